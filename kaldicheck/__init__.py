@@ -1,0 +1,21 @@
+"""Integrity checks for Kaldi-style speech pipelines. The names in `__all__` are the whole public API."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from kaldicheck.findings import CannotCheck, Finding, Report
+
+__version__ = "0.1.0"
+__all__ = ["CannotCheck", "Finding", "Report"]
+
+if TYPE_CHECKING:
+    pass
+
+# Loaded on first use, so that `run` never pays for numpy.
+_HOMES: dict[str, str] = {}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'kaldicheck' has no attribute {name!r}")
+    return getattr(import_module(f"kaldicheck.checks.{_HOMES[name]}"), name)

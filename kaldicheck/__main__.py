@@ -1,0 +1,3 @@
+from kaldicheck.cli import main
+
+main()

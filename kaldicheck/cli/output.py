@@ -1,0 +1,73 @@
+"""Options and output that the commands share."""
+
+import contextlib
+import os
+import sys
+from collections.abc import Callable
+from typing import TextIO
+
+import click
+
+from kaldicheck.findings import CannotCheck, Report
+from kaldicheck.render.style import Style
+
+json_option = click.option(
+    "--json", "json_path", metavar="FILE", help="Also write the report as JSON; '-' puts it on stdout, alone."
+)
+strict_option = click.option("--strict", is_flag=True, help="Fail on warnings too.")
+bad_keys_option = click.option(
+    "--bad-keys", "bad_keys_path", metavar="FILE", help="Write the keys at fault, for filter_scp.pl --exclude."
+)
+
+Renderer = Callable[[Report, Style], list[str]]
+
+
+def finish(
+    report: Report,
+    json_path: str | None,
+    strict: bool,
+    *,
+    bad_keys_path: str | None = None,
+    render: Renderer | None = None,
+    stream: TextIO | None = None,
+) -> int:
+    """Print and store the report of a file check, and return its exit status."""
+    from kaldicheck.render.text import report_lines
+
+    if json_path != "-":
+        stream = stream or sys.stdout
+        show((render or report_lines)(report, Style.of(stream)), stream)
+    write_json(report, json_path)
+    if bad_keys_path:
+        write_file(bad_keys_path, b"".join(os.fsencode(key) + b"\n" for key in report.bad_keys))
+    return int(report.verdict == "failed" or (strict and report.verdict == "warning"))
+
+
+def show(lines: list[str], stream: TextIO) -> None:
+    """Print lines that are already escaped. A closed or full stream must not change the exit status."""
+    with contextlib.suppress(OSError):
+        _write_all(stream.fileno(), Style.of(stream).encode(lines))
+
+
+def write_json(report: Report, path: str | None) -> None:
+    if path:
+        from kaldicheck.render.as_json import report_json
+
+        write_file(path, report_json(report).encode())
+
+
+def write_file(path: str, content: bytes) -> None:
+    try:
+        if path == "-":
+            with contextlib.suppress(BrokenPipeError):
+                _write_all(1, content)
+        else:
+            with open(path, "wb") as file:
+                file.write(content)
+    except OSError as error:
+        raise CannotCheck(f"cannot write {path}: {error.strerror}") from error
+
+
+def _write_all(fd: int, content: bytes) -> None:
+    while content:
+        content = content[os.write(fd, content) :]

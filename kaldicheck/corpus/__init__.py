@@ -1,0 +1,1 @@
+"""Data directories, audio, token lists and CTC rules."""

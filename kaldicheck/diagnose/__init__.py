@@ -1,0 +1,1 @@
+"""Pure functions from stage records and evidence to findings."""

@@ -1,0 +1,1 @@
+"""What the machine says about disks, memory and processes."""

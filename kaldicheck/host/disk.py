@@ -1,0 +1,52 @@
+"""Free space and inodes, and whether a directory really takes a write."""
+
+import os
+
+from kaldicheck.stages import DiskState
+
+
+def disk_state(path: str) -> DiskState:
+    """The file system that holds `path`, or would hold it once created. May block on a dead mount."""
+    place = existing_ancestor(path)
+    stats = os.statvfs(place)
+    return DiskState(
+        path=path,
+        mount=mount_point(place),
+        total=stats.f_blocks * stats.f_frsize,
+        free=stats.f_bavail * stats.f_frsize,
+        total_inodes=stats.f_files,
+        free_inodes=stats.f_favail,
+        read_only=bool(stats.f_flag & os.ST_RDONLY),
+    )
+
+
+def existing_ancestor(path: str) -> str:
+    place = os.path.realpath(path)
+    while not os.path.exists(place):
+        place = os.path.dirname(place)
+    return place
+
+
+def mount_point(real_path: str) -> str:
+    device = os.stat(real_path).st_dev
+    while real_path != "/" and os.stat(os.path.dirname(real_path)).st_dev == device:
+        real_path = os.path.dirname(real_path)
+    return real_path
+
+
+def temporary_directories() -> list[str]:
+    """/tmp, which Kaldi's scripts hard-code, and $TMPDIR, where `sort` spills."""
+    return list(dict.fromkeys(["/tmp", os.path.abspath(os.environ.get("TMPDIR") or "/tmp")]))
+
+
+def probe_write(directory: str) -> OSError | None:
+    """Write to a nameless file there and return the error, if any. Only this shows a quota."""
+    import tempfile
+
+    try:
+        with tempfile.TemporaryFile(dir=directory, prefix=".kaldicheck.", buffering=0) as file:
+            file.write(os.urandom(4096))
+            os.fsync(file.fileno())
+    except OSError as error:
+        return error
+    return None

@@ -1,0 +1,35 @@
+"""The JSON form of a report."""
+
+import dataclasses
+import json
+from typing import Any
+
+from kaldicheck.findings import Report
+from kaldicheck.render.escape import valid_unicode
+
+FORMAT = 1
+
+
+def report_json(report: Report) -> str:
+    document = {
+        "format": FORMAT,
+        "verdict": report.verdict,
+        "findings": report.findings,
+        "tables": report.tables,
+        "pipes": report.pipes,
+        "facts": report.facts,
+    }
+    return json.dumps(plain(document), indent=1) + "\n"
+
+
+def plain(value: Any) -> Any:
+    """Records as JSON values that any parser takes: no lone surrogates, no NaN."""
+    if dataclasses.is_dataclass(value):
+        return {field.name: plain(getattr(value, field.name)) for field in dataclasses.fields(value)}
+    if isinstance(value, dict):
+        return {plain(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if isinstance(value, float) and value - value != 0:
+        return None
+    return valid_unicode(value) if isinstance(value, str) else value

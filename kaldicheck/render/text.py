@@ -1,0 +1,45 @@
+"""The text report of the commands that check files or the host."""
+
+from kaldicheck.findings import Finding, Report
+from kaldicheck.render.escape import printable
+from kaldicheck.render.style import Style
+from kaldicheck.words import counted
+
+SEVERITY_COLOURS = {"error": "red", "warning": "yellow", "note": "dim"}
+_SHOWN_KEYS = 5
+_SHOWN_EVIDENCE = 5
+
+
+def report_lines(report: Report, style: Style) -> list[str]:
+    return [*map(printable, report.summary), *findings_lines(report.findings, style), verdict_line(report, style)]
+
+
+def findings_lines(findings: list[Finding], style: Style) -> list[str]:
+    lines = []
+    for finding in findings:
+        label = style.paint(f"{finding.severity} [{finding.code}]", SEVERITY_COLOURS[finding.severity])
+        lines.append(f"{label}: {printable(finding.message)}")
+        lines += [f"    {printable(line)}" for line in finding.evidence[:_SHOWN_EVIDENCE]]
+        if len(finding.evidence) > _SHOWN_EVIDENCE:
+            lines.append(f"    and {len(finding.evidence) - _SHOWN_EVIDENCE} more in the --json report")
+        if len(finding.keys) > 1:
+            lines.append(f"  Keys: {keys_text(finding)}")
+        if finding.advice:
+            lines.append(f"  Next: {printable(finding.advice)}")
+    return lines
+
+
+def keys_text(finding: Finding) -> str:
+    shown = finding.keys[:_SHOWN_KEYS]
+    more = max(finding.count or 0, len(finding.keys)) - len(shown)
+    return printable(" ".join(shown)) + (f" and {more:,} more" if more else "")
+
+
+def verdict_line(report: Report, style: Style) -> str:
+    severities = [finding.severity for finding in report.findings]
+    counts = [counted(severities.count(name), name) for name in ("error", "warning") if name in severities]
+    return f"kaldicheck: {verdict_word(report, style)}" + (f" ({', '.join(counts)})" if counts else "")
+
+
+def verdict_word(report: Report, style: Style) -> str:
+    return style.paint(report.verdict.upper(), {"failed": "red", "warning": "yellow", "ok": "green"}[report.verdict])

@@ -1,0 +1,1 @@
+"""Kaldi tables: specifiers, scp files and archives."""

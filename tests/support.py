@@ -1,0 +1,70 @@
+"""Helpers for tests that run real processes."""
+
+import json
+import os
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+@dataclass
+class Result:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def report(self):
+        """What the command wrote with `--json report.json`."""
+        return json.loads(Path("report.json").read_text())
+
+    @property
+    def first(self):
+        return self.report["findings"][0]
+
+    @property
+    def codes(self):
+        return [finding["code"] for finding in self.report["findings"]]
+
+
+def sh(script, *, private_mounts=False, timeout=60, stdin=b""):
+    """Run bash in the working directory, with stdout and stderr on pipes.
+
+    With `private_mounts` the script has its own mount namespace, and `small DIR OPTIONS` mounts a tmpfs.
+    """
+    command = ["bash", "-c", "ulimit -c 0\n" + (_small_function() if private_mounts else "") + script]
+    if private_mounts:
+        command = ["unshare", "-m" if os.geteuid() == 0 else "-rm", *command]
+    pipe = subprocess.PIPE
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True) as shell:
+        try:
+            out, err = shell.communicate(stdin, timeout)
+        except subprocess.TimeoutExpired:
+            os.killpg(shell.pid, signal.SIGKILL)
+            raise
+    return Result(shell.returncode, out.decode(errors="replace"), err.decode(errors="replace"))
+
+
+def _small_function():
+    # The checkout, Python, Kaldi and the test's directory may be under /tmp: keep them in sight.
+    needed = [ROOT, Path(sys.prefix), Path.cwd(), Path(shutil.which("copy-feats") or "/")]
+    kept = {path.parts[2] for path in map(Path.resolve, needed) if path.parts[1:2] == ("tmp",)}
+    return f"""small() {{
+        if [ "$1" != /tmp ]; then mkdir -p "$1" && mount -t tmpfs -o "$2" none "$1" || exit 99; return; fi
+        mount -t tmpfs -o "$2" none /mnt || exit 99
+        for name in {shlex.join(sorted(kept))}; do mkdir "/mnt/$name"; mount --rbind "/tmp/$name" "/mnt/$name"; done
+        mount --rbind /mnt /tmp || exit 99
+    }}
+    """
+
+
+def build_corpus(directory):
+    """The example recipe's data: see egs/tones/prepare.sh."""
+    subprocess.run(["bash", ROOT / "egs/tones/prepare.sh"], cwd=directory, check=True, capture_output=True)
+    return directory
