@@ -1,0 +1,61 @@
+"""Available memory and the kernel's counts of out-of-memory kills, for the host and for this process's cgroup."""
+
+import functools
+from dataclasses import dataclass
+
+from kaldicheck.host.mounts import cgroup_directories, kernel_number
+
+# For cgroup v2 and v1: the limit, the usage, and the page cache within that usage, which is given back on demand.
+_CGROUP_FILES = (
+    ("memory.max", "memory.current", ("active_file", "inactive_file")),
+    ("memory.limit_in_bytes", "memory.usage_in_bytes", ("total_active_file", "total_inactive_file")),
+)
+
+
+@dataclass(frozen=True, slots=True)
+class OomKills:
+    """Counters that only rise; None where the kernel shows none."""
+
+    cgroup: int | None
+    system: int | None
+
+
+@dataclass(frozen=True, slots=True)
+class MemoryState:
+    total: int
+    available: int
+    cgroup: str | None = None  # the cgroup directory whose limit this is; None for the whole host
+
+
+def oom_kills() -> OomKills:
+    file = _oom_counter_file()
+    return OomKills(kernel_number(file, "oom_kill") if file else None, kernel_number("/proc/vmstat", "oom_kill"))
+
+
+@functools.cache
+def _oom_counter_file() -> str | None:
+    for directory in cgroup_directories("memory"):
+        for name in ("memory.events", "memory.oom_control"):
+            if kernel_number(f"{directory}/{name}", "oom_kill") is not None:
+                return f"{directory}/{name}"
+    return None
+
+
+def available_memory() -> MemoryState:
+    """Of the host and the cgroups that hold this process, the one with the least memory left."""
+    return min(memory_states(), key=lambda state: state.available)
+
+
+def memory_states() -> list[MemoryState]:
+    """The host's memory, then that of each enclosing cgroup with a limit below it."""
+    import psutil
+
+    host = psutil.virtual_memory()
+    states = [MemoryState(host.total, host.available)]
+    for directory in cgroup_directories("memory"):
+        for limit_file, usage_file, cache_names in _CGROUP_FILES:
+            limit, usage = kernel_number(f"{directory}/{limit_file}"), kernel_number(f"{directory}/{usage_file}")
+            if limit and limit < host.total and usage is not None:
+                cache = sum(kernel_number(f"{directory}/memory.stat", name) or 0 for name in cache_names)
+                states.append(MemoryState(limit, min(max(limit - usage + cache, 0), limit), directory))
+    return states

@@ -1,0 +1,74 @@
+"""The mount table and this process's cgroups. Reads only /proc, so a dead mount cannot block it."""
+
+import os
+import re
+from dataclasses import dataclass
+
+_IN_MEMORY = frozenset({"tmpfs", "ramfs", "devtmpfs"})
+
+
+@dataclass(frozen=True, slots=True)
+class Mount:
+    device: int
+    root: str  # the directory of the file system that shows at `point`
+    point: str
+    type: str
+    options: tuple[str, ...]  # the file system's own, such as a cgroup's controllers
+
+    @property
+    def in_memory(self) -> bool:
+        return self.type in _IN_MEMORY
+
+
+def kernel_text(path: str) -> str:
+    """A file under /proc or /sys; empty if it is missing or closed to us."""
+    try:
+        with open(path, "rb", buffering=0) as file:
+            return os.fsdecode(file.readall())
+    except OSError:
+        return ""
+
+
+def kernel_number(path: str, name: str = "") -> int | None:
+    """The number after `name` at the start of a line of such a file, or without a name its first number."""
+    label = rf"{re.escape(name)}[:\s]+" if name else ""
+    match = re.search(rf"^{label}(\d+)", kernel_text(path), re.MULTILINE)
+    return int(match[1]) if match else None
+
+
+def is_within(path: str, directory: str) -> bool:
+    return path == directory or path.startswith(directory.rstrip("/") + "/")
+
+
+def mount_table() -> list[Mount]:
+    mounts = []
+    for line in kernel_text("/proc/self/mountinfo").split("\n")[:-1]:
+        words = [re.sub(r"\\([0-7]{3})", lambda code: chr(int(code[1], 8)), word) for word in line.split(" ")]
+        device = os.makedev(*map(int, words[2].split(":")))
+        mounts.append(Mount(device, words[3], words[4], words[words.index("-", 6) + 1], tuple(words[-1].split(","))))
+    return mounts
+
+
+def mount_of(real_path: str, mounts: list[Mount]) -> Mount | None:
+    """The mount that shows at a path without symbolic links."""
+    found = None
+    for mount in mounts:
+        # A later mount hides earlier ones at or below its place. The root may be listed after those it carries.
+        if is_within(real_path, mount.point) and (mount.point != "/" or not found or found.point == "/"):
+            found = mount
+    return found
+
+
+def cgroup_directories(controller: str) -> list[str]:
+    """This process's cgroup for a controller and those above it, innermost first; v1, v2 or hybrid."""
+    entries = [line.split(":", 2) for line in kernel_text("/proc/self/cgroup").splitlines()]
+    if paths := [path for _, names, path in entries if controller in names.split(",")]:
+        mounts = [mount for mount in mount_table() if mount.type == "cgroup" and controller in mount.options]
+    else:
+        paths = [path for _, names, path in entries if not names]
+        mounts = [mount for mount in mount_table() if mount.type == "cgroup2"]
+    for mount in reversed(mounts):
+        if paths and is_within(paths[0], mount.root):
+            names = [name for name in paths[0].removeprefix(mount.root).split("/") if name]
+            return [os.path.join(mount.point, *names[:depth]) for depth in range(len(names), -1, -1)]
+    return []

@@ -1,0 +1,164 @@
+"""Finds the Kaldi pipelines that stand still, and in each the process that the others wait for."""
+
+import os
+import shlex
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+from kaldicheck.findings import Finding
+from kaldicheck.host.processes import Process, ProcessTable
+from kaldicheck.host.waits import Blocked, Wait, path_being_opened, wait_of
+from kaldicheck.programs import LAUNCHERS, SHELLS
+from kaldicheck.words import duration_text
+
+# Their work goes on elsewhere, so being idle here says nothing.
+_QUEUE_CLIENTS = (LAUNCHERS - {"run.pl", "retry.pl"}) | {"srun", "sbatch", "salloc", "qsub", "qrsh", "bsub"}
+_PIPE_WAITS = (Blocked.PIPE_READ, Blocked.PIPE_WRITE)
+_BASH_SCRIPT_DESCRIPTOR = 255
+_LONGEST_SCRIPT = 1 << 20
+
+# What the process is doing, and what to do about it.
+_WORDS = {
+    Blocked.STOPPED: ("is stopped by a signal", "`kill -CONT {pid}` lets it go on"),
+    Blocked.DISK: ("is waiting for a disk or file server", "check the mounts it uses with `kaldicheck health PATH`"),
+    Blocked.FIFO: (
+        "is opening a FIFO whose other end nobody has opened",
+        "start the program meant for the FIFO's other end, or find out why it ended",
+    ),
+    Blocked.TERMINAL: (
+        "is waiting on a terminal",
+        "look for an empty variable or a stray '-' that makes it read standard input",
+    ),
+    Blocked.LOCK: ("is waiting for a file lock", "`lslocks` shows who holds the lock"),
+    Blocked.NETWORK: ("is waiting on a socket", "check the host or service that it talks to"),
+    Blocked.PIPE_WRITE: ("is writing to a full pipe", "find out why the pipe's reader takes nothing"),
+    Blocked.PIPE_READ: ("is reading an empty pipe", "find out why the pipe's writer neither writes nor closes it"),
+    Blocked.CHILD: ("is waiting for a child process", "`ps -f --ppid {pid}` shows its children"),
+    Blocked.SLEEP: ("is sleeping", "if such a pause is intended, raise --stall"),
+    Blocked.UNKNOWN: ("is idle, on something that the kernel does not show", "`cat /proc/{pid}/stack` may tell root"),
+}
+
+
+@dataclass
+class Stall:
+    culprit: Process
+    wait: Wait
+    waiting: list[Process]  # the other members of the pipeline
+    seconds: float
+    deadlock: bool = False  # the culprit is one of a ring of processes that wait for each other
+
+    def finding(self) -> Finding:
+        doing, advice = _WORDS[self.wait.on]
+        path = self.wait.target if self.wait.target and not self.wait.target.startswith("pipe:") else None
+        doing += f" ({path})" if path else ""
+        if self.deadlock:
+            doing += ", in a ring of processes that wait for each other"
+        elif self.wait.on in _PIPE_WAITS:
+            doing += " whose other end is outside the job"
+        stages = ", ".join(dict.fromkeys(process.program for process in self.waiting if process.is_kaldi))
+        message = f"no CPU used and no bytes moved for {duration_text(self.seconds)}: {self.culprit.label} {doing}"
+        return Finding(
+            "stalled",
+            "warning",
+            message + (f"; held up: {stages}" if stages else ""),
+            advice.format(pid=self.culprit.pid),
+            stage=replace(self.culprit.view(), status="stalled", role="culprit"),
+            path=path,
+            evidence=[f"pid {process.pid}: {shlex.join(process.argv)}" for process in [self.culprit, *self.waiting]],
+        )
+
+
+class Pipelines:
+    """A pipeline is a Kaldi stage, whatever is joined to it by pipes, and their descendants."""
+
+    def __init__(self, table: ProcessTable, *, own_job: bool) -> None:
+        self._table = table
+        self._own_job = own_job
+        self._waits: dict[int, Wait] = {}
+
+    def stalls(self, idle_seconds: Callable[[Process], float], limit: float) -> list[Stall]:
+        """One for each process that has held up a whole pipeline for `limit` seconds."""
+        found: dict[int, Stall] = {}
+        for stage in self._table:
+            if stage.is_kaldi and not stage.denied:
+                members = []
+                for member in self._members(stage):
+                    if idle_seconds(member) < limit or member.program in _QUEUE_CLIENTS:
+                        break
+                    members.append(member)
+                else:
+                    stall = self._blame(stage, members, min(map(idle_seconds, members)))
+                    found.setdefault(stall.culprit.pid, stall)
+        return list(found.values())
+
+    def _members(self, stage: Process) -> Iterator[Process]:
+        """Lazily, since the first busy member ends the search."""
+        members, crossed = [stage], set()
+        for member in members:
+            yield member
+            joined = self._table.children(member) + self._awaited(member)
+            if self._wait(member).on is Blocked.FIFO:
+                joined += self._possible_openers(member)
+            for pipe, writing in _data_pipes(member):
+                if pipe not in crossed:  # never back: jobs that share one `tee` are not one pipeline
+                    crossed.add(pipe)
+                    joined += self._table.other_ends(pipe, writing)
+            members += [process for process in dict.fromkeys(joined) if process not in members]
+
+    def _wait(self, process: Process) -> Wait:
+        if process.pid not in self._waits:
+            wait = wait_of(process)
+            if wait.on is Blocked.FIFO and self._own_job:
+                wait = Wait(wait.on, path_being_opened(process))
+            self._waits[process.pid] = wait
+        return self._waits[process.pid]
+
+    def _awaited(self, process: Process) -> list[Process]:
+        """The processes that could end its wait."""
+        wait = self._wait(process)
+        if wait.on in (Blocked.CHILD, Blocked.UNKNOWN):
+            return self._table.children(process)
+        if wait.on not in _PIPE_WAITS:
+            return []
+        writing = wait.on is Blocked.PIPE_WRITE
+        pipes = [wait.target] if wait.target else [pipe for pipe, way in _data_pipes(process) if way == writing]
+        return [other for pipe in pipes for other in self._table.other_ends(pipe, writing)]
+
+    def _possible_openers(self, waiter: Process) -> list[Process]:
+        """Those who may yet open the FIFO: until they do, no pipe shows that they belong to the pipeline."""
+        path = self._wait(waiter).target
+        if path is None:
+            return [process for process in self._table if process.group == waiter.group]
+        name = os.path.basename(path)
+        return [process for process in self._table if name in (text := _instructions(process)) or "mkfifo" in text]
+
+    def _blame(self, stage: Process, members: list[Process], seconds: float) -> Stall:
+        chain = [stage]
+        for process in chain:
+            chain += [other for other in dict.fromkeys(self._awaited(process)) if other not in chain]
+        ends = [process for process in chain if not self._awaited(process)]
+        # In a ring, every stage must arrive at the same culprit.
+        culprit = min(ends or chain, key=lambda process: (self._wait(process).on, process.pid))
+        others = [member for member in members if member is not culprit]
+        return Stall(culprit, self._wait(culprit), others, seconds, deadlock=not ends)
+
+
+def _data_pipes(process: Process) -> list[tuple[str, bool]]:
+    """Its pipes, and whether it writes them. The one that takes its stderr carries a log, not data."""
+    stderr = process.descriptors.get(2)
+    ends = [end for end in process.descriptors.values() if not stderr or end.target != stderr.target]
+    return [(end.target, end.writes) for end in ends if end.target.startswith("pipe:")]
+
+
+def _instructions(process: Process) -> str:
+    """Its command line and, for bash, its script."""
+    text = " ".join(process.argv)
+    if os.path.basename(process.argv[0]) in SHELLS and _BASH_SCRIPT_DESCRIPTOR in process.descriptors:
+        script = f"/proc/{process.pid}/fd/{_BASH_SCRIPT_DESCRIPTOR}"
+        try:
+            if os.path.isfile(script):
+                with open(script, "rb") as file:
+                    return f"{text}\n{os.fsdecode(file.read(_LONGEST_SCRIPT))}"
+        except OSError:
+            pass
+    return text

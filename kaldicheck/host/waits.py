@@ -1,0 +1,99 @@
+"""What an idle process is blocked on."""
+
+import contextlib
+import os
+import re
+from dataclasses import dataclass
+from enum import IntEnum, auto
+
+from kaldicheck.host.mounts import kernel_text
+from kaldicheck.host.processes import Process
+
+
+class Blocked(IntEnum):
+    """From the most telling to the least."""
+
+    STOPPED = auto()
+    DISK = auto()
+    FIFO = auto()
+    TERMINAL = auto()
+    LOCK = auto()
+    NETWORK = auto()
+    PIPE_WRITE = auto()
+    PIPE_READ = auto()
+    CHILD = auto()
+    SLEEP = auto()
+    UNKNOWN = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Wait:
+    on: Blocked
+    target: str | None = None  # the file or pipe, where the kernel shows it
+
+
+# The kernel function that a process sleeps in. Names vary between kernels, and some kernels show none.
+_CHANNELS = (
+    (r"wait_for_partner|fifo_open", Blocked.FIFO),
+    (r"pipe_read", Blocked.PIPE_READ),
+    (r"pipe_write", Blocked.PIPE_WRITE),
+    (r"^do_wait$|kernel_wait|kernel_clone", Blocked.CHILD),
+    (r"nanosleep|pause", Blocked.SLEEP),
+    (r"tty_read", Blocked.TERMINAL),
+    (r"locks_lock|flock|setlk", Blocked.LOCK),
+    (r"request_wait_answer|fuse_|rpc_wait|nfs", Blocked.DISK),
+    (r"sk_wait|unix_stream|inet_csk_accept|wait_for_connect", Blocked.NETWORK),
+)
+_SYSTEM_CALLS = {
+    "x86_64": {"0": "read", "19": "read", "1": "write", "20": "write", "257": "openat"},
+    "aarch64": {"63": "read", "65": "read", "64": "write", "66": "write", "56": "openat"},
+}.get(os.uname().machine, {})
+_MOST_THREADS = 64
+
+
+def wait_of(process: Process) -> Wait:
+    if process.stopped:
+        return Wait(Blocked.STOPPED)
+    waits = [_thread_wait(process, task) for task in task_directories(process)]
+    return min(waits, key=lambda wait: wait.on, default=Wait(Blocked.UNKNOWN))
+
+
+def task_directories(process: Process) -> list[str]:
+    tasks = f"/proc/{process.pid}/task"
+    try:
+        return [f"{tasks}/{name}" for name in os.listdir(tasks)[:_MOST_THREADS]]
+    except OSError:
+        return []
+
+
+def _thread_wait(process: Process, task: str) -> Wait:
+    channel = kernel_text(f"{task}/wchan")
+    on = next((blocked for pattern, blocked in _CHANNELS if re.search(pattern, channel)), Blocked.UNKNOWN)
+    call, arguments = _system_call(task)
+    descriptor = process.descriptors.get(arguments[0]) if call in ("read", "write") else None
+    target = descriptor.target if descriptor else None
+    if on is not Blocked.UNKNOWN:
+        return Wait(on, target)
+    if process.state == "D":
+        return Wait(Blocked.DISK, target)
+    if target and (target.startswith("pipe:") or channel == "pipe_wait"):
+        return Wait(Blocked.PIPE_READ if call == "read" else Blocked.PIPE_WRITE, target)
+    if target and target.startswith(("/dev/pts/", "/dev/tty", "/dev/console")):
+        return Wait(Blocked.TERMINAL, target)
+    if target and target.startswith("socket:"):
+        return Wait(Blocked.NETWORK)
+    return Wait(Blocked.FIFO if call == "openat" and channel == "pipe_wait" else Blocked.UNKNOWN)
+
+
+def _system_call(task: str) -> tuple[str | None, list[int]]:
+    number, *arguments = kernel_text(f"{task}/syscall").split() or [""]
+    return _SYSTEM_CALLS.get(number), [int(argument, 16) for argument in arguments]
+
+
+def path_being_opened(process: Process) -> str | None:
+    """The name in a blocked open(). This reads the process's memory, so it is for our own job only."""
+    call, arguments = _system_call(f"/proc/{process.pid}")
+    if call == "openat":
+        with contextlib.suppress(OSError), open(f"/proc/{process.pid}/mem", "rb", buffering=0) as memory:
+            return os.fsdecode(os.pread(memory.fileno(), 4096, arguments[1]).partition(b"\0")[0])
+    return None
