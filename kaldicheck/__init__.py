@@ -6,13 +6,17 @@ from typing import TYPE_CHECKING
 from kaldicheck.findings import CannotCheck, Finding, Report
 
 __version__ = "0.1.0"
-__all__ = ["CannotCheck", "Finding", "Report"]
+__all__ = ["CannotCheck", "Finding", "Report", "check_health", "check_tmp"]
 
 if TYPE_CHECKING:
-    pass
+    from kaldicheck.checks.health import check_health
+    from kaldicheck.checks.tmp import check_tmp
 
 # Loaded on first use, so that `run` never pays for numpy.
-_HOMES: dict[str, str] = {}
+_HOMES: dict[str, str] = {
+    "check_health": "health",
+    "check_tmp": "tmp",
+}
 
 
 def __getattr__(name: str) -> object:

@@ -12,7 +12,7 @@ from kaldicheck.findings import Finding
 from kaldicheck.host.disk import disk_state, temporary_directories
 from kaldicheck.host.mounts import Mount, is_within, mount_of, mount_table
 from kaldicheck.host.processes import ProcessTable
-from kaldicheck.host.thresholds import SPACE, full_code, shortages
+from kaldicheck.host.thresholds import SPACE, fill_rate, full_code, shortages
 from kaldicheck.stages import DiskState
 from kaldicheck.words import duration_text, size_text
 
@@ -110,11 +110,9 @@ def _about_to_fill(disk: DiskState, samples: deque[tuple[float, int]]) -> Findin
     samples.append((time.monotonic(), disk.free))
     if low := _nearly_full(disk):
         return replace(low[0], message=f"{low[0].message}, and the command writes there")
-    if len(samples) < 3 or disk.free > disk.total * _LOW_SHARE:
+    if disk.free > disk.total * _LOW_SHARE:
         return None
-    # The slower half of the window sets the pace, so one large file is no trend.
-    first, middle, last = samples[0], samples[len(samples) // 2], samples[-1]
-    rate = min((old[1] - new[1]) / (new[0] - old[0]) for old, new in ((first, middle), (middle, last)))
+    rate = fill_rate(samples)
     if rate * _SOON <= disk.free:
         return None
     message = (

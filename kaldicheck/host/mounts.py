@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass
 
 _IN_MEMORY = frozenset({"tmpfs", "ramfs", "devtmpfs"})
+_SHARED = re.compile(r"nfs4?|cifs|smb3|lustre|gpfs|beegfs|ceph|panfs|wekafs|afs|9p|virtiofs|gfs2|ocfs2|fuse\..*")
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,6 +19,11 @@ class Mount:
     @property
     def in_memory(self) -> bool:
         return self.type in _IN_MEMORY
+
+    @property
+    def shared(self) -> bool:
+        """Whether other hosts may be using it too."""
+        return bool(_SHARED.fullmatch(self.type))
 
 
 def kernel_text(path: str) -> str:

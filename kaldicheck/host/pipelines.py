@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from kaldicheck.findings import Finding
 from kaldicheck.host.processes import Process, ProcessTable
 from kaldicheck.host.waits import Blocked, Wait, path_being_opened, wait_of
-from kaldicheck.programs import LAUNCHERS, SHELLS
+from kaldicheck.programs import LAUNCHERS, is_shell
 from kaldicheck.words import duration_text
 
 # Their work goes on elsewhere, so being idle here says nothing.
@@ -44,7 +44,7 @@ class Stall:
     culprit: Process
     wait: Wait
     waiting: list[Process]  # the other members of the pipeline
-    seconds: float
+    seconds: float  # for which the whole pipeline has stood still; 0 if that is not known
     deadlock: bool = False  # the culprit is one of a ring of processes that wait for each other
 
     def finding(self) -> Finding:
@@ -54,13 +54,17 @@ class Stall:
         if self.deadlock:
             doing += ", in a ring of processes that wait for each other"
         elif self.wait.on in _PIPE_WAITS:
-            doing += " whose other end is outside the job"
+            doing += " whose other end is out of sight"
         stages = ", ".join(dict.fromkeys(process.program for process in self.waiting if process.is_kaldi))
-        message = f"no CPU used and no bytes moved for {duration_text(self.seconds)}: {self.culprit.label} {doing}"
+        message = f"{self.culprit.label} {doing}"
+        if stages:
+            message += f", and holds up {stages}"
+        if self.seconds:
+            message += f"; no CPU used and no bytes moved for {duration_text(self.seconds)}"
         return Finding(
             "stalled",
             "warning",
-            message + (f"; held up: {stages}" if stages else ""),
+            message,
             advice.format(pid=self.culprit.pid),
             stage=replace(self.culprit.view(), status="stalled", role="culprit"),
             path=path,
@@ -87,13 +91,17 @@ class Pipelines:
                         break
                     members.append(member)
                 else:
-                    stall = self._blame(stage, members, min(map(idle_seconds, members)))
-                    found.setdefault(stall.culprit.pid, stall)
+                    culprit = self.holder(stage)
+                    others = [member for member in members if member is not culprit]
+                    seconds, deadlock = min(map(idle_seconds, members)), bool(self._awaited(culprit))
+                    found.setdefault(culprit.pid, Stall(culprit, self._wait(culprit), others, seconds, deadlock))
         return list(found.values())
 
     def _members(self, stage: Process) -> Iterator[Process]:
         """Lazily, since the first busy member ends the search."""
         members, crossed = [stage], set()
+        # A workflow manager or sshd that collects the output is not part of the pipeline, nor is its other work.
+        above = [process for process in self._table.ancestors(stage) if not process.is_kaldi]
         for member in members:
             yield member
             joined = self._table.children(member) + self._awaited(member)
@@ -102,7 +110,7 @@ class Pipelines:
             for pipe, writing in _data_pipes(member):
                 if pipe not in crossed:  # never back: jobs that share one `tee` are not one pipeline
                     crossed.add(pipe)
-                    joined += self._table.other_ends(pipe, writing)
+                    joined += [other for other in self._table.other_ends(pipe, writing) if other not in above]
             members += [process for process in dict.fromkeys(joined) if process not in members]
 
     def _wait(self, process: Process) -> Wait:
@@ -132,15 +140,14 @@ class Pipelines:
         name = os.path.basename(path)
         return [process for process in self._table if name in (text := _instructions(process)) or "mkfifo" in text]
 
-    def _blame(self, stage: Process, members: list[Process], seconds: float) -> Stall:
+    def holder(self, stage: Process) -> Process:
+        """Where the waiting ends that starts at this stage: the stage itself, if it waits for no process."""
         chain = [stage]
         for process in chain:
             chain += [other for other in dict.fromkeys(self._awaited(process)) if other not in chain]
         ends = [process for process in chain if not self._awaited(process)]
         # In a ring, every stage must arrive at the same culprit.
-        culprit = min(ends or chain, key=lambda process: (self._wait(process).on, process.pid))
-        others = [member for member in members if member is not culprit]
-        return Stall(culprit, self._wait(culprit), others, seconds, deadlock=not ends)
+        return min(ends or chain, key=lambda process: (self._wait(process).on, process.pid))
 
 
 def _data_pipes(process: Process) -> list[tuple[str, bool]]:
@@ -153,7 +160,7 @@ def _data_pipes(process: Process) -> list[tuple[str, bool]]:
 def _instructions(process: Process) -> str:
     """Its command line and, for bash, its script."""
     text = " ".join(process.argv)
-    if os.path.basename(process.argv[0]) in SHELLS and _BASH_SCRIPT_DESCRIPTOR in process.descriptors:
+    if is_shell(process.argv) and _BASH_SCRIPT_DESCRIPTOR in process.descriptors:
         script = f"/proc/{process.pid}/fd/{_BASH_SCRIPT_DESCRIPTOR}"
         try:
             if os.path.isfile(script):

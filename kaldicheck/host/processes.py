@@ -2,6 +2,7 @@
 
 import os
 import stat
+import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -9,9 +10,10 @@ from functools import cached_property
 
 from kaldicheck.findings import StageView
 from kaldicheck.host.mounts import kernel_text
-from kaldicheck.programs import has_kaldi_name, program_name
+from kaldicheck.programs import is_kaldi_command, program_name
 
 DELETED = " (deleted)"
+_KERNEL_THREAD_FLAG = 0x200000
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +42,7 @@ class Process:
         self.short_name = head.partition("(")[2]
         self.state = fields[0]
         self.parent, self.group, self.session = map(int, fields[1:4])
+        self.in_kernel = bool(int(fields[6]) & _KERNEL_THREAD_FLAG)
         self.threads = int(fields[17])
         self.identity = (pid, int(fields[19]))  # with its start time, because pids are reused
         self._work = sum(map(int, fields[9:15]))  # major faults and CPU time, with those of reaped children
@@ -57,9 +60,13 @@ class Process:
     def program(self) -> str:
         return program_name(self.argv)
 
-    @property
+    @cached_property
     def is_kaldi(self) -> bool:
-        return has_kaldi_name(self.program)
+        return is_kaldi_command(self.argv)
+
+    @property
+    def start_time(self) -> float:
+        return time.time() - time.clock_gettime(time.CLOCK_BOOTTIME) + self.identity[1] / os.sysconf("SC_CLK_TCK")
 
     @property
     def label(self) -> str:
@@ -126,6 +133,13 @@ class ProcessTable:
 
     def children(self, process: Process) -> list[Process]:
         return self._children.get(process.pid, [])
+
+    def ancestors(self, process: Process) -> list[Process]:
+        """Its parent first."""
+        line = [process]
+        while (parent := self.by_pid.get(line[-1].parent)) and parent not in line:
+            line.append(parent)
+        return line[1:]
 
     def family(self, process: Process, without: int | None = None) -> list[Process]:
         """A process and its descendants, less the branch that starts at the pid `without`."""

@@ -1,6 +1,7 @@
 """How little may be left of a disk before that is worth saying."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from kaldicheck.findings import CannotCheck, Finding, Severity
@@ -69,6 +70,14 @@ def _lowest(floors: list[Floor]) -> Floor:
     )
 
 
+def fill_rate(samples: Sequence[tuple[float, int]]) -> float:
+    """Bytes lost a second, from (time, free) in order. The slower half sets the pace: one large file is no trend."""
+    if len(samples) < 3:
+        return 0.0
+    first, middle, last = samples[0], samples[len(samples) // 2], samples[-1]
+    return min((old[1] - new[1]) / (new[0] - old[0]) for old, new in ((first, middle), (middle, last)))
+
+
 def full_code(temporary: bool) -> str:
     return "tmp-full" if temporary else "disk-full"
 
@@ -83,9 +92,8 @@ def shortages(disk: DiskState, thresholds: Thresholds, temporary: bool) -> list[
     if disk.total and (severity := thresholds.severity(disk.free, disk.total)):
         state = "is full" if not disk.free else "is nearly full" if severity == "error" else "is low on space"
         left = f"{size_text(disk.free)} of {size_text(disk.total)} free ({disk.free / disk.total:.0%})"
-        advice = "`kaldicheck tmp` shows who holds the space" if temporary else "free some space there"
         message = f"{place_text(disk)} {state}: {left}"
-        findings.append(Finding(full_code(temporary), severity, message, advice, path=disk.path))
+        findings.append(Finding(full_code(temporary), severity, message, "free some space there", path=disk.path))
     if disk.total_inodes and (severity := INODES.severity(disk.free_inodes, disk.total_inodes)):
         state = "is low on inodes" if disk.free_inodes else "is out of inodes"
         message = f"{place_text(disk)} {state}: {disk.free_inodes:,} of {disk.total_inodes:,} free"

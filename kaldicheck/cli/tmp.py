@@ -1,0 +1,41 @@
+"""`kaldicheck tmp`."""
+
+import sys
+from typing import Any
+
+import click
+
+from kaldicheck.cli.output import json_option
+from kaldicheck.cli.plugin import conclude, critical_option, quiet_option, timeout_option, warning_option
+from kaldicheck.words import parse_size
+
+_HOUR = 3600
+
+
+@click.command("tmp", short_help="Check the temporary directories: room, writes, and who holds the space.")
+@click.argument("directories", nargs=-1, metavar="[DIR]...")
+@click.option("--need", type=parse_size, metavar="SIZE", help="Fail unless this much fits, such as 20G.")
+@click.option(
+    "--need-for", multiple=True, metavar="DATA_DIR", help="Fail unless nnet1's copy of these features fits. Repeatable."
+)
+@click.option("--clean", is_flag=True, help="List your own stale leftovers of Kaldi and sort.")
+@click.option("--yes", is_flag=True, help="With --clean: remove them.")
+@click.option(
+    "--older-than", type=float, default=24, show_default=True, metavar="HOURS", help="Stale means unused for so long."
+)
+@warning_option
+@critical_option
+@timeout_option
+@quiet_option
+@json_option
+def command(older_than: float, quiet: bool, json_path: str | None, **options: Any) -> int:
+    """Check the DIRs (default: /tmp, which Kaldi's scripts hard-code, and $TMPDIR, which sort uses).
+
+    Exit status: 0 OK, 1 WARNING, 2 CRITICAL, 3 UNKNOWN.
+    """
+    from kaldicheck.checks.tmp import check_tmp
+
+    report = check_tmp(older_than=older_than * _HOUR, **options)
+    stale = any(not leftover["kept_because"] for leftover in report.facts.get("leftovers", []))
+    speak = not quiet or report.verdict != "ok" or stale
+    return conclude("TMP", report, json_path, speak=speak, perfdata=not sys.stdout.isatty())

@@ -1,0 +1,94 @@
+"""The file in which `health --state` remembers earlier checks."""
+
+import contextlib
+import fcntl
+import itertools
+import json
+import os
+import stat
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
+from typing import Any, BinaryIO
+
+from kaldicheck.findings import CannotCheck
+from kaldicheck.host.files import replace_file
+
+FORMAT = 1
+_KIND = "kaldicheck health state"
+_LARGEST = 16 << 20
+
+
+@dataclass
+class Trend:
+    total: int
+    samples: list[tuple[float, int]] = field(default_factory=list)  # time and free bytes, oldest first
+
+
+@dataclass
+class History:
+    checked: float = 0.0
+    alarms: dict[str, tuple[str, str]] = field(default_factory=dict)  # severity and message, by subject
+    trends: dict[str, Trend] = field(default_factory=dict)  # by mount point
+    damaged_copy: str | None = None  # where an unreadable file was put
+
+
+@contextlib.contextmanager
+def kept_history(path: str) -> Iterator[History]:
+    """Load the history, and store it again afterwards. Overlapping checks take turns."""
+    try:
+        with _locked(path) as file:
+            history = _parse(file.read(_LARGEST), path)
+            if history is None:
+                history = History(damaged_copy=_set_aside(path, file))
+            yield history
+            document = {"kind": _KIND, "format": FORMAT, **asdict(history)}
+            del document["damaged_copy"]
+            replace_file(path, json.dumps(document).encode() + b"\n")
+    except OSError as error:
+        raise CannotCheck(f"{path}: {error.strerror}") from error
+
+
+@contextlib.contextmanager
+def _locked(path: str) -> Iterator[BinaryIO]:
+    while True:
+        with open(os.open(path, os.O_RDWR | os.O_CREAT | os.O_NONBLOCK, 0o666), "rb") as file:
+            info = os.fstat(file.fileno())
+            if not stat.S_ISREG(info.st_mode) or info.st_size > _LARGEST:
+                raise CannotCheck(f"{path} is not a regular file of at most {_LARGEST >> 20} MiB")
+            fcntl.flock(file, fcntl.LOCK_EX)
+            if os.path.samestat(info, os.stat(path)):  # else the check before us has replaced it
+                yield file
+                return
+
+
+def _parse(content: bytes, path: str) -> History | None:
+    if not content:
+        return History()
+    try:
+        document = json.loads(content, parse_constant=int)
+        if document["kind"] != _KIND:
+            return None
+        if document["format"] > FORMAT:
+            raise CannotCheck(f"{path} has format {document['format']}, from a newer kaldicheck, and is left as it is")
+        alarms = {subject: (str(severity), str(text)) for subject, (severity, text) in document["alarms"].items()}
+        trends = {mount: _parse_trend(trend) for mount, trend in document["trends"].items()}
+        return History(float(document["checked"]), alarms, trends)
+    except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
+        return None
+
+
+def _parse_trend(stored: Any) -> Trend:
+    free_at = {float(moment): int(float(free)) for moment, free in stored["samples"]}
+    return Trend(int(stored["total"]), sorted(free_at.items()))
+
+
+def _set_aside(path: str, file: BinaryIO) -> str:
+    """It may be a file of the user's that was named by mistake, so its content is kept."""
+    file.seek(0)
+    for number in itertools.count(1):
+        copy = f"{path}.damaged" + (f".{number}" if number > 1 else "")
+        if not os.path.lexists(copy):
+            break
+    with open(os.open(copy, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as stream:
+        stream.write(file.read())
+    return copy
