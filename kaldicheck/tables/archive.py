@@ -1,0 +1,211 @@
+"""Walks an archive from key to key, and finds the next record after damage."""
+
+import os
+import re
+import shlex
+from typing import NamedTuple
+
+from kaldicheck.tables.batches import Mould, follow
+from kaldicheck.tables.ledger import Place
+from kaldicheck.tables.objects import HEAD, read_object
+from kaldicheck.tables.records import KEY, MAX_KEY_BYTES, NONE, Damage, Flaw, NoObject, Record, quoted
+from kaldicheck.tables.scp import BOM, how_saved
+from kaldicheck.tables.source import CHUNK, FileSource, Source
+from kaldicheck.tables.structured import FST_MAGIC, key_before
+from kaldicheck.tables.tally import Stop, Tally
+from kaldicheck.words import counted
+
+MAX_DAMAGED_PLACES = 1000
+
+_KEY = re.compile(rb"\s*(%b)(?:[ \t]|(?=\n))" % KEY)
+_LAST_WORD = re.compile(KEY)
+_NOT_SPACE = re.compile(rb"\S")
+_NOT_NUL = re.compile(rb"[^\0]")
+_NEWLINE = re.compile(rb"\n")
+_OBJECT = re.compile(
+    rb" (?:\0B(?:[FD][MV] \x04|CM[23]? |\x04....[\x04!-~]|<\w\w\w)|%b|RIF[FX]....WAVE"
+    rb"|NPY[\x01-\x08].{1,8}\x93NUMPY|AUDIO[\x01-\x08]|PKL\x80| \[\s+[-\d])" % FST_MAGIC,
+    re.DOTALL,
+)
+_LOG_LINE = re.compile(rb"(?:LOG|WARNING|ERROR|VLOG\[\d\]) \([^\s()]+:\S*\(\):")
+_SHORT_READ = 256
+_MAX_RUN = 4096  # records; with small records that is a few MiB at most
+
+
+class _Previous(NamedTuple):
+    key: bytes
+    start: int
+    end: int
+
+
+def walk_archive(source: Source, path: str, offset: int, tally: Tally) -> None:
+    _Walk(source, path, offset, tally).run()
+
+
+class _Walk:
+    def __init__(self, source: Source, path: str, offset: int, tally: Tally) -> None:
+        self._source, self._path, self._tally = source, path, tally
+        self._offset: int | None = offset  # of the next key; None at the end
+        self._previous: _Previous | None = None  # the record that ends at the offset
+        self._damaged_places = 0
+        self._run_limit, self._alone = 16, 0  # how many to try at once next, and how many to read alone before that
+        if isinstance(source, FileSource):
+            tally.share_done = lambda: (self._offset or 0) / max(source.size, 1)
+
+    def run(self) -> None:
+        if self._offset == 0:
+            self._check_form()
+        while self._offset is not None:
+            self._tally.pulse()
+            record = self._step(self._offset)
+            if self._alone:
+                self._alone -= 1
+            elif record and (mould := Mould.of(record, self._tally.options.quick)):
+                self._take_runs(mould, record.end)
+
+    def _check_form(self) -> None:
+        head = self._source.read(0, _SHORT_READ)
+        saved = how_saved(head)
+        if head.startswith((b"\0B", FST_MAGIC)) or head[8:12] == b"WAVE" or re.match(rb" ?\[\s", head):
+            flaw = Flaw("table-corrupt", "is a single object with no key, not an archive")
+            self._tally.faults.add(
+                flaw, Place(None, self._path), "name it in an scp: echo KEY FILE | kaldicheck ark scp:-"
+            )
+            self._offset = None
+        elif saved and saved.form != "binary" and (saved.form != "cr-only" or len(head) < _SHORT_READ):
+            flaw = Flaw("malformed-line" if saved.readable else "table-corrupt", saved.problem)
+            self._tally.faults.add(flaw, Place(None, self._path), saved.remedy.format(shlex.quote(self._path)))
+            self._offset = len(BOM) if saved.readable else None
+
+    def _step(self, offset: int) -> Record | None:
+        """Read one record, or report what is there instead, and move on."""
+        data = self._source.read(offset, _SHORT_READ)
+        match = _KEY.match(data)
+        if not match or match.end() + HEAD > _SHORT_READ:
+            found = self._source.find(_NOT_SPACE, offset)
+            if not found:
+                self._offset = None
+                return None
+            offset = found[0]
+            data = self._source.read(offset, MAX_KEY_BYTES + 1 + HEAD)
+            match = _KEY.match(data)
+        self._tally.room()
+        if not match or _LOG_LINE.match(data, match.start(1)):
+            self._pass_junk(offset, data.lstrip())
+            return None
+        key, start, reading = match[1], offset + match.end(), self._tally.reading
+        place = Place(key, self._path, start)
+        try:
+            record = read_object(self._source, start, data[match.end() :], reading)
+        except Damage as damage:
+            self._pass_damage(place, damage, data[match.start(1) :])
+            return None
+        self._tally.add(place, record)
+        reading.confirm = reading.confirm and not record.floats
+        self._previous, self._offset = _Previous(key, start, record.end), record.end
+        if record.padding:
+            self._blame_padding(key, record.end)
+        return record
+
+    def _take_runs(self, mould: Mould, offset: int) -> None:
+        """Take records in growing batches. Where that does not pay, leave it for a while."""
+        tally, taken = self._tally, 0
+        while run := follow(self._source, offset, mould, self._run_limit):
+            tally.add_many(run.keys, run.rows, mould.dim, tally.ledger.path_id(self._path), run.starts, NONE)
+            self._previous = _Previous(run.keys[-1], int(run.starts[-1]), run.end)
+            self._offset = offset = run.end
+            taken += len(run.keys)
+            self._run_limit = min(2 * len(run.keys) + 8, _MAX_RUN, CHUNK // 2 // mould.stride() + 1)
+            tally.pulse()
+        self._alone = 32 if taken < 8 else 0
+
+    def _blame_padding(self, empty_key: bytes, offset: int) -> None:
+        if match := _KEY.match(self._source.read(offset, MAX_KEY_BYTES + 1)):
+            problem = (
+                f"has 4 NUL bytes before its key, which Kaldi wrote after the empty matrix {os.fsdecode(empty_key)}"
+            )
+            advice = "read it through its scp, which skips them; or drop empty matrices before compressing"
+            place = Place(match[1], self._path, offset)
+            self._tally.faults.add(Flaw("table-corrupt", problem, topic="padding"), place, advice)
+
+    def _pass_damage(self, place: Place, damage: Damage, data: bytes) -> None:
+        if isinstance(damage, NoObject):
+            self._pass_junk(place.offset - len(place.key or b"") - 1, data)
+            return
+        flaw = damage.flaw
+        self._move_past(place.offset, damage.end)
+        if flaw.code == "table-truncated" and self._offset is not None and "text" not in self._tally.reading.known:
+            flaw = Flaw("table-corrupt", f"is shorter than it declares: another record starts at byte {self._offset}")
+        self._tally.add_damaged(place, flaw)
+        self._count_damage()
+
+    def _pass_junk(self, offset: int, data: bytes) -> None:
+        """No record starts here. The one before may be to blame, if its size is wrong."""
+        previous = self._previous
+        flaw, blamed = self._describe_junk(offset, data)
+        if blamed and previous:
+            self._tally.faults.add(flaw, Place(previous.key, self._path, previous.start))
+            offset = max(previous.start, offset - CHUNK)  # its declared size may have swallowed the next key
+        else:
+            self._tally.faults.add(flaw, Place(None, self._path, offset))
+        self._move_past(offset, None)
+        self._count_damage()
+
+    def _describe_junk(self, offset: int, data: bytes) -> tuple[Flaw, bool]:
+        """The flaw, and whether it is the previous record's."""
+        previous = self._previous
+        after = f", after {os.fsdecode(previous.key)}" if previous else ""
+        if _LAST_WORD.fullmatch(data) and len(data) < MAX_KEY_BYTES:
+            return Flaw("table-truncated", f"ends inside a key ({quoted(data)}){after}"), False
+        if _LOG_LINE.match(data):
+            return Flaw("table-corrupt", f"holds a line of a log ({quoted(data, 70)}){after}"), False
+        if not data.startswith(bytes(min(8, len(data)))):
+            text = quoted(data).startswith("'") and bool(re.match(rb"[ -~\t]{8}", data) or len(data) < 8)
+            if text or not previous or "text" in self._tally.reading.known:
+                return Flaw("table-corrupt", f"holds something that is no record ({quoted(data)}){after}"), False
+            return Flaw("table-corrupt", self._overrun(previous, data)), True
+        into_previous = (
+            bool(previous)
+            and "text" not in self._tally.reading.known
+            and self._source.read(max(offset - 16, 0), 16) == bytes(16)
+        )
+        found = self._source.find(_NOT_NUL, offset)
+        zeros = counted((found[0] if found else self._source.extent()) - offset, "NUL byte")
+        if into_previous:
+            return Flaw("table-corrupt", f"ends in zeros, and {zeros} follow in place of the next record"), True
+        return Flaw("table-corrupt", f"holds {zeros} in place of a record{after}"), False
+
+    def _overrun(self, previous: _Previous, data: bytes) -> str:
+        body = self._source.read(previous.start, min(previous.end - previous.start, CHUNK))
+        if body.count(b"\n") == body.count(b"\r\n") > 1:
+            return "is longer than it declares, and every LF in it follows a CR: line ends were converted, as in a text"
+        return f"is not followed by a key ({quoted(data)} at byte {previous.end}): it or the next record is damaged"
+
+    def _move_past(self, offset: int, end: int | None) -> None:
+        like = self._previous.key if self._previous else None
+        self._previous, self._offset = None, end if end is not None else self._next_record(offset, like)
+
+    def _next_record(self, offset: int, like: bytes | None) -> int | None:
+        offset = max(offset, self._source.earliest())
+        if "text" in self._tally.reading.known:
+            found = self._source.find(_NEWLINE, offset + 1)
+            return found[0] + 1 if found else None
+        while found := self._source.find(_OBJECT, offset):
+            if key := key_before(self._source, found[0], offset + 1):
+                return found[0] - len(_without_stray_bytes(key, like))
+            offset = found[0] + 1
+        return None
+
+    def _count_damage(self) -> None:
+        self._damaged_places += 1
+        if self._damaged_places == MAX_DAMAGED_PLACES and self._offset is not None:
+            raise Stop(f"it is damaged in {MAX_DAMAGED_PLACES:,} places")
+
+
+def _without_stray_bytes(key: bytes, like: bytes | None) -> bytes:
+    """Nothing marks where a key starts after damage, but the keys of one table tend to look alike."""
+    if not like or len(key) <= len(like):
+        return key
+    if like[:2] in key[: len(key) - len(like) + 4]:
+        return key[key.rindex(like[:2], 0, len(key) - len(like) + 4) :] if key[:2] != like[:2] else key
+    return key[-len(like) :] if like.isascii() and not key[: -len(like)].isalnum() else key

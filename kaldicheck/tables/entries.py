@@ -1,0 +1,146 @@
+"""Checks what one scp entry points to."""
+
+import re
+from collections import OrderedDict
+
+from kaldicheck.tables.inputs import NotRegular, failure_flaw, open_regular, plain_output, resolve
+from kaldicheck.tables.ledger import Place
+from kaldicheck.tables.objects import HEAD, MARK, read_object
+from kaldicheck.tables.records import MAX_KEY_BYTES, NONE, Damage, Flaw, Record, corrupt, quoted
+from kaldicheck.tables.source import CHUNK, FileSource, Source, StreamSource
+from kaldicheck.tables.specifier import Range, Rxfilename
+from kaldicheck.tables.structured import key_before
+from kaldicheck.tables.tally import Tally
+from kaldicheck.tables.wav import audio_format
+from kaldicheck.words import counted
+
+MAX_OPEN_FILES = 128
+
+_COMMAND = Flaw("unchecked", "is a command, which was not run", "note", "command")
+_STREAM = Flaw("unchecked", "points to a pipe or a device, which was not opened", "note", "command")
+_STDIN = Flaw("unchecked", "is read from standard input, which was left alone", "note", "stdin")
+_MAX_DRAINED = 256 * CHUNK  # of a command's output, past its object
+_LINE_START = re.compile(rb"\n[^\s]+[ \t]\Z")
+
+
+class Entries:
+    def __init__(self, tally: Tally) -> None:
+        self.confirmed: set[str] = set()  # archives of which kaldiio has decoded a record
+        self._tally = tally
+        self._open: OrderedDict[str, FileSource] = OrderedDict()
+        self._stale: set[str] = set()
+
+    def check(self, key: bytes, name: Rxfilename, line: int) -> Record | None:
+        """Count the entry and report its flaws. Returns its record, if it has one."""
+        tally = self._tally
+        path = name.path if name.path is not None else f"{name.command} |" if name.kind == "command" else "-"
+        place = Place(key, path, NONE if name.offset is None else name.offset, line)
+        tally.reading.confirm = path not in self.confirmed
+        try:
+            record = self._read(place, name)
+        except Damage as damage:
+            tally.add_damaged(place, damage.flaw)
+        except OSError as error:
+            tally.add_damaged(place, failure_flaw(error, "points to a file that "))
+        else:
+            if isinstance(record, Record):
+                tally.add(place, record)
+                return record
+            tally.add_unchecked(place, record)
+        return None
+
+    def archive(self, path: str) -> FileSource:
+        """Raises OSError or NotRegular."""
+        if path in self._open:
+            self._open.move_to_end(path)
+            return self._open[path]
+        if len(self._open) == MAX_OPEN_FILES:
+            self._close(*self._open.popitem(last=False))
+        source = self._open[path] = open_regular(path, self._tally.options.cwd, self._tally.pulse)
+        return source
+
+    def close(self) -> None:
+        while self._open:
+            self._close(*self._open.popitem())
+
+    def _close(self, path: str, source: FileSource) -> None:
+        self._tally.note_shrinking(source, path)
+        source.close()
+
+    def _read(self, place: Place, name: Rxfilename) -> Record | Flaw:
+        """The record, or why it is left unchecked."""
+        options = self._tally.options
+        if name.kind == "stdin":
+            return _STDIN
+        if name.command is not None:
+            return self._read_command(name.command, name.range) if options.run_commands else _COMMAND
+        try:
+            source = self.archive(place.path)
+        except NotRegular:
+            if not options.run_commands:
+                return _STREAM
+            with open(resolve(place.path, options.cwd), "rb", buffering=0) as stream:
+                return self._read_whole(StreamSource(stream.read, self._tally.pulse), name.range, name.offset or 0)
+        return self._read_at(source, place, name.range) if name.offset else self._read_whole(source, name.range)
+
+    def _read_command(self, command: str, selection: Range | None) -> Record:
+        with plain_output(command, self._tally.options.cwd) as output:
+            source = StreamSource(output.stream.read, self._tally.pulse)
+            result: Record | Damage
+            try:
+                result = self._read_whole(source, selection)
+            except Damage as damage:
+                result = damage
+            limit = source.earliest() + _MAX_DRAINED
+            drained = source.extent(limit) < limit  # if not, closing the pipe is what makes it fail
+        if output.failure and drained:
+            raise Damage("stage-failed", f"comes from a command that failed with {output.failure}")
+        if isinstance(result, Damage):
+            raise result
+        return result
+
+    def _read_whole(self, source: Source, selection: Range | None, offset: int = 0) -> Record:
+        """An object that has a file to itself."""
+        head = source.read(offset, HEAD)
+        if not head:
+            raise Damage("table-truncated", "has no data at all")
+        if (name := audio_format(head)) and name != "FLAC" and not head.strip().isalpha():
+            raise Damage("bad-audio", f"is {name} audio, which Kaldi cannot read")
+        if re.match(rb"\S+ \0B", head):
+            raise corrupt("points to the start of an archive, so it lacks an offset")
+        return read_object(source, offset, head, self._tally.reading, selection)
+
+    def _read_at(self, source: FileSource, place: Place, selection: Range | None) -> Record:
+        """An object in an archive, which should follow its own key."""
+        key, offset = place.key or b"", place.offset
+        lead = min(len(key) + 1, offset)
+        data = source.read(offset - lead, lead + HEAD)
+        head = data[lead:]
+        own_key = data[:lead] in (key + b" ", key + b"\t")
+        if not own_key and not (MARK.match(head) or _starts_line(source, offset)):
+            raise self._misplaced(source, place, data)
+        record = read_object(source, offset, head, self._tally.reading, selection)
+        if record.floats:
+            self.confirmed.add(place.path)
+        if not own_key and not selection and data[lead - 1 : lead] == b" ":  # parts of a record get their own keys
+            other = key_before(source, offset - 1, 0, len(key) + 64)
+            problem = f"points to the record of another key, which ends in {quoted(other[-max(len(key), 8) :], 80)}"
+            record.flaws += (Flaw("stale-offset", problem, "warning", "renamed"),)
+        return record
+
+    def _misplaced(self, source: FileSource, place: Place, data: bytes) -> Damage:
+        if place.offset >= source.size:
+            problem = f"lies past the end of its archive, which has {counted(source.size, 'byte')}"
+            # An archive that was written again may well be shorter; that does not make it cut.
+            return Damage("stale-offset" if place.path in self._stale else "table-truncated", problem)
+        if not any(data) or (len(data) > HEAD and not any(data[-HEAD - 1 :])):
+            return corrupt("points to NUL bytes where its key and its record should be")
+        self._stale.add(place.path)
+        return Damage("stale-offset", f"does not point to the start of a record ({quoted(data[-HEAD:], 20)})")
+
+
+def _starts_line(source: Source, offset: int) -> bool:
+    """Whether this is just past the first word of a line, as every record of a text archive is."""
+    start = max(offset - MAX_KEY_BYTES, 0)
+    before = (b"" if start else b"\n") + source.read(start, offset - start)
+    return bool(_LINE_START.search(before[max(before.rfind(b"\n"), 0) :])) and b"\0" not in before

@@ -1,0 +1,94 @@
+"""Turns the flaws of single records into findings: one for each kind of fault, with a count."""
+
+import os
+from dataclasses import replace
+
+from kaldicheck.findings import MAX_LISTED_KEYS, Finding
+from kaldicheck.tables.ledger import Place
+from kaldicheck.tables.records import NONE, Flaw
+
+_MAX_FILES_TOLD_APART = 10
+_FILE_FAULTS = ("file-missing", "permission-denied", "read-failed", "table-truncated", "table-corrupt", "stale-offset")
+_DROP = "or drop these keys (--bad-keys lists them)"
+_ADVICE = {
+    "file-missing": "relative paths in an scp count from the working directory; check that, or write the file again",
+    "table-truncated": f"see why the job that wrote it stopped (full disk, killed) and run it again, {_DROP}",
+    "table-corrupt": "write the table again; see that only one job writes it, and that no log text can reach it",
+    "stale-offset": "the scp and the archive do not belong together; write both again in one step (ark,scp:)",
+    "stale-offset/renamed": "this is harmless if the keys were renamed on purpose; if not, write the scp again",
+    "non-finite": f"compute these records again from sound input, {_DROP}",
+    "zero-filled": "this is harmless if it is padding; if not, a write was lost, and the records must be made again",
+    "empty-record": "look for very short audio or segments; most programs skip empty records, and some fail on them",
+    "key-duplicate": "keep one record for each key: Kaldi refuses repeated keys when it looks a key up",
+    "unsorted": "sort with LC_ALL=C, or leave out the option s",
+    "bad-audio": "convert it to 16-bit PCM wav, with sox or ffmpeg",
+    "malformed-line/range": "make the ranges again from the lengths that feat-to-len gives",
+    "unchecked/command": "--run-commands runs them, if you trust the file",
+}
+
+
+class Faults:
+    def __init__(self, scp: str | None = None) -> None:
+        self._scp = scp
+        self._findings: dict[tuple[str, str, str | None], Finding] = {}
+        self._files: set[str] = set()
+        self._bad_keys = bytearray()
+
+    def add(self, flaw: Flaw, place: Place, advice: str | None = None) -> None:
+        """With no key, the problem is worded to follow the path."""
+        name = (flaw.code, flaw.topic, self._file_told_apart(flaw, place))
+        finding = self._findings.get(name)
+        if finding is None:
+            advice = (
+                advice or _ADVICE.get(f"{flaw.code}/{flaw.topic}") or (None if flaw.topic else _ADVICE.get(flaw.code))
+            )
+            finding = self._findings[name] = Finding(flaw.code, flaw.severity, self._sentence(flaw, place), advice)
+            finding.path, finding.offset, finding.line = place.path, _known(place.offset), _known(place.line)
+        elif len(finding.evidence) < MAX_LISTED_KEYS - 1:
+            finding.evidence.append(self._sentence(flaw, place))
+        if place.key is None:
+            finding.count = (finding.count or 0) + 1
+            return
+        finding.add_key(os.fsdecode(place.key))
+        if flaw.severity == "error":
+            self._bad_keys += place.key + b"\n"
+
+    def forget(self, code: str, topic: str) -> None:
+        """Withdraw a warning that later records have explained."""
+        self._findings.pop((code, topic, None), None)
+
+    def findings(self) -> list[Finding]:
+        """Damage to a file comes first, because odd values and sizes often follow from it."""
+        ordered = sorted(self._findings.values(), key=lambda finding: finding.code not in _FILE_FAULTS)
+        return [
+            replace(finding, message=f"{finding.message}; and {finding.count - 1:,} more")
+            if finding.count and finding.count > 1
+            else finding
+            for finding in ordered
+        ]
+
+    def bad_keys(self) -> list[str]:
+        return list(dict.fromkeys(os.fsdecode(bytes(self._bad_keys)).split("\n")[:-1]))
+
+    def _file_told_apart(self, flaw: Flaw, place: Place) -> str | None:
+        """Each damaged archive gets its own finding, up to a point; files of one record each do not."""
+        if flaw.code not in _FILE_FAULTS or flaw.severity != "error" or place.offset == NONE:
+            return None
+        if len(self._files) < _MAX_FILES_TOLD_APART:
+            self._files.add(place.path)
+        return place.path if place.path in self._files else None
+
+    def _sentence(self, flaw: Flaw, place: Place) -> str:
+        where = [] if place.key is None or place.path == self._scp else [place.path]
+        if place.offset != NONE:
+            where.append(f"byte {place.offset}")
+        parts = [", ".join(where)] if where else []
+        if place.line != NONE:
+            named = place.key is not None or place.path != self._scp
+            parts.append(f"{self._scp}, line {place.line}" if named else f"line {place.line}")
+        subject = place.path if place.key is None else os.fsdecode(place.key)
+        return f"{subject} {flaw.problem}" + (f" ({'; '.join(parts)})" if parts else "")
+
+
+def _known(number: int) -> int | None:
+    return None if number == NONE else number

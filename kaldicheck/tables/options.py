@@ -1,0 +1,40 @@
+"""What a caller can ask of a scan."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import IO, Protocol
+
+from kaldicheck.findings import Finding
+
+
+class CommandOutput(Protocol):
+    @property
+    def stream(self) -> IO[bytes]: ...
+
+    @property
+    def findings(self) -> list[Finding]:
+        """What went wrong with the command; known once it has ended."""
+
+
+CommandRunner = Callable[[str], AbstractContextManager[CommandOutput]]
+ProgressCallback = Callable[[int, float | None], None]  # records so far, and the share done if that is known
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScanOptions:
+    """By default a scan reads regular files only: it runs nothing, and opens nothing that could block."""
+
+    cwd: str | None = None  # relative paths, also those inside an scp, resolve against it
+    quick: bool = False  # headers only
+    dim: int | None = None
+    frames: int | None = None
+    # Leave out what is legal but seldom meant: empty records, zero-filled rows, renamed keys, a vector of odd
+    # length, repeated keys in a text table. For checking tables that nobody asked about.
+    certain_only: bool = False
+    deadline: float | None = None  # by time.monotonic; it does not interrupt a wait for a pipe
+    max_records: int | None = None
+    run_commands: bool = False  # run commands, and read pipes and devices, wherever they are named
+    read_streams: bool = False  # the specifier itself may name stdin, a pipe or a device
+    supervise: CommandRunner | None = None  # runs a command that is the specifier itself
+    progress: ProgressCallback | None = None

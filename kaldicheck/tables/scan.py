@@ -1,0 +1,174 @@
+"""Checks one table from end to end. Safe to call from a thread; a fault is a finding, never an exception."""
+
+import gzip
+import os
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import IO
+
+import numpy as np
+
+from kaldicheck.findings import Finding, TableSummary
+from kaldicheck.tables import compare
+from kaldicheck.tables.archive import walk_archive
+from kaldicheck.tables.faults import Faults
+from kaldicheck.tables.inputs import NotRegular, failure_flaw, open_regular, plain_output, resolve
+from kaldicheck.tables.ledger import DAMAGED, Column, Ledger, Place
+from kaldicheck.tables.options import CommandOutput, ScanOptions
+from kaldicheck.tables.records import Flaw
+from kaldicheck.tables.script import walk_script
+from kaldicheck.tables.source import FileSource, Source, StreamSource
+from kaldicheck.tables.specifier import Rspecifier, Rxfilename, parse_rspecifier, parse_rxfilename
+from kaldicheck.tables.tally import Stop, Tally
+
+__all__ = ["ScanOptions", "ScanResult", "scan_stream", "scan_table"]
+
+
+@dataclass
+class ScanResult:
+    summary: TableSummary  # `records` leaves out those that cannot be read
+    findings: list[Finding]
+    stopped: str | None  # why the table was not read to its end, if it was not
+    opened: bool
+    unchecked: int  # scp entries that were counted but not opened
+    scp: str | None  # the name of the scp, if the table is one
+    ledger: Ledger = field(repr=False)
+    faults: Faults = field(repr=False)
+
+    @property
+    def complete(self) -> bool:
+        return self.stopped is None
+
+    @cached_property
+    def bad_keys(self) -> list[str]:
+        """Every key that an error names."""
+        return self.faults.bad_keys()
+
+    def keys(self) -> Iterator[str]:
+        """In the table's order, with those whose record is damaged or unchecked."""
+        return map(os.fsdecode, self.ledger.keys())
+
+    def lengths(self) -> Iterator[tuple[str, int]]:
+        """Each key with its rows, elements or samples, where that is known."""
+        return (
+            (key, int(length)) for key, length in zip(self.keys(), self.length_column(), strict=True) if length >= 0
+        )
+
+    def length_column(self) -> Column:
+        return compare.lengths(self.ledger, self.summary.object)
+
+
+def scan_table(specifier: str, options: ScanOptions | None = None) -> ScanResult:
+    """Check an rspecifier, or a bare name: an scp if it ends in .scp or .scp.gz, else an archive."""
+    options = options or ScanOptions()
+    parsed = parse_rspecifier(specifier)
+    table = parsed or Rspecifier("scp" if specifier.endswith((".scp", ".scp.gz")) else "ark", frozenset(), specifier)
+    name = parse_rxfilename(table.filename, ranges=False)
+    scan = _Scan(specifier, table, "standard input" if name.kind == "stdin" else name.path or table.filename, options)
+    with ExitStack() as cleanup:
+        source = scan.open(name, cleanup, unzip=not parsed and specifier.endswith(".gz"))
+        if source:
+            scan.walk(source, name.offset or 0)
+    return scan.result()
+
+
+def scan_stream(read_some: Callable[[int], bytes], options: ScanOptions) -> ScanResult:
+    """Check an archive that arrives on standard input, through the caller's hands. `read_some` may raise Stop."""
+    scan = _Scan("ark:-", Rspecifier("ark", frozenset(), "-"), "standard input", options)
+    scan.walk(StreamSource(read_some, scan.tally.pulse), 0)
+    return scan.result()
+
+
+class _Scan:
+    def __init__(self, specifier: str, table: Rspecifier, path: str, options: ScanOptions) -> None:
+        self._specifier, self._table, self._options = specifier, table, options
+        self._place = Place(None, path)
+        self._scp = path if table.kind == "scp" else None
+        self._stopped: str | None = "it was not opened"
+        self._opened = False
+        self._command: CommandOutput | None = None
+        self.tally = Tally(options, self._scp)
+
+    def open(self, name: Rxfilename, cleanup: ExitStack, unzip: bool) -> Source | None:
+        """None, with a finding, if it cannot or may not be opened."""
+        try:
+            opened = self._open(name, cleanup)
+        except OSError as error:
+            opened = failure_flaw(error)
+        if isinstance(opened, Flaw):
+            self.tally.faults.add(opened, self._place, "check the name and the working directory")
+            return None
+        if isinstance(opened, FileSource):
+            if not (unzip and opened.read(0, 2) == b"\x1f\x8b"):
+                return opened
+            file = cleanup.enter_context(open(opened.fd, "rb", closefd=False))  # noqa: SIM115
+            return StreamSource(gzip.GzipFile(fileobj=file).read1, self.tally.pulse)
+        return StreamSource(getattr(opened, "read1", opened.read), self.tally.pulse)
+
+    def _open(self, name: Rxfilename, cleanup: ExitStack) -> FileSource | IO[bytes] | Flaw:
+        options = self._options
+        streams = options.read_streams or options.run_commands
+        if name.kind == "invalid":
+            return Flaw("malformed-line", name.problem or "")
+        if name.command is not None:
+            if not (options.supervise or options.run_commands):
+                return Flaw("unchecked", "is a command, which was not run", "note", "specifier")
+            running = options.supervise(name.command) if options.supervise else plain_output(name.command, options.cwd)
+            self._command = cleanup.enter_context(running)
+            return self._command.stream
+        if name.path is not None:
+            try:
+                return cleanup.enter_context(closing(open_regular(name.path, options.cwd, self.tally.pulse)))
+            except NotRegular:
+                if streams:
+                    return cleanup.enter_context(open(resolve(name.path, options.cwd), "rb", buffering=0))
+        elif options.read_streams:
+            return cleanup.enter_context(open(0, "rb", buffering=0, closefd=False))
+        return Flaw("unchecked", "is not a regular file, so it was not read", "note", "specifier")
+
+    def walk(self, source: Source, offset: int) -> None:
+        tally, path = self.tally, self._place.path
+        self._opened, self._stopped = True, None
+        try:
+            with np.errstate(all="ignore"):  # NaN and overflow are what we look for
+                (walk_script if self._scp is not None else walk_archive)(source, path, offset, tally)
+        except Stop as stop:
+            self._stopped = str(stop)
+        except OSError as error:
+            self._note_read_error(error)
+        if isinstance(source, FileSource):
+            tally.note_shrinking(source, path)
+        elif isinstance(source, StreamSource) and source.error:
+            self._note_read_error(source.error)
+
+    def _note_read_error(self, error: Exception) -> None:
+        if isinstance(error, OSError) and error.errno:
+            flaw, self._stopped = failure_flaw(error), "reading failed"
+        elif isinstance(error, EOFError):
+            flaw = Flaw("table-truncated", "is a gzip file that is cut short")
+        else:
+            flaw = Flaw("table-corrupt", f"is a damaged gzip file: {error}")
+        self.tally.faults.add(flaw, self._place)
+
+    def result(self) -> ScanResult:
+        tally, ledger = self.tally, self.tally.ledger
+        kind = tally.reading.known[0] if tally.reading.known else None
+        compare.check_duplicates(tally)
+        if "s" in self._table.options:
+            compare.check_sorted(tally)
+        dim = compare.check_dimensions(tally, kind, self._place)
+        compare.check_frames(tally, kind, self._place)
+        findings = [*(self._command.findings if self._command else []), *tally.faults.findings()]
+        if not (len(ledger) or self._stopped or any(finding.severity == "error" for finding in findings)):
+            advice = "look at the log of the job that wrote it"
+            message = f"{self._place.path} holds no records"
+            findings.append(Finding("empty-table", "error", message, advice, path=self._place.path))
+        findings.sort(key=lambda finding: ("error", "warning", "note").index(finding.severity))
+        rows = ledger.column("rows")
+        frames = int(rows.sum(where=rows > 0)) if kind in ("matrix", "int_vector") else None
+        summary = TableSummary(self._specifier, kind, int(np.count_nonzero(rows != DAMAGED)), dim, frames)
+        return ScanResult(
+            summary, findings, self._stopped, self._opened, tally.unchecked, self._scp, ledger, tally.faults
+        )

@@ -1,0 +1,127 @@
+"""Walks an scp file, a block of lines at a time."""
+
+import os
+import shlex
+from collections.abc import Iterator
+from contextlib import closing
+
+import numpy as np
+
+from kaldicheck.tables.batches import Mould, screen_entries
+from kaldicheck.tables.entries import MAX_OPEN_FILES, Entries
+from kaldicheck.tables.inputs import NotRegular
+from kaldicheck.tables.ledger import Place
+from kaldicheck.tables.records import NONE, Flaw, Record
+from kaldicheck.tables.scp import BOM, MAX_LINE_BYTES, LineTooLong, how_saved, split_line
+from kaldicheck.tables.source import FileSource, Source
+from kaldicheck.tables.specifier import parse_rxfilename
+from kaldicheck.tables.tally import Stop, Tally
+
+_BLOCK = 1 << 16
+_NOT_SEPARATORS = bytes(sorted(set(range(256)) - set(b" \t\n\r\f\v:")))
+
+
+def walk_script(source: Source, path: str, offset: int, tally: Tally) -> None:
+    if saved := how_saved(source.read(offset, 4096)):
+        advice = saved.remedy.format(shlex.quote(path))
+        if not saved.readable:
+            tally.faults.add(Flaw("malformed-line", saved.problem, topic="form"), Place(None, path), advice)
+            return
+        offset += len(BOM)
+        tally.faults.add(Flaw("malformed-line", saved.problem, topic="form"), Place(None, path, line=1), advice)
+    with closing(Entries(tally)) as entries:
+        walk = _Walk(path, entries, tally)
+        for block in _blocks(source, offset, tally):
+            if block is None:
+                tally.faults.add(Flaw("malformed-line", f"cannot be read: {LineTooLong(walk.line)}"), Place(None, path))
+                raise Stop("a line is too long")
+            walk.take(block)
+
+
+def _blocks(source: Source, offset: int, tally: Tally) -> Iterator[bytes | None]:
+    """Whole lines, each with its newline. None stands for one that is too long."""
+    if isinstance(source, FileSource):
+        tally.share_done = lambda: offset / max(source.size, 1)
+    size = _BLOCK
+    while data := source.read(offset, size):
+        whole = data.rfind(b"\n") + 1 if len(data) == size else len(data)
+        if whole:
+            yield data[:whole] if data[whole - 1 : whole] == b"\n" else data + b"\n"
+            offset, size = offset + whole, _BLOCK
+        elif size > MAX_LINE_BYTES:
+            yield None
+        else:
+            size = min(size * 4, MAX_LINE_BYTES + 1)
+
+
+class _Walk:
+    def __init__(self, path: str, entries: Entries, tally: Tally) -> None:
+        self.line = 1  # the next one
+        self._path, self._entries, self._tally = path, entries, tally
+
+    def take(self, block: bytes) -> None:
+        first, _, rest = block.partition(b"\n")
+        mould = Mould.of(self._take_line(first), self._tally.options.quick)
+        if not (mould and self._take_together(rest, mould)):
+            for raw in rest.split(b"\n")[:-1]:
+                self._take_line(raw)
+
+    def _take_line(self, raw: bytes) -> Record | None:
+        tally, line = self._tally, self.line
+        tally.pulse()
+        tally.room()
+        self.line += 1
+        key, value = split_line(raw)
+        if not key:
+            flaw = Flaw("malformed-line", "has a blank line, where Kaldi stops reading", topic="blank")
+            advice = f"remove blank lines: sed -i '/^\\s*$/d' {shlex.quote(self._path)}"
+            tally.faults.add(flaw, Place(None, self._path, line=line), advice)
+            return None
+        name = parse_rxfilename(os.fsdecode(value))
+        if key.startswith(BOM):
+            problem = "starts with a byte-order mark, which Kaldi takes as part of the key"
+        elif not value:
+            problem = "has nothing after it on its line, where Kaldi stops reading"
+        elif name.kind == "invalid":
+            problem = f"points to '{os.fsdecode(value[:200])}', which {name.problem}"
+        else:
+            record = self._entries.check(key, name, line)
+            return None if name.range else record
+        tally.add_damaged(Place(key, self._path, NONE, line), Flaw("malformed-line", problem))
+        return None
+
+    def _take_together(self, block: bytes, mould: Mould) -> bool:
+        """Check lines of the form "KEY PATH:OFFSET" as one batch. False, with nothing done, for any other block."""
+        count = block.count(b"\n")
+        words = block.replace(b":", b" ").split()
+        if not count or len(words) != 3 * count or block.translate(None, _NOT_SEPARATORS) != b" :\n" * count:
+            return False
+        keys, names, digits = words[0::3], words[1::3], words[2::3]
+        numbers = {name: number for number, name in enumerate(dict.fromkeys(names))}
+        paths = [os.fsdecode(name) for name in numbers]
+        if len(paths) > MAX_OPEN_FILES or not b"".join(digits).isdigit() or BOM in block:
+            return False
+        if any(parse_rxfilename(f"{path}:0").kind != "file" for path in paths):
+            return False
+        which = (
+            np.fromiter(map(numbers.__getitem__, names), np.int64, count) if paths[1:] else np.zeros(count, np.int64)
+        )
+        try:
+            offsets = np.fromiter(map(int, digits), np.int64, count)
+            sound, rows = screen_entries(keys, [self._entries.archive(path) for path in paths], which, offsets, mould)
+        except (OSError, NotRegular, OverflowError, ValueError):
+            return False
+        for number, path in enumerate(paths):
+            if path not in self._entries.confirmed:
+                sound[(which == number).argmax()] = False
+        path_ids = np.array([self._tally.ledger.path_id(path) for path in paths])[which]
+        start = 0
+        for stop in [*np.flatnonzero(~sound).tolist(), count]:
+            if start < stop:
+                run, lines = slice(start, stop), np.arange(self.line, self.line + stop - start)
+                self._tally.add_many(keys[run], rows[run], mould.dim, path_ids[run], offsets[run], lines)
+                self.line += stop - start
+            if stop < count:
+                self._take_line(b"%b %b:%b" % (keys[stop], names[stop], digits[stop]))
+            start = stop + 1
+        return True

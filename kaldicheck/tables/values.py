@@ -1,0 +1,133 @@
+"""NaN, Inf and zero-filled rows."""
+
+import math
+import struct
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kaldicheck.tables.decode import decode
+from kaldicheck.tables.records import Flaw, Floats, Record
+from kaldicheck.tables.source import CHUNK, Source
+from kaldicheck.words import counted
+
+FLOAT_MAX = float(np.finfo(np.float32).max)
+
+Part = tuple[range, range]  # the rows and columns that an scp entry selects
+
+
+class Census:
+    """Counts what is wrong with the values of one record, a block of rows at a time."""
+
+    def __init__(self, vector: bool) -> None:
+        self.only_flags = True
+        self._vector = vector
+        self._rows = 0
+        self._non_finite = self._zero_rows = 0
+        self._first_non_finite = ""
+        self._first_zero_row = 0
+
+    def add(self, block: NDArray[Any], first_row: int = 0, first_column: int = 0) -> None:
+        """A vector's values come as one column."""
+        self._rows += len(block)
+        bad = ~np.isfinite(block)
+        if not self._non_finite and bad.any():
+            row, column = (int(index) for index in np.unravel_index(bad.argmax(), bad.shape))
+            place = (
+                f"element {first_row + row}"
+                if self._vector
+                else f"row {first_row + row}, column {first_column + column}"
+            )
+            self._first_non_finite = f"{_spelled(float(block[row, column]))} at {place}"
+        self._non_finite += int(np.count_nonzero(bad))
+        zero = ~block.any(axis=1)
+        if not self._zero_rows and zero.any():
+            self._first_zero_row = first_row + int(zero.argmax())
+        self._zero_rows += int(np.count_nonzero(zero))
+        if self._vector:
+            self.only_flags &= bool(((block == 0) | (block == 1)).all())
+
+    def flaws(self, *, rows_may_be_zero: bool = False) -> tuple[Flaw, ...]:
+        flaws = []
+        if self._non_finite:
+            more = f", and {counted(self._non_finite - 1, 'more such value')}" if self._non_finite > 1 else ""
+            flaws.append(Flaw("non-finite", f"holds {self._first_non_finite}{more}"))
+        if self._vector and 0 < self._zero_rows == self._rows:
+            flaws.append(Flaw("zero-filled", "holds only zeros", "warning", "vector"))
+        elif self._zero_rows and not self._vector and not rows_may_be_zero:
+            problem = f"has {counted(self._zero_rows, 'row')} of zeros, from row {self._first_zero_row}"
+            flaws.append(Flaw("zero-filled", problem, "warning"))
+        return tuple(flaws)
+
+
+def check_values(source: Source, record: Record, floats: Floats, part: Part | None, confirm: bool) -> None:
+    """Add the flaws of a binary record's values to it. With `confirm`, kaldiio decodes it even if it looks sound."""
+    if floats.dtype is None:
+        if confirm or record.flaws:
+            decode(source, record, floats)
+        if floats.encoding == "CM" and not record.flaws:
+            record.flaws = _zeroed_last_column(source, record, floats)
+    elif record.end > floats.start and (confirm or part or not _looks_sound(source, record, floats)):
+        _take_census(source, record, floats, part)
+
+
+def compressed_flaws(floats: Floats) -> tuple[Flaw, ...]:
+    """Compressed values lie between the two ends that the header gives, so they are finite if those are."""
+    low, spread = struct.unpack_from("<ff", floats.header, len(floats.header) - 16)
+    if abs(low) <= FLOAT_MAX and abs(low + spread) <= FLOAT_MAX:
+        return ()
+    problem = f"is compressed with minimum {_spelled(low)} and range {_spelled(spread)}, so it decodes to NaN or Inf"
+    return (Flaw("non-finite", problem),)
+
+
+def _looks_sound(source: Source, record: Record, floats: Floats) -> bool:
+    """A quick test that never passes a flawed record. A sum of squares is finite only if every value is."""
+    size = record.end - floats.start
+    if size > 4 * CHUNK or record.dim <= 0 or len(data := source.read(floats.start, size)) < size:
+        return False
+    values = np.frombuffer(data, floats.dtype)
+    if not math.isfinite(values.dot(values)):
+        return False
+    if record.kinds[0] == "vector":
+        return bool(values[0] or values.any())
+    return floats.encoding != "NPY-F" and np.count_nonzero(values[:: record.dim]) == record.rows
+
+
+def _take_census(source: Source, record: Record, floats: Floats, part: Part | None) -> None:
+    width = np.dtype(floats.dtype).itemsize
+    in_rows = record.kinds[0] == "matrix" and floats.encoding != "NPY-F"
+    dim = record.dim if in_rows else 1
+    rows, columns = range((record.end - floats.start) // width // dim), range(dim)
+    if part and floats.encoding != "NPY-F":
+        rows, columns = part if in_rows else (part[1], columns)
+    decoded = None if part and len(rows) * dim < record.rows * record.dim // 2 else decode(source, record, floats)
+    census, step = Census(vector=not in_rows), max(CHUNK // (dim * width), 1)
+    for first in rows[::step]:
+        count = min(step, rows.stop - first)
+        if decoded is not None:
+            block = decoded.reshape(-1, dim)[first : first + count]
+        elif len(data := source.read(floats.start + first * dim * width, count * dim * width)) == count * dim * width:
+            block = np.frombuffer(data, floats.dtype).reshape(count, dim)
+        else:
+            break  # the caller finds it cut
+        census.add(block[:, columns.start : columns.stop], first, columns.start)
+    record.flaws = census.flaws(rows_may_be_zero=len(columns) < dim or dim == 1)
+    record.only_flags = not in_rows and census.only_flags
+
+
+def _zeroed_last_column(source: Source, record: Record, floats: Floats) -> tuple[Flaw, ...]:
+    """A column whose own header gives it a spread holds a large byte somewhere, unless it was overwritten."""
+    if not 8 <= record.rows <= CHUNK or record.end - floats.start > 4 * CHUNK:
+        return ()
+    if source.read(record.end - record.rows, record.rows) != bytes(record.rows):
+        return ()
+    points = source.read(floats.start + 8 * (record.dim - 1), 8)
+    least, most = int.from_bytes(points[:2], "little"), int.from_bytes(points[6:], "little")
+    if 0 < most - least <= 3:  # how Kaldi marks a constant column
+        return ()
+    return (Flaw("zero-filled", "ends in zeros where its last column should be", "warning"),)
+
+
+def _spelled(value: float) -> str:
+    return "NaN" if math.isnan(value) else f"{value:g}".replace("inf", "Inf")
