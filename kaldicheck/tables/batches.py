@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kaldicheck.tables.binary import compressed_layout
+from kaldicheck.tables.binary import compressed_size
 from kaldicheck.tables.ledger import Column
 from kaldicheck.tables.records import KEY, Record
 from kaldicheck.tables.source import FileSource, Source
@@ -60,6 +60,11 @@ class Mould:
     def plain_size(self) -> int:
         return len(self.header) + self.rows * self.dim * np.dtype(self.dtype).itemsize
 
+    def compressed_sizes(self) -> tuple[int, int]:
+        """After its header, a compressed matrix has this many bytes, and this many more for each row."""
+        base = compressed_size(self.encoding, 0, self.dim)
+        return base, compressed_size(self.encoding, 1, self.dim) - base
+
     def stride(self) -> int:
         """About how many bytes are read for each record of an archive."""
         return self.plain_size() + _USUAL_KEY if self.dtype else self.width
@@ -74,7 +79,7 @@ class Mould:
             rows = fields["rows"].astype(np.int64)
             sound &= (rows > 0) & (fields["cols"] == self.dim)
             sound &= np.abs(fields["low"]) + np.abs(fields["spread"]) < FLOAT_MAX
-            base, per_row = compressed_layout(self.encoding, self.dim)
+            base, per_row = self.compressed_sizes()
             return sound, rows, len(self.header) + base + rows * per_row
         if rest.size:
             values = rest.view(self.dtype)
@@ -140,7 +145,7 @@ def _adjacent_compressed(
 ) -> tuple[list[bytes], Column, Bytes]:
     token, cols = re.escape(mould.header[:-16]), re.escape(mould.header[-4:])
     match = re.compile(rb"(%b) (%b.{8}(.{4})%b)" % (KEY, token, cols), re.DOTALL).match
-    base, per_row = compressed_layout(mould.encoding, mould.dim)
+    base, per_row = mould.compressed_sizes()
     keys, ends, headers = [], [], []
     for _ in range(limit):
         found = match(os.pread(source.fd, _KEY_AND_HEADER, offset))

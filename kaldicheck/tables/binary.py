@@ -37,9 +37,9 @@ def read_binary(source: Source, start: int, head: bytes, known: Kinds) -> Record
     return record
 
 
-def compressed_layout(encoding: str, cols: int) -> tuple[int, int]:
-    """After the header come this many bytes, and then this many for each row."""
-    return (8 * cols, cols) if encoding == "CM" else (0, cols * (2 if encoding == "CM2" else 1))
+def compressed_size(encoding: str, rows: int, cols: int) -> int:
+    """Bytes after the header."""
+    return cols * (8 + rows) if encoding == "CM" else rows * cols * (2 if encoding == "CM2" else 1)
 
 
 def _read_compressed(source: Source, start: int, head: bytes) -> Record:
@@ -53,8 +53,7 @@ def _read_compressed(source: Source, start: int, head: bytes) -> Record:
         return Record(("matrix",), start + size + padding, 0, 0, padding=padding)
     rows, cols = _shape(rows, cols)
     floats = Floats(encoding, head[:size], start + size, None)
-    fixed, per_row = compressed_layout(encoding, cols)
-    return Record(("matrix",), floats.start + fixed + rows * per_row, rows, cols, floats)
+    return Record(("matrix",), floats.start + compressed_size(encoding, rows, cols), rows, cols, floats)
 
 
 def _shape(rows: int, cols: int) -> tuple[int, int]:

@@ -5,12 +5,11 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import IO
 
 import numpy as np
 
-from kaldicheck.findings import Finding, TableSummary
+from kaldicheck.findings import Finding, Report, TableSummary
 from kaldicheck.tables import compare
 from kaldicheck.tables.archive import walk_archive
 from kaldicheck.tables.faults import Faults
@@ -29,11 +28,10 @@ __all__ = ["ScanOptions", "ScanResult", "scan_stream", "scan_table"]
 @dataclass
 class ScanResult:
     summary: TableSummary  # `records` leaves out those that cannot be read
-    findings: list[Finding]
     stopped: str | None  # why the table was not read to its end, if it was not
     opened: bool
     unchecked: int  # scp entries that were counted but not opened
-    scp: str | None  # the name of the scp, if the table is one
+    command_findings: list[Finding]
     ledger: Ledger = field(repr=False)
     faults: Faults = field(repr=False)
 
@@ -41,7 +39,12 @@ class ScanResult:
     def complete(self) -> bool:
         return self.stopped is None
 
-    @cached_property
+    @property
+    def findings(self) -> list[Finding]:
+        """The most severe first. A command that failed comes before what it did to the table."""
+        return Report([*self.command_findings, *self.faults.findings()]).findings
+
+    @property
     def bad_keys(self) -> list[str]:
         """Every key that an error names."""
         return self.faults.bad_keys()
@@ -160,15 +163,11 @@ class _Scan:
             compare.check_sorted(tally)
         dim = compare.check_dimensions(tally, kind, self._place)
         compare.check_frames(tally, kind, self._place)
-        findings = [*(self._command.findings if self._command else []), *tally.faults.findings()]
-        if not (len(ledger) or self._stopped or any(finding.severity == "error" for finding in findings)):
+        failures = self._command.findings if self._command else []
+        if not (len(ledger) or self._stopped or Report(failures + tally.faults.findings()).verdict == "failed"):
             advice = "look at the log of the job that wrote it"
-            message = f"{self._place.path} holds no records"
-            findings.append(Finding("empty-table", "error", message, advice, path=self._place.path))
-        findings.sort(key=lambda finding: ("error", "warning", "note").index(finding.severity))
+            tally.faults.add(Flaw("empty-table", "holds no records"), self._place, advice)
         rows = ledger.column("rows")
         frames = int(rows.sum(where=rows > 0)) if kind in ("matrix", "int_vector") else None
         summary = TableSummary(self._specifier, kind, int(np.count_nonzero(rows != DAMAGED)), dim, frames)
-        return ScanResult(
-            summary, findings, self._stopped, self._opened, tally.unchecked, self._scp, ledger, tally.faults
-        )
+        return ScanResult(summary, self._stopped, self._opened, tally.unchecked, failures, ledger, tally.faults)

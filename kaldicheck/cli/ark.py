@@ -1,0 +1,61 @@
+"""`kaldicheck ark`"""
+
+import click
+
+from kaldicheck.cli.output import bad_keys_option, finish, json_option, strict_option
+from kaldicheck.render.progress import progress_bar
+
+dim_option = click.option(
+    "--dim", type=click.IntRange(1, 2**31), metavar="N", help="The dimension that every record must have."
+)
+frames_option = click.option(
+    "--frames",
+    type=click.IntRange(1, 2**31),
+    metavar="N",
+    help="The length that every record must have, for fixed-length models.",
+)
+
+
+@click.command("ark", short_help="Check archives and scp files.")
+@click.argument("specifiers", metavar="SPECIFIER...", nargs=-1, required=True)
+@dim_option
+@frames_option
+@click.option("--aligned-with", metavar="SPECIFIER", help="A table with the same keys and lengths: alignments, VAD.")
+@click.option("--quick", is_flag=True, help="Read headers only; do not look for NaN, Inf and zero-filled rows.")
+@click.option("--run-commands", is_flag=True, help="Run the commands inside an scp. Only for files that you trust.")
+@bad_keys_option
+@strict_option
+@json_option
+def command(
+    specifiers: tuple[str, ...],
+    dim: int | None,
+    frames: int | None,
+    aligned_with: str | None,
+    quick: bool,
+    run_commands: bool,
+    bad_keys_path: str | None,
+    strict: bool,
+    json_path: str | None,
+) -> int:
+    """Check tables for damage, NaN and odd dimensions, and name each key at fault.
+
+    SPECIFIER is any rspecifier, a path ending in .ark, .scp or .gz, or - for an archive on standard input.
+    The exit status is 0 if the tables are sound, 1 on errors, and 2 if they could not be checked.
+
+    \b
+      kaldicheck ark --dim 40 scp:data/train/feats.scp
+      kaldicheck ark data/train/feats.scp --aligned-with 'ark:gunzip -c exp/ali/ali.*.gz |'
+    """
+    from kaldicheck.checks.ark import check_tables
+
+    with progress_bar("record") as progress:
+        report = check_tables(
+            specifiers,
+            dim=dim,
+            frames=frames,
+            aligned_with=aligned_with,
+            quick=quick,
+            run_commands=run_commands,
+            progress=progress,
+        )
+    return finish(report, json_path, strict, bad_keys_path=bad_keys_path)

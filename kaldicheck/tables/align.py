@@ -1,0 +1,65 @@
+"""Compares the keys and lengths of tables that belong together, such as features and their alignments."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kaldicheck.tables.compare import indices, length_unit
+from kaldicheck.tables.ledger import Column
+from kaldicheck.tables.records import Flaw
+from kaldicheck.tables.scan import ScanResult
+from kaldicheck.words import counted
+
+_PER_FRAME_KINDS = ("matrix", "vector", "int_vector", "posterior", "nested", "array")
+_AUDIO_KINDS = ("wav", "audio")
+_SUBSAMPLING_FACTORS = (2, 3, 4)
+
+
+def check_aligned(tables: list[ScanResult], other: ScanResult) -> None:
+    """Add the differences to the faults of each table. Several tables count as the parts of one."""
+    name = other.summary.specifier
+    order = np.argsort(other.ledger.column("hash"), kind="stable")
+    used = np.zeros(len(order), bool)
+    for table in tables:
+        partners, found = _partners(table.ledger.column("hash"), other.ledger.column("hash"), order)
+        used[partners[found]] = True
+        if other.complete:
+            flaw = Flaw("key-missing", f"is not in {name}")
+            for index in indices(~found):
+                table.faults.add(flaw, table.ledger.place(index), "keep the keys that both have: filter_scp.pl")
+        if found.any() and _comparable(table, other):
+            _check_lengths(table, other, np.where(found, other.length_column()[partners], -1))
+    if all(table.complete for table in tables):
+        missing_from = tables[0].summary.specifier if len(tables) == 1 else "any of the tables"
+        flaw = Flaw("key-missing", f"is not in {missing_from}", "warning")
+        for index in indices(~used):
+            other.faults.add(flaw, other.ledger.place(index), "this is harmless if you took a subset on purpose")
+
+
+def _partners(hashes: Column, others: Column, order: Column) -> tuple[Column, NDArray[np.bool_]]:
+    """Where each key is in the other table, and whether it is. Two keys hardly ever share a 64-bit hash."""
+    if not len(order):
+        return np.zeros(len(hashes), np.int64), np.zeros(len(hashes), bool)
+    partners = order[np.searchsorted(others[order], hashes).clip(max=len(order) - 1)]
+    return partners, others[partners] == hashes
+
+
+def _comparable(*tables: ScanResult) -> bool:
+    """Words, samples and frames do not count the same thing, and a table of single numbers has no lengths."""
+    if any(table.summary.object == "int_vector" and table.length_column().max() == 1 for table in tables):
+        return False
+    return any(all(table.summary.object in kinds for table in tables) for kinds in (_PER_FRAME_KINDS, _AUDIO_KINDS))
+
+
+def _check_lengths(table: ScanResult, other: ScanResult, theirs: Column) -> None:
+    ours = table.length_column()
+    known = (ours >= 0) & (theirs >= 0)
+    advice = "make both from the same audio with the same frame shift, or drop these keys (--bad-keys lists them)"
+    for factor in _SUBSAMPLING_FACTORS:
+        if (-(-ours[known] // factor) == theirs[known]).all():
+            advice = f"the other table has one element for every {factor}, as after frame subsampling"
+    for index in indices(known & (ours != theirs)):
+        length = counted(int(ours[index]), length_unit(table.summary.object))
+        flaw = Flaw(
+            "length-mismatch", f"has {length}, but {theirs[index]:,} in {other.summary.specifier}", topic="other"
+        )
+        table.faults.add(flaw, table.ledger.place(index), advice)

@@ -1,0 +1,91 @@
+"""What a scanned table holds, as lines for people and as figures for JSON."""
+
+from typing import Any
+
+import numpy as np
+
+from kaldicheck.findings import Report
+from kaldicheck.tables.compare import length_unit
+from kaldicheck.tables.ledger import Column
+from kaldicheck.tables.records import KIND_NOUNS
+from kaldicheck.tables.scan import ScanResult
+from kaldicheck.words import counted
+
+_BINS, _BAR_WIDTH = 5, 30
+_TO_THEIR_END = "keys, and that every record is whole; not its content"
+_DEPTHS = {
+    "wav": "keys, headers and sizes; not the samples",
+    "audio": "keys and sizes; not the samples",
+    "text": "keys, and that every line is text",
+    "int_vector": "keys and lengths",
+    "pickle": "keys only",
+    "object": "keys, and as much of each record as shows where the next one starts",
+}
+
+
+def table_report(results: list[ScanResult], quick: bool) -> Report:
+    facts = [_facts(result, quick) for result in results]
+    return Report(
+        findings=[finding for result in results for finding in result.findings],
+        tables=[result.summary for result in results],
+        summary=[line for result, known in zip(results, facts, strict=True) for line in _lines(result, known)],
+        facts={"tables": facts},
+        bad_keys=list(dict.fromkeys(key for result in results for key in result.bad_keys)),
+    )
+
+
+def _facts(result: ScanResult, quick: bool) -> dict[str, Any]:
+    kind, lengths = result.summary.object, result.length_column()
+    lengths = lengths[lengths >= 0]
+    checked = _DEPTHS.get(kind, _TO_THEIR_END) if kind else None
+    if kind in ("matrix", "vector", "array"):
+        checked = "keys, headers and sizes; not the values" if quick else "keys, headers, sizes and values"
+    return {
+        "complete": result.complete,
+        "checked": checked,
+        "unreadable": len(result.ledger) - result.summary.records,
+        "unchecked": result.unchecked,
+        "lengths": _spread(lengths) if len(lengths) else None,
+    }
+
+
+def _spread(lengths: Column) -> dict[str, Any]:
+    least, most = int(lengths.min()), int(lengths.max())
+    step = (most - least) // _BINS + 1
+    counts = np.bincount((lengths - least) // step).tolist()
+    histogram = [
+        {"from": low, "to": min(low + step - 1, most), "records": count}
+        for low, count in zip(range(least, most + 1, step), counts, strict=True)
+    ]
+    return {"total": int(lengths.sum()), "least": least, "most": most, "histogram": histogram}
+
+
+def _lines(result: ScanResult, facts: dict[str, Any]) -> list[str]:
+    summary, lengths = result.summary, facts["lengths"]
+    if not result.opened:
+        return [f"{summary.specifier}: not read"]
+    parts = [counted(summary.records - result.unchecked, *KIND_NOUNS.get(summary.object or "", ("record", "records")))]
+    if summary.dim is not None:
+        parts[0] += f" of dimension {summary.dim}"
+    parts += [f"{facts[name]:,} {name}" for name in ("unreadable", "unchecked") if facts[name]]
+    lines = [f"{summary.specifier}: {', '.join(parts)}"]
+    if lengths and not (summary.object == "vector" and summary.dim is not None):
+        lines += _length_lines(lengths, length_unit(summary.object))
+    if facts["checked"]:
+        lines.append(f"  Checked: {facts['checked']}")
+    if result.stopped:
+        lines.append(f"  Not read to its end: {result.stopped}")
+    return lines
+
+
+def _length_lines(lengths: dict[str, Any], unit: str) -> list[str]:
+    total = f"  {counted(lengths['total'], unit)} in all"
+    if lengths["least"] == lengths["most"]:
+        return [f"{total}, {lengths['least']:,} in each"]
+    histogram = lengths["histogram"]
+    spans = [f"{row['from']:,}" + (f"-{row['to']:,}" if row["to"] > row["from"] else "") for row in histogram]
+    tallest, lines = max(row["records"] for row in histogram), []
+    for span, row in zip(spans, histogram, strict=True):
+        bar = "#" * -(-row["records"] * _BAR_WIDTH // tallest)
+        lines.append(f"    {span:>{max(map(len, spans))}}  {bar:<{_BAR_WIDTH}}  {row['records']:,}")
+    return [f"{total}; least {lengths['least']:,}, most {lengths['most']:,}", *lines]
