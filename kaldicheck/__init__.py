@@ -6,20 +6,38 @@ from typing import TYPE_CHECKING
 from kaldicheck.findings import CannotCheck, Finding, Report
 
 __version__ = "0.1.0"
-__all__ = ["CannotCheck", "Finding", "Report", "check_health", "check_tables", "check_tmp", "tap"]
+__all__ = [
+    "CannotCheck",
+    "Finding",
+    "Report",
+    "check_ctc",
+    "check_ctc_batch",
+    "check_data",
+    "check_health",
+    "check_tables",
+    "check_tmp",
+    "tap",
+]
 
 if TYPE_CHECKING:
     from kaldicheck.checks.ark import check_tables
+    from kaldicheck.checks.ctc import check_ctc, check_ctc_batch
+    from kaldicheck.checks.data import check_data
     from kaldicheck.checks.health import check_health
+    from kaldicheck.checks.run import run
     from kaldicheck.checks.tap import tap
     from kaldicheck.checks.tmp import check_tmp
 
 # Loaded on first use, so that `run` never pays for numpy.
 _HOMES: dict[str, str] = {
+    "check_ctc": "ctc",
+    "check_ctc_batch": "ctc",
+    "check_data": "data",
     "check_tables": "ark",
     "tap": "tap",
     "check_health": "health",
     "check_tmp": "tmp",
+    "run": "run",
 }
 
 

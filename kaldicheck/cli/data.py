@@ -1,0 +1,41 @@
+"""`kaldicheck data`."""
+
+from typing import Any
+
+import click
+
+from kaldicheck.cli.output import bad_keys_option, finish, json_option, strict_option
+
+
+@click.command("data")
+@click.argument("directories", metavar="DIR...", nargs=-1, required=True)
+@click.option("--no-feats", is_flag=True, help="Do not require feats.scp.")
+@click.option("--no-text", is_flag=True, help="Do not require text; faults in it are only warnings.")
+@click.option("--no-wav", is_flag=True, help="Do not require wav.scp.")
+@click.option("--no-spk-sort", is_flag=True, help="Do not require utt2spk to be sorted by speaker too.")
+@click.option("--non-print", is_flag=True, help="Allow unprintable characters and other encodings in text.")
+@click.option("--quick", is_flag=True, help="Check the text files only: open no audio and no archive.")
+@click.option("--run-commands", is_flag=True, help="Run the commands in scp files; else they count as unchecked.")
+@click.option(
+    "--timeout",
+    type=click.FloatRange(0, min_open=True),
+    default=60,
+    show_default=True,
+    metavar="SECONDS",
+    help="Time allowed to each command in wav.scp.",
+)
+@click.option("--jobs", type=click.IntRange(1, 256), metavar="N", help="Recordings read at once.  [default: up to 8]")
+@bad_keys_option
+@strict_option
+@json_option
+def command(
+    directories: tuple[str, ...], bad_keys_path: str | None, strict: bool, json_path: str | None, **options: Any
+) -> int:
+    """Check data directories, and the audio and features behind them.
+
+    Applies the rules of validate_data_dir.sh and reports every fault in one pass. Run it from the recipe's
+    directory, where relative paths in scp files start.
+    """
+    from kaldicheck.checks.data import check_data
+
+    return finish(check_data(*directories, **options), json_path, strict, bad_keys_path=bad_keys_path)
