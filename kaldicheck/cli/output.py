@@ -43,10 +43,13 @@ def finish(
     return int(report.verdict == "failed" or (strict and report.verdict == "warning"))
 
 
-def show(lines: list[str], stream: TextIO) -> None:
-    """Print lines that are already escaped. A closed or full stream must not change the exit status."""
-    with contextlib.suppress(OSError):
+def show(lines: list[str], stream: TextIO) -> bool:
+    """Print lines that are already escaped. A closed or full stream only makes this return False."""
+    try:
         _write_all(stream.fileno(), Style.of(stream).encode(lines))
+    except OSError:
+        return False
+    return True
 
 
 def write_json(report: Report, path: str | None) -> None:

@@ -1,0 +1,112 @@
+"""Answers a diagnosis's questions from the files that are there now, within a time budget."""
+
+import contextlib
+import os
+import time
+from collections.abc import Collection, Iterator
+from typing import TYPE_CHECKING
+
+from kaldicheck.diagnose.evidence import Access
+from kaldicheck.diagnose.inputs import table_file
+from kaldicheck.findings import MAX_LISTED_KEYS, Finding, TableSummary
+from kaldicheck.host.disk import disk_state
+from kaldicheck.stages import DiskState
+from kaldicheck.tables.scp import Line, LineTooLong, read_lines
+
+if TYPE_CHECKING:
+    from kaldicheck.tables.scan import ScanResult
+
+_SECONDS_A_QUESTION = 5.0
+_SECONDS_AT_ONCE = 15.0
+_SHARE_OF_TIME = 0.05  # at which a spent budget comes back
+
+
+class FileEvidence:
+    """`after_the_fact` is for old logs: a file that is absent now, or a disk as it is now, proves nothing then."""
+
+    def __init__(self, after_the_fact: bool = False) -> None:
+        self._after_the_fact = after_the_fact
+        self._budget = _SECONDS_AT_ONCE
+        self._last_spent = time.monotonic()
+
+    def can_read(self, path: str, cwd: str | None) -> Access:
+        place = os.path.join(cwd or "", path)
+        try:
+            os.stat(place)
+        except PermissionError:
+            return "denied"
+        except (OSError, ValueError):
+            return "unknown" if self._after_the_fact and cwd is None else "missing"
+        return "fine" if os.access(place, os.R_OK) else "denied"
+
+    def can_create(self, path: str, cwd: str | None) -> Access:
+        if self._after_the_fact:
+            return "unknown"
+        place = os.path.join(cwd or "", path)
+        directory = os.path.dirname(place) or "."
+        if (access := self.can_read(directory, None)) == "missing":
+            return access
+        return "fine" if os.access(place if os.path.exists(place) else directory, os.W_OK) else "denied"
+
+    def faults(self, rspecifier: str, cwd: str | None, values: bool) -> list[Finding]:
+        result = self._scan(rspecifier, cwd, quick=not values)
+        return result.findings if result else []
+
+    def first_record(self, rspecifier: str, cwd: str | None) -> TableSummary | None:
+        result = self._scan(rspecifier, cwd, quick=True, max_records=1)
+        return result.summary if result and result.summary.records else None
+
+    def count_records(self, rspecifier: str, cwd: str | None) -> int | None:
+        path = table_file(rspecifier)
+        if path and rspecifier.startswith("scp"):
+            with contextlib.suppress(OSError, LineTooLong):
+                return sum(bool(line.value) for line in self._lines(path, cwd))
+            return None
+        result = self._scan(rspecifier, cwd, quick=True)
+        return result.summary.records if result and result.complete and not result.findings else None
+
+    def entries(self, path: str, cwd: str | None, wanted: Collection[str]) -> dict[str, str]:
+        wanted, found = set(wanted), {}
+        with contextlib.suppress(OSError, LineTooLong):
+            for line in self._lines(path, cwd):
+                if line.key in wanted or line.value.removesuffix("|").rstrip() in wanted:
+                    found[line.key] = line.value
+                    if len(found) >= MAX_LISTED_KEYS:
+                        break
+        return found
+
+    def disk(self, path: str, cwd: str | None) -> DiskState | None:
+        with contextlib.suppress(OSError, ValueError):
+            return None if self._after_the_fact else disk_state(os.path.join(cwd or "", path))
+        return None
+
+    def _lines(self, path: str, cwd: str | None) -> Iterator[Line]:
+        place = os.path.join(cwd or "", path)
+        if not os.path.isfile(place) or place.startswith(("/dev/std", "/dev/fd/", "/proc/")):
+            raise FileNotFoundError(place)  # reading a pipe would take the job's data
+        with self._spending() as deadline, open(place, "rb") as file:
+            for line in read_lines(file):
+                if line.number % 4096 == 0 and time.monotonic() > deadline:
+                    raise TimeoutError(place)
+                yield line
+
+    def _scan(
+        self, rspecifier: str, cwd: str | None, quick: bool, max_records: int | None = None
+    ) -> "ScanResult | None":
+        if self.can_read(table_file(rspecifier) or "", cwd) != "fine":
+            return None
+        from kaldicheck.tables.scan import ScanOptions, scan_table
+
+        with self._spending() as deadline:
+            options = ScanOptions(cwd=cwd, quick=quick, certain_only=True, deadline=deadline, max_records=max_records)
+            return scan_table(rspecifier, options)
+
+    @contextlib.contextmanager
+    def _spending(self) -> Iterator[float]:
+        start = time.monotonic()
+        self._budget = min(_SECONDS_AT_ONCE, self._budget + (start - self._last_spent) * _SHARE_OF_TIME)
+        try:
+            yield start + min(self._budget, _SECONDS_A_QUESTION)
+        finally:
+            self._last_spent = time.monotonic()
+            self._budget = max(0, self._budget - (self._last_spent - start))

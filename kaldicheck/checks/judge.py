@@ -1,0 +1,63 @@
+"""Judges the stages of a running command as they end."""
+
+import contextlib
+import os
+import re
+from collections.abc import Collection
+
+from kaldicheck.checks.files import FileEvidence
+from kaldicheck.checks.verify import Verifier
+from kaldicheck.diagnose.casebook import Casebook
+from kaldicheck.diagnose.graph import Graph
+from kaldicheck.logs.transcript import transcribe
+from kaldicheck.stages import Stage
+from kaldicheck.supervise.ledger import Batch
+from kaldicheck.tables.peek import peek_record
+
+_CHUNK = 1 << 20
+_MAX_LOG_BYTES = 512 << 20
+_MAX_KEPT_BYTES = 4 << 20
+_SAME_END = 256
+
+
+class Judge:
+    def __init__(self, max_loss: float, ignore: Collection[str], verify: bool) -> None:
+        self.casebook = Casebook(FileEvidence(), max_loss, ignore)
+        self.verifier = Verifier() if verify else None
+
+    def batch(self, batch: Batch) -> Graph:
+        for stage in batch.stages:
+            if stage.first_output and (record := peek_record(stage.first_output)):
+                stage.first_key, stage.dim = record.key, record.dim
+            stage.first_output = b""
+            if stage.is_kaldi:
+                _read_whole_log(stage)
+        transcribe(stage for stage in batch.stages if stage.failed or stage.is_kaldi)
+        graph = self.casebook.judge(batch.stages, batch.earlier)
+        if self.verifier:
+            self.verifier.submit(batch.stages, graph)
+        return graph
+
+    def collect_verified(self, wait: bool = False) -> None:
+        if self.verifier:
+            for when, finding in self.verifier.results(wait):
+                self.casebook.add(finding, when)
+
+
+def _read_whole_log(stage: Stage) -> None:
+    """The supervisor keeps only the two ends of a long log. The warnings that name lost records are in between."""
+    start, end = stage.log_span or (0, 0)
+    if not stage.log or not len(stage.stderr) < end - start < _MAX_LOG_BYTES:
+        return
+    own = re.compile(rb"(?:WARNING|ERROR|ASSERTION_FAILED) \(" + re.escape(os.fsencode(stage.program)) + rb"[\[:].*\n")
+    with contextlib.suppress(OSError), open(stage.log, "rb") as log:
+        if os.pread(log.fileno(), _SAME_END, end - _SAME_END) != stage.stderr[-_SAME_END:]:
+            return  # it has been written again since
+        log.seek(start)
+        found = bytearray()
+        while log.tell() < end and len(found) < _MAX_KEPT_BYTES:
+            chunk = log.read(min(_CHUNK, end - log.tell()))
+            if not chunk:
+                return
+            found += b"".join(own.findall(chunk + (log.readline(_CHUNK) if log.tell() < end else b"")))
+        stage.stderr = bytes(found) + (own.sub(b"", stage.stderr) if log.tell() >= end else stage.stderr)

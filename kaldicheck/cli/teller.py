@@ -1,0 +1,79 @@
+"""Tells the user what a supervised run finds."""
+
+import contextlib
+import os
+import sys
+
+from kaldicheck.cli.output import show, write_json
+from kaldicheck.findings import CannotCheck, Finding, Report, StageView
+from kaldicheck.render.style import Style
+
+
+def tell(lines: list[str]) -> bool:
+    return bool(sys.stderr) and show(lines, sys.stderr)
+
+
+class Teller:
+    """Prints what a run finds, on stderr, and nothing twice but the root cause."""
+
+    def __init__(self, verbose: bool = False) -> None:
+        self._verbose = verbose
+        self._told: set[tuple[str, str]] = set()
+        self._style = Style.of(sys.stderr) if sys.stderr else Style()
+
+    def finding(self, finding: Finding) -> None:
+        from kaldicheck.render.failure import news_lines
+
+        self._told.add((finding.code, finding.message))
+        tell(news_lines(finding, self._style))
+
+    def pipeline(self, stages: list[StageView]) -> None:
+        from kaldicheck.render.pipeline import usage_lines
+
+        tell(usage_lines(stages, self._style))
+
+    def conclude(self, report: Report, json_path: str | None = None) -> None:
+        on_terminal = bool(sys.stderr) and sys.stderr.isatty()
+        printed = True
+        if report.facts["supervisor"] != "outer" and (report.findings or on_terminal):
+            printed = self._print(report, on_terminal)
+        try:
+            write_json(report, json_path)
+        except CannotCheck as error:
+            self._keep_elsewhere(report, str(error))
+        else:
+            if not printed and not json_path and report.verdict != "ok":
+                self._keep_elsewhere(report, "cannot write to stderr")
+
+    def _print(self, report: Report, on_terminal: bool) -> bool:
+        from kaldicheck.render.failure import closing_line, run_lines
+
+        untold = [finding for finding in report.findings if (finding.code, finding.message) not in self._told]
+        if report.verdict == "failed" or any(finding.severity == "warning" for finding in untold):
+            return tell(run_lines(report, self._style))
+        for note in untold:
+            if note.code != "early-close" or note.evidence or self._verbose:
+                self.finding(note)
+        return not on_terminal or tell([closing_line(report, self._style)])
+
+    def _keep_elsewhere(self, report: Report, why: str) -> None:
+        """The disk that the job filled is often the one that the report was meant for."""
+        import tempfile
+
+        from kaldicheck.render.escape import printable
+
+        line = f"kaldicheck: {report.verdict.upper()}; {printable(why)}"
+        for directory in filter(None, [os.environ.get("TMPDIR"), "/tmp", "/var/tmp", "/dev/shm"]):
+            with contextlib.suppress(OSError):
+                descriptor, path = tempfile.mkstemp(".json", "kaldicheck-report.", directory)
+                os.close(descriptor)
+                try:
+                    write_json(report, path)
+                except CannotCheck:
+                    os.unlink(path)
+                else:
+                    line += f"; the report is in {printable(path)}"
+                    break
+        if not tell([line]):
+            with contextlib.suppress(OSError), open("/dev/tty", "w") as terminal:
+                show([line], terminal)

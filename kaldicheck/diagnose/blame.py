@@ -1,0 +1,179 @@
+"""The blame rules: which of the stages that failed are causes, and which only suffered.
+
+1. A stage hit by SIGPIPE is a victim of that pipe's reader if the reader failed. If not, the pipe was closed early.
+2. A stage that failed on input from a writer that failed is that writer's victim.
+3. A shell or launcher that passes on a child's status is never the culprit.
+4. A failure matters if the command failed through it, if it is on a pipe with Kaldi, if a signal caused it, or if
+   its disk was full. A probe's answer is no failure.
+5. What is left are the root causes, earliest first.
+"""
+
+import re
+import signal
+from dataclasses import dataclass, field
+
+from kaldicheck.diagnose.graph import Graph, passes_streams_on
+from kaldicheck.diagnose.space import full_output
+from kaldicheck.programs import LAUNCHERS, is_shell, names, shell_text
+from kaldicheck.stages import Stage
+
+# Programs that answer a question with exit 1 (2 for OpenFst's comparisons).
+_PROBES = names(
+    "grep egrep fgrep zgrep cmp diff test [ expr which pgrep false cuda-compiled cuda-gpu-available fstisstochastic "
+    "fstequal fstequivalent fstisomorphic compare-feats"
+)
+# Programs that scripts start in the background and kill when they are done with them.
+_IDLERS = frozenset({"sleep", "tail", "watch", "nvidia-smi", "top", "vmstat", "iostat"})
+_OWN_SIGNALS = frozenset({signal.SIGKILL, signal.SIGXCPU, signal.SIGILL})
+_ABOUT_A_CHILD = re.compile(r"(?i)command|exit|status|subprocess|CalledProcess|return ?code")
+_PASSING_ON_SECONDS = 5.0
+
+
+@dataclass
+class Blame:
+    roots: list[Stage] = field(default_factory=list)
+    victims: dict[int, Stage] = field(default_factory=dict)  # the root behind each stage that failed because of one
+    closed_early: dict[int, Stage | None] = field(default_factory=dict)  # the reader that left, if it is in sight
+    began: dict[int, float] = field(default_factory=dict)  # for each root, the first end among it and its victims
+
+
+def assign_blame(graph: Graph) -> Blame:
+    blame = Blame()
+    kaldi = [stage for stage in graph.stages.values() if stage.is_kaldi]
+    near_kaldi = {stage.id for stage in (*kaldi, *graph.upstream(*kaldi), *graph.downstream(*kaldi))}
+    failed = [stage for stage in graph.stages.values() if stage.failed]
+    culprits = {stage.id: _blamed_for(stage, graph) for stage in failed}
+    roots: dict[int, Stage] = {}
+    for stage in failed:
+        origins = _origins(stage, culprits)
+        for origin in origins:
+            if origin.broken_pipe is not None:
+                blame.closed_early[origin.id] = next(iter(graph.pipe_readers(origin.broken_pipe)), None)
+            if origin is not stage:
+                blame.victims.setdefault(stage.id, origin)
+            blame.began[origin.id] = min(stage.ended, blame.began.get(origin.id, origin.ended))
+        if stage.is_command or _matters(stage, stage.id in near_kaldi):
+            # A broken pipe is only the cause if a script turned it into the command's failure.
+            real = [
+                origin
+                for origin in origins
+                if origin.broken_pipe is None and (stage.is_command or not _is_answer(origin))
+            ]
+            roots.update({origin.id: origin for origin in real or (origins[-1:] if stage.is_command else [])})
+    blame.roots = sorted(roots.values(), key=lambda root: (blame.began[root.id], root.id))
+    return blame
+
+
+def _origins(stage: Stage, culprits: dict[int, list[Stage]]) -> list[Stage]:
+    """Follow the blame to the stages that blame nobody."""
+    seen, queue, origins = {stage.id}, [stage], []
+    for current in queue:
+        if not culprits[current.id]:
+            origins.append(current)
+        for culprit in culprits[current.id]:
+            if culprit.id not in seen:
+                seen.add(culprit.id)
+                queue.append(culprit)
+    return origins or [min(queue, key=lambda member: member.ended)]
+
+
+def _blamed_for(stage: Stage, graph: Graph) -> list[Stage]:
+    """The stages that directly explain this failure."""
+    if stage.broken_pipe is not None:
+        return [reader for reader in graph.pipe_readers(stage.broken_pipe) if reader.failed and not _is_answer(reader)]
+    if passed_on := _passed_on(stage, graph):
+        return passed_on
+    if _has_own_reason(stage):
+        return []
+    return [
+        writer
+        for writer in graph.upstream(stage)
+        if writer.failed
+        and writer.broken_pipe is None
+        and writer.ended <= stage.ended
+        and not _is_answer(writer)
+        and not _was_skipped(writer, stage, graph)
+    ]
+
+
+def _has_own_reason(stage: Stage) -> bool:
+    if stage.signal in _OWN_SIGNALS or stage.over_file_limit or stage.exit_code in (126, 127):
+        return True
+    return any(message.role in ("cause", "write") or message.code == "file-missing" for message in stage.said.messages)
+
+
+def _was_skipped(writer: Stage, reader: Stage, graph: Graph) -> bool:
+    """A command of an scp that its stage got over cannot explain a failure further down."""
+    return any(
+        above.is_kaldi and not above.failed and above is not reader for above in graph.ancestors(writer)
+    ) and bool(entry_command(writer, graph))
+
+
+def entry_command(stage: Stage, graph: Graph) -> tuple[Stage, str] | None:
+    """If this stage ran for one line of an scp: the Kaldi stage that read that line, and the line's command."""
+    below = stage
+    for above in graph.ancestors(stage):
+        if above.is_kaldi:
+            text = (shell_text(below.argv) or " ".join(below.argv)).strip()
+            in_arguments = any("|" in word and all(part in word for part in text.split()[:2]) for word in above.argv)
+            reads_scp = any(word.startswith("scp") for word in above.argv)
+            return (above, text) if reads_scp and not in_arguments else None
+        below = above
+    return None
+
+
+def _passed_on(stage: Stage, graph: Graph) -> list[Stage]:
+    children = [child for child in graph.children(stage) if child.failed and not _is_answer(child)]
+    if stage.is_kaldi or not children:
+        return []
+    if stage.signal:
+        return [child for child in children if child.signal == stage.signal]
+    if stage.program in LAUNCHERS:
+        return children
+    children = [child for child in children if child.ended >= stage.moved_on]
+    if is_shell(stage.argv):
+        same = [child for child in children if child.shell_status == stage.exit_code]
+        return same or ([c for c in children if c.broken_pipe is None] if stage.exit_code in (1, 255) else [])
+    if passes_streams_on(stage):
+        return children
+    # A program such as a Python trainer outlives many failed children, and has failures of its own.
+    last_words = stage.said.messages[-1].text if stage.said.messages else ""
+    own_exception = re.match(r"[\w.]+(?:Error|Exception)\b", last_words) and not _ABOUT_A_CHILD.search(last_words)
+    recent = [child for child in children if child.ended >= stage.ended - _PASSING_ON_SECONDS]
+    return [] if own_exception else [child for child in recent if child.broken_pipe is None]
+
+
+def _is_answer(stage: Stage) -> bool:
+    """Whether its exit status is an answer to a script's question, and no failure."""
+    if stage.signal or (full_output(stage) and stage.program not in _PROBES):
+        return False
+    if stage.program in _PROBES:
+        return stage.exit_code == 1 or stage.program.startswith(("fst", "cuda"))
+    if stage.is_kaldi:
+        return any(word in ("--help", "--version") for word in stage.argv) or _only_printed_usage(stage)
+    if stage.silenced and stage.program in ("cat", "ls", "rm", "rmdir", "mkdir", "readlink", "stat", "kill", "ln"):
+        return True
+    return stage.program.endswith("awk") and stage.exit_code == 1
+
+
+def _only_printed_usage(stage: Stage) -> bool:
+    return (
+        len(stage.argv) == 1
+        and stage.executed
+        and stage.exit_code == 1
+        and not stage.stdin_pipe
+        and not stage.is_command
+    )
+
+
+def _matters(stage: Stage, near_kaldi: bool) -> bool:
+    if stage.broken_pipe is not None or _is_answer(stage):
+        return False
+    if stage.signal:
+        return stage.is_kaldi or not (stage.signalled_by_job or stage.program in _IDLERS)
+    if full_output(stage) or any(message.kind in ("no-space", "over-quota") for message in stage.said.messages):
+        return True
+    if is_shell(stage.argv) and stage.exit_code == 1 and not stage.said.having("cause"):
+        # `( a; [ -f b ] && cat b ) | kaldi`: a subshell ends with the status of its last test.
+        return near_kaldi and stage.executed and shell_text(stage.argv) is None
+    return near_kaldi

@@ -1,0 +1,35 @@
+"""The questions about files that a diagnosis may ask. The caller decides how, and whether, they are answered."""
+
+from collections.abc import Collection
+from typing import Literal, Protocol
+
+from kaldicheck.findings import Finding, TableSummary
+from kaldicheck.stages import DiskState
+
+Access = Literal["missing", "denied", "fine", "unknown"]
+
+
+class Evidence(Protocol):
+    """Paths are as the stage named them. No answer ever comes from running a command."""
+
+    def can_read(self, path: str, cwd: str | None) -> Access: ...
+
+    def can_create(self, path: str, cwd: str | None) -> Access:
+        """ "missing" means that its directory is."""
+        ...
+
+    def faults(self, rspecifier: str, cwd: str | None, values: bool) -> list[Finding]:
+        """What is wrong with a table, as far as time allows."""
+        ...
+
+    def first_record(self, rspecifier: str, cwd: str | None) -> TableSummary | None: ...
+
+    def count_records(self, rspecifier: str, cwd: str | None) -> int | None: ...
+
+    def entries(self, path: str, cwd: str | None, wanted: Collection[str]) -> dict[str, str]:
+        """The lines of a text table whose key or value is among `wanted`, as key: value."""
+        ...
+
+    def disk(self, path: str, cwd: str | None) -> DiskState | None:
+        """That file system, if it can be measured soon enough after the failure to mean something."""
+        ...

@@ -1,0 +1,111 @@
+"""Who reads from whom, among a set of stages."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+
+from kaldicheck.programs import is_shell
+from kaldicheck.stages import Stage
+
+_PASS_STREAMS_ON = frozenset({"time", "timeout", "xargs", "nice", "nohup", "stdbuf"})
+
+
+class Graph:
+    """A pipe is held by a shell and all its children; its ends here are the programs that do the work."""
+
+    def __init__(self, stages: Iterable[Stage]) -> None:
+        self.stages = {stage.id: stage for stage in stages}
+        self._children: dict[int | None, list[Stage]] = defaultdict(list)
+        self._writers: dict[int, list[Stage]] = defaultdict(list)
+        self._readers: dict[int, list[Stage]] = defaultdict(list)
+        self._inputs: dict[int, list[int]] = defaultdict(list)
+        self._outputs: dict[int, list[int]] = defaultdict(list)
+        for stage in self.stages.values():
+            self._children[stage.parent].append(stage)
+        for stage in self.stages.values():
+            self._connect(stage)
+        for stage in self.stages.values():
+            self._connect_popen(stage)
+
+    def _connect(self, stage: Stage) -> None:
+        parent = self.parent(stage)
+        if stage.stdout_pipe and not self._only_inherits(parent, "stdout_pipe", stage.stdout_pipe):
+            self._add_writer(stage.stdout_pipe, stage)
+        if stage.stdin_pipe and not self._only_inherits(parent, "stdin_pipe", stage.stdin_pipe):
+            self._add_reader(stage.stdin_pipe, stage)
+        for pipe in stage.argument_pipes:
+            self._add_reader(pipe, stage)
+
+    def _only_inherits(self, parent: Stage | None, stream: str, pipe: int) -> bool:
+        """A command that a Kaldi stage starts gets its streams too, without using them."""
+        while parent and getattr(parent, stream) == pipe:
+            if not passes_streams_on(parent):
+                return True
+            parent = self.parent(parent)
+        return False
+
+    def _connect_popen(self, stage: Stage) -> None:
+        """A pipe that a child has and its parent's own streams lack leads to that parent, if to nobody else."""
+        parent = self.parent(stage)
+        if parent is None or passes_streams_on(parent):
+            return
+        if stage.stdout_pipe and stage.stdout_pipe != parent.stdout_pipe and not self._readers[stage.stdout_pipe]:
+            self._add_reader(stage.stdout_pipe, parent)
+        if stage.stdin_pipe and stage.stdin_pipe != parent.stdin_pipe and not self._writers[stage.stdin_pipe]:
+            self._add_writer(stage.stdin_pipe, parent)
+
+    def _add_writer(self, pipe: int, stage: Stage) -> None:
+        self._writers[pipe].append(stage)
+        self._outputs[stage.id].append(pipe)
+
+    def _add_reader(self, pipe: int, stage: Stage) -> None:
+        self._readers[pipe].append(stage)
+        self._inputs[stage.id].append(pipe)
+
+    def parent(self, stage: Stage) -> Stage | None:
+        return None if stage.parent is None else self.stages.get(stage.parent)
+
+    def ancestors(self, stage: Stage) -> list[Stage]:
+        found = []
+        while parent := self.parent(stage):
+            found.append(stage := parent)
+        return found
+
+    def children(self, stage: Stage) -> list[Stage]:
+        return self._children.get(stage.id, [])
+
+    def pipe_readers(self, pipe: int) -> list[Stage]:
+        return self._workers(self._readers.get(pipe, []))
+
+    def readers(self, stage: Stage) -> list[Stage]:
+        return [reader for pipe in self._outputs.get(stage.id, []) for reader in self.pipe_readers(pipe)]
+
+    def writers(self, stage: Stage) -> list[Stage]:
+        return [w for pipe in self._inputs.get(stage.id, []) for w in self._workers(self._writers.get(pipe, []))]
+
+    def upstream(self, *stages: Stage) -> list[Stage]:
+        """Everything whose output reaches these stages, nearest first."""
+        return _reachable(stages, self.writers)
+
+    def downstream(self, *stages: Stage) -> list[Stage]:
+        return _reachable(stages, self.readers)
+
+    def _workers(self, holders: list[Stage]) -> list[Stage]:
+        """Without the shells that left the pipe to their children, unless such a shell alone failed."""
+        delegated = {stage.parent for stage in holders}
+        explained = {stage.parent for stage in holders if stage.failed}
+        return [s for s in holders if s.id not in delegated or (s.failed and s.id not in explained)]
+
+
+def passes_streams_on(stage: Stage) -> bool:
+    return is_shell(stage.argv) or stage.program in _PASS_STREAMS_ON
+
+
+def _reachable(start: Iterable[Stage], step: Callable[[Stage], list[Stage]]) -> list[Stage]:
+    found: dict[int, Stage] = {}
+    queue = list(start)
+    for stage in queue:
+        for neighbour in step(stage):
+            if neighbour.id not in found:
+                found[neighbour.id] = neighbour
+                queue.append(neighbour)
+    return list(found.values())

@@ -1,0 +1,72 @@
+"""Stages and pipelines as a report shows them."""
+
+import os
+
+from kaldicheck.diagnose.blame import Blame
+from kaldicheck.diagnose.graph import Graph
+from kaldicheck.findings import StageView
+from kaldicheck.programs import is_shell
+from kaldicheck.stages import Stage
+
+_MAX_DRAWN = 16
+
+
+def stage_view(stage: Stage) -> StageView:
+    status = stage.status_text
+    if stage.said.failed and stage.said.done is not None:
+        status = ", ".join(
+            filter(None, [status, f"did {stage.said.done:,} of {stage.said.done + stage.said.failed:,}"])
+        )
+    log = stage.log
+    if log and stage.cwd and log.startswith(stage.cwd.rstrip("/") + "/"):
+        log = os.path.relpath(log, stage.cwd)
+    name = stage.program if stage.executed or not is_shell(stage.argv) else f"({stage.program})"
+    return StageView(
+        name, stage.argv, log, status, None, None, stage.dim,
+        stage.bytes_read, stage.bytes_written, stage.cpu_seconds, stage.peak_memory,
+    )  # fmt: skip
+
+
+def pipeline_around(centre: Stage, graph: Graph, blame: Blame, culprit: bool = True) -> list[StageView]:
+    """The stages on pipes with `centre`, writers before their readers."""
+    downstream = graph.downstream(centre)
+    line = {stage.id: stage for stage in (*reversed(graph.upstream(centre)), centre, *downstream)}
+    # Other branches are drawn only where the failure reached them.
+    branches = [s for s in graph.upstream(*downstream) if s.id not in line and blame.victims.get(s.id) is centre]
+    stages = _without_repeats([*reversed(branches), *line.values()], centre)
+    views = draw(stages, graph)
+    for stage, view in zip(stages, views, strict=True):
+        if stage is centre:
+            view.role = "culprit" if culprit else None
+        elif blame.victims.get(stage.id) is centre:
+            view.role = "victim"
+        elif stage.id in blame.closed_early or (stage.failed and stage.broken_pipe is not None):
+            view.role = "victim" if culprit and centre.id not in blame.closed_early else "harmless"
+    return views
+
+
+def pipelines(stages: list[Stage], graph: Graph) -> list[list[StageView]]:
+    """Every pipeline that has a Kaldi stage or more than one stage."""
+    ends = [stage for stage in stages if not graph.readers(stage)]
+    lines = [[*reversed(graph.upstream(end)), end] for end in ends if not (graph.children(end) and is_shell(end.argv))]
+    return [draw(_without_repeats(line, line[-1]), graph) for line in lines if len(line) > 1 or line[0].is_kaldi]
+
+
+def draw(stages: list[Stage], graph: Graph) -> list[StageView]:
+    positions = {stage.id: position for position, stage in enumerate(stages)}
+    views = [stage_view(stage) for stage in stages]
+    for stage, view in zip(stages, views, strict=True):
+        view.feeds = next((positions[reader.id] for reader in graph.readers(stage) if reader.id in positions), None)
+    return views
+
+
+def _without_repeats(stages: list[Stage], centre: Stage) -> list[Stage]:
+    """One stage for all the commands of a wav.scp, or all the rounds of a loop."""
+
+    def likeness(stage: Stage) -> object:
+        return stage.id if stage.is_kaldi else (stage.program, bool(stage.stdin_pipe) and not stage.inherits_stdin)
+
+    chosen = {likeness(stage): stage for stage in stages} | {likeness(centre): centre}
+    kept = [stage for stage in stages if chosen[likeness(stage)] is stage]
+    start = max(0, next(position for position, stage in enumerate(kept) if stage is centre) - _MAX_DRAWN + 4)
+    return kept[start : start + _MAX_DRAWN]

@@ -1,0 +1,39 @@
+"""Looks a line up in the catalogue of messages, which serves `run` and `explain` alike."""
+
+import functools
+import re
+import shlex
+from collections import defaultdict
+
+from kaldicheck.logs.entry import Entry
+from kaldicheck.logs.lines import Line
+from kaldicheck.logs.messages import kaldi, system
+from kaldicheck.stages import Message
+
+ENTRIES = [*kaldi.ENTRIES, *system.ENTRIES]
+_NOT_FILES = frozenset({"standard input", "standard output", "stdin", "stdout", "-", "error", "failed"})
+
+
+@functools.cache
+def _compiled() -> list[tuple[re.Pattern[str], Entry]]:
+    return [(re.compile(entry.pattern), entry) for entry in ENTRIES]
+
+
+def classify(line: Line) -> Message:
+    """The line as a Message, with `kind` None if the catalogue does not know it."""
+    for pattern, entry in _compiled():
+        if match := pattern.search(line.body):
+            fields = _fields(match)
+            meaning = entry.meaning and entry.meaning.format_map(defaultdict(lambda: "its input", fields))
+            quoted = defaultdict(lambda: "its input", {name: shlex.quote(value) for name, value in fields.items()})
+            advice = entry.advice and entry.advice.format_map(quoted)
+            return Message(line.text, line.level, entry.kind, entry.role, entry.code, meaning, advice, fields)
+    return Message(line.text, line.level)
+
+
+def _fields(match: re.Match[str]) -> dict[str, str]:
+    # A pattern cannot use a group's name twice, so "bare_path" stands for "path" too.
+    fields = {name.rpartition("_")[2]: value for name, value in match.groupdict().items() if value}
+    if fields.get("path") in _NOT_FILES:
+        del fields["path"]
+    return fields

@@ -1,0 +1,18 @@
+"""The form of one catalogue entry."""
+
+from typing import NamedTuple
+
+from kaldicheck.stages import Role
+
+
+class Entry(NamedTuple):
+    """A kind of message. The tests hold every entry to its two examples."""
+
+    kind: str
+    role: Role
+    code: str | None
+    pattern: str  # searched in the line, after Kaldi's heading; its named groups become the message's fields
+    matches: str
+    rejects: str
+    meaning: str | None = None  # follows the program's name; {field} is filled in
+    advice: str | None = None  # {field} is filled in, quoted for a shell

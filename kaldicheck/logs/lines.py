@@ -1,0 +1,50 @@
+"""Splits log text into lines, and tells whose each line is."""
+
+import re
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+MAX_LINE = 4000  # characters; the middle of a longer line is dropped, which keeps every pattern's cost bounded
+
+# Kaldi prints an exception's text without a line end, so the next line often starts in the middle of one.
+_GLUED = re.compile(
+    r"(?<=kaldi::KaldiFatalError)(?=[^'\n])|(?<=std::bad_alloc)(?=[^'\n])"
+    r"|(?<=[^\n])(?=(?:ERROR|WARNING|LOG|ASSERTION_FAILED) \([\w.+-]*\[[\w.~-]+\]:)"
+)
+_COLOUR = re.compile(r"\x1b\[[\d;]{0,20}[A-Za-z]")
+_KALDI = re.compile(
+    r"(ERROR|WARNING|LOG|ASSERTION_FAILED|KALDI_ASSERT|VLOG\[-?\d+\]) \((?:([\w.+-]+)?(?:\[[^\]\s]*\])?:)?"
+    r"[^:]{0,200}?\(\):[^\s:]+:\d+\) ?"
+)
+_SIGNED = re.compile(r"(?:\S*/)?([\w.+-]+)(?::| FAIL| WARN) ")
+_NOT_PROGRAMS = frozenset({"ERROR", "FATAL", "WARNING", "INFO", "Error", "error", "Warning", "warning", "Usage"})
+_LEVELS: dict[str, Literal["error", "warning"]] = {
+    "ERROR": "error",
+    "ASSERTION_FAILED": "error",
+    "KALDI_ASSERT": "error",
+    "WARNING": "warning",
+}
+
+
+class Line(NamedTuple):
+    text: str
+    body: str  # without Kaldi's heading
+    level: Literal["error", "warning", "other"] = "other"
+    program: str | None = None  # the one that signed it
+    from_kaldi: bool = False
+
+
+def split_lines(text: str) -> Iterator[str]:
+    for line in _GLUED.sub("\n", _COLOUR.sub("", text)).split("\n"):
+        if line := line.strip():
+            yield line if len(line) <= MAX_LINE else f"{line[: MAX_LINE // 2]} ... {line[-MAX_LINE // 2 :]}"
+
+
+def parse_line(text: str) -> Line:
+    if match := _KALDI.match(text):
+        return Line(text, text[match.end() :].strip(), _LEVELS.get(match[1], "other"), match[2], True)
+    if text.startswith(("ERROR: ", "FATAL: ")):  # OpenFst
+        return Line(text, text, "error")
+    match = _SIGNED.match(text)
+    signed = match and match[1] not in _NOT_PROGRAMS and not match[1].endswith(("Error", "Exception"))
+    return Line(text, text, program=match[1] if match and signed else None)

@@ -1,0 +1,95 @@
+"""The report on a failed pipeline, which `run`, `cmd` and `explain` share. It has to fit one screen."""
+
+import shlex
+
+from kaldicheck.findings import Finding, Report
+from kaldicheck.render.escape import printable
+from kaldicheck.render.pipeline import pipeline_lines
+from kaldicheck.render.style import Style
+from kaldicheck.render.text import SEVERITY_COLOURS, keys_text, verdict_word
+from kaldicheck.stages import signal_name
+from kaldicheck.words import counted, duration_text
+
+_OTHERS_SHOWN = 3
+_QUOTES_SHOWN = 2
+
+
+def run_lines(report: Report, style: Style) -> list[str]:
+    """The report of a run that has an error or a warning."""
+    if report.facts.get("interrupted") and report.findings[0].code == "killed":
+        return [f"kaldicheck: {report.findings[0].message}"]
+    return [f"kaldicheck: {verdict_word(report, style)}{_ending(report)}", *findings_lines(report.findings, style)]
+
+
+def closing_line(report: Report, style: Style) -> str:
+    processes, seconds = report.facts["processes"], duration_text(report.facts["seconds"])
+    seen = (
+        f", {counted(processes, 'process', 'processes')}" if report.facts["supervisor"] != "none" else ", unsupervised"
+    )
+    return f"kaldicheck: {verdict_word(report, style)} ({seconds}{seen})"
+
+
+def findings_lines(findings: list[Finding], style: Style) -> list[str]:
+    """The first finding in full, and a line for each of the next errors and warnings."""
+    others = [finding for finding in findings[1:] if finding.severity != "note"]
+    lines = detail_lines(findings[0], style)
+    for finding in others[:_OTHERS_SHOWN]:
+        lines.append(_clipped(f"Also [{finding.code}]: {finding.message}{_where(finding)}", style.width))
+    if others[_OTHERS_SHOWN:]:
+        lines.append(f"{counted(len(others) - _OTHERS_SHOWN, 'more finding')} in the --json report")
+    return lines
+
+
+def detail_lines(finding: Finding, style: Style) -> list[str]:
+    lines = []
+    if stage := finding.stage:
+        title = "First failing stage" if finding.severity == "error" else "Stage"
+        status = f" ({printable(stage.status)})" if stage.status else ""
+        lines.append(f"{title}: {style.paint(printable(stage.program), 'bold')}{status}{printable(_where(finding))}")
+        if len(stage.argv) > 1:
+            lines.append("  $ " + _clipped(shlex.join(stage.argv), 2 * style.width - 4))
+    lines += ["  > " + _clipped(quote, 2 * style.width - 4) for quote in finding.evidence[:_QUOTES_SHOWN]]
+    if drawing := pipeline_lines(finding.pipeline, style):
+        lines += ["", *drawing, ""]
+    how_sure = f", {finding.confidence}" if finding.confidence else ""
+    label = style.paint(f"Cause [{finding.code}{how_sure}]", SEVERITY_COLOURS[finding.severity])
+    lines.append(f"{label}: {_clipped(finding.message, 3 * style.width)}")
+    if finding.keys and not (len(finding.keys) == 1 and finding.keys[0] in finding.message):
+        lines.append(f"Utterances: {keys_text(finding)}")
+    return lines + _outlook(finding, style, "")
+
+
+def news_lines(finding: Finding, style: Style) -> list[str]:
+    """A finding in brief, told while the command still runs, or as an aside."""
+    label = style.paint(f"{finding.severity} [{finding.code}]", SEVERITY_COLOURS[finding.severity])
+    lines = [f"kaldicheck: {label}: {printable(finding.message + _where(finding))}"]
+    if finding.code == "early-close":
+        lines.append(f"  It explains: {_clipped(finding.evidence[0], 2 * style.width)}" if finding.evidence else "")
+    return [line for line in lines + _outlook(finding, style, "  ") if line]
+
+
+def _outlook(finding: Finding, style: Style, indent: str) -> list[str]:
+    lines = [f"{indent}Ruled out: {', '.join(finding.ruled_out)}"] if finding.ruled_out else []
+    return lines + ([f"{indent}Next: {_clipped(finding.advice, 3 * style.width)}"] if finding.advice else [])
+
+
+def _where(finding: Finding) -> str:
+    log = finding.stage.log if finding.stage else None
+    others = f" and {counted(finding.jobs - 1, 'more job')}" if finding.jobs and finding.jobs > 1 else ""
+    return f", in {log}{others}" if log else others
+
+
+def _ending(report: Report) -> str:
+    facts = report.facts
+    if facts["stopped_for"]:
+        return ", so --fail-fast ended the command" if facts["stopped_for"] == "fail-fast" else ": ended as stalled"
+    if facts["signal"]:
+        return f" (the command died of {signal_name(facts['signal'])})"
+    if facts["exit_code"]:
+        return f" (the command exited {facts['exit_code']})"
+    return ", although the command exited 0" if report.verdict == "failed" else " (the command exited 0)"
+
+
+def _clipped(text: str, length: int) -> str:
+    text = printable(text)
+    return text if len(text) <= length else f"{text[: length // 2 - 3]} ... {text[-(length // 2 - 2) :]}"

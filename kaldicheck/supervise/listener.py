@@ -1,0 +1,102 @@
+"""Reads what a stage writes from its own memory, by stopping it at system calls. The streams stay untouched.
+
+Each stop costs the job some microseconds, so all stages share one allowance of stops.
+"""
+
+import os
+import re
+import struct
+import time
+from dataclasses import dataclass
+
+from kaldicheck.stages import Stage
+from kaldicheck.supervise import procfs, ptrace
+from kaldicheck.supervise.observe import STDERR_HEAD, STDERR_TAIL
+
+# The numbers of write and writev.
+_WRITES = {"x86_64": (1, 20), "aarch64": (64, 66), "riscv64": (64, 66), "ppc64le": (4, 146)}.get(os.uname().machine)
+
+_ALLOWANCE = 12_000
+_STOPS_A_SECOND = 500
+_KEPT_FOR_KALDI = 8_000
+_STOPS_FOR_A_SHAPE = 3_000
+_SHAPE_BYTES = 4096
+_MAX_PIPELINES = 10_000
+
+# A log line as Kaldi built it, less the first bytes, which free() overwrites.
+_LINE_IN_HEAP = rb"\(\):[\w./-]{1,60}\.(?:cc|h):\d{1,5}\) ([^\0\n]{1,1000})\n(?=\0)"
+
+
+@dataclass(slots=True)
+class Attention:
+    """What is still wanted from one process."""
+
+    stderr: bool = False
+    shape_stops: int = 0
+    shape_is_new: bool = False  # the first of its kind is seen even when the allowance is spent
+
+
+class Listener:
+    def __init__(self) -> None:
+        self._allowance = float(_ALLOWANCE)
+        self._refilled = time.monotonic()
+        self._pipelines: set[int] = set()
+
+    def attend(self, stage: Stage, parent: Stage | None) -> Attention | None:
+        """Decide what to listen for in a process that has just forked or started a program."""
+        if not _WRITES:
+            return None
+        now = time.monotonic()
+        self._allowance = min(_ALLOWANCE, self._allowance + (now - self._refilled) * _STOPS_A_SECOND)
+        self._refilled = now
+        attention = Attention(stderr=stage.log is None and (stage.is_kaldi or not stage.silenced))
+        stage.heard_all = attention.stderr
+        if stage.is_kaldi and stage.executed and stage.stdout_pipe and any(map(_is_standard_table, stage.argv[1:])):
+            pipeline = hash(re.sub(r"\d+", "", " ".join(stage.argv + (parent.argv if parent else []))))
+            attention.shape_stops = _STOPS_FOR_A_SHAPE
+            attention.shape_is_new = pipeline not in self._pipelines and len(self._pipelines) < _MAX_PIPELINES
+            if attention.shape_is_new:
+                self._pipelines.add(pipeline)
+        return attention if attention.stderr or attention.shape_stops else None
+
+    def should_step(self, stage: Stage, attention: Attention) -> bool:
+        if attention.shape_stops and attention.shape_is_new:
+            return True
+        if self._allowance > (0 if stage.is_kaldi and attention.stderr else _KEPT_FOR_KALDI):
+            return attention.stderr or attention.shape_stops > 0
+        attention.shape_stops = 0  # a later write would not start at a key
+        stage.heard_all = False
+        return False
+
+    def at_system_call(self, pid: int, stage: Stage, attention: Attention) -> None:
+        if not (attention.shape_stops and attention.shape_is_new):
+            self._allowance -= 1
+        call = ptrace.syscall_entry(pid)
+        if call and _WRITES and call[0] in _WRITES:
+            number, fd, address, size = call
+            if fd == 2 and attention.stderr:
+                stage.stderr += _written(pid, number, address, size, STDERR_HEAD)
+                if len(stage.stderr) > STDERR_HEAD + 2 * STDERR_TAIL:
+                    stage.stderr = stage.stderr[:STDERR_HEAD] + b"\n" + stage.stderr[-STDERR_TAIL:]
+                    stage.heard_all = False
+            elif fd == 1 and attention.shape_stops:
+                stage.first_output = _written(pid, number, address, size, _SHAPE_BYTES)
+                attention.shape_stops = 0
+        if attention.shape_stops:
+            attention.shape_stops -= 1
+
+
+def recover_last_words(pid: int, stage: Stage) -> None:
+    """For a Kaldi stage that outlasted the allowance: its last log lines are usually still in its heap."""
+    stage.recovered = [os.fsdecode(line).strip() for line in procfs.search_heap(pid, _LINE_IN_HEAP)][:100]
+
+
+def _is_standard_table(word: str) -> bool:
+    return word.startswith("ark") and word.endswith(":-")
+
+
+def _written(pid: int, number: int, address: int, size: int, limit: int) -> bytes:
+    if _WRITES and number == _WRITES[0]:
+        return procfs.memory(pid, address, min(size, limit))
+    pieces = struct.iter_unpack("2Q", procfs.memory(pid, address, 16 * min(size, 16)))
+    return b"".join(procfs.memory(pid, start, min(length, limit)) for start, length in pieces)[:limit]

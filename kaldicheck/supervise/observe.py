@@ -1,0 +1,139 @@
+"""Fills in a Stage from /proc when its process starts, and again just before it is gone."""
+
+import contextlib
+import errno
+import os
+import re
+import resource
+import stat
+
+from kaldicheck.host.disk import disk_state, existing_ancestor, probe_write, temporary_directories
+from kaldicheck.stages import DiskState, Moment, Stage
+from kaldicheck.supervise import procfs
+
+STDERR_HEAD, STDERR_TAIL = 16 << 10, 48 << 10
+_LIMITS = {
+    "f": resource.RLIMIT_FSIZE,
+    "v": resource.RLIMIT_AS,
+    "d": resource.RLIMIT_DATA,
+    "t": resource.RLIMIT_CPU,
+    "n": resource.RLIMIT_NOFILE,
+    "u": resource.RLIMIT_NPROC,
+}
+
+Signature = tuple[int, int, int]
+
+
+def note_streams(stage: Stage, pid: int, parent_pid: int | None) -> None:
+    stdin, stdout, stderr = (procfs.link(pid, f"fd/{fd}") for fd in range(3))
+    stage.cwd = procfs.link(pid, "cwd") or stage.cwd
+    stage.stdin_pipe, stage.stdout_pipe = procfs.pipe_number(stdin), procfs.pipe_number(stdout)
+    stage.inherits_stdin = bool(stage.stdin_pipe) and procfs.link(parent_pid, "fd/0") == stdin
+    stage.inherits_stdout = bool(stage.stdout_pipe) and procfs.link(parent_pid, "fd/1") == stdout
+    stage.stdout_file = stdout if procfs.is_file(stdout) else None
+    stage.silenced = stderr == "/dev/null"
+    size = _regular_size(f"/proc/{pid}/fd/2") if procfs.is_file(stderr) else None
+    stage.log, stage.log_span = (None, None) if size is None else (stderr, (size, size))
+    stage.argument_pipes = [
+        pipe for word in stage.argv if "/dev/fd/" in word for pipe in _pipes_read_through(pid, word)
+    ]
+
+
+def _pipes_read_through(pid: int, word: str) -> list[int]:
+    pipes = []
+    for name in re.findall(r"/dev/(fd/\d+)", word):
+        with contextlib.suppress(OSError):
+            if (pipe := procfs.pipe_number(procfs.link(pid, name))) and os.lstat(f"/proc/{pid}/{name}").st_mode & 0o400:
+                pipes.append(pipe)
+    return pipes
+
+
+def _regular_size(path: str) -> int | None:
+    found = signature(path)
+    return found[1] if found else None
+
+
+def signature(path: str) -> Signature | None:
+    """Enough to tell that a regular file has changed."""
+    try:
+        found = os.stat(path)
+    except OSError:
+        return None
+    return (found.st_ino, found.st_size, found.st_mtime_ns) if stat.S_ISREG(found.st_mode) else None
+
+
+def named_files(stage: Stage) -> dict[str, Signature | None]:
+    """The files that a Kaldi stage's arguments may name as outputs. The last argument comes last."""
+    from kaldicheck.tables.arguments import files_written_by
+
+    words = [word.partition("=")[2] if word.startswith("--") else word for word in stage.argv[1:]]
+    names = [name for word in words for name in files_written_by(word)]
+    if words and not re.search(r"^-?$|[|:]", words[-1]):
+        names.append(words[-1])
+    return {name: signature(os.path.join(stage.cwd or "", name)) for name in names}
+
+
+def note_written(stage: Stage, before: dict[str, Signature | None]) -> None:
+    for name, old in before.items():
+        new = signature(os.path.join(stage.cwd or "", name))
+        if new and new != old:
+            stage.written[name] = new
+
+
+def note_log(stage: Stage, source: str) -> None:
+    """Keep what reached the stage's log in its lifetime: the script may soon overwrite it."""
+    if stage.log_span is None:
+        return
+    with contextlib.suppress(OSError), open(source, "rb", buffering=0, opener=_without_blocking) as file:
+        start, end = stage.log_span[0], os.fstat(file.fileno()).st_size
+        if end - start > STDERR_HEAD + STDERR_TAIL:
+            head = os.pread(file.fileno(), STDERR_HEAD, start).rpartition(b"\n")[0]
+            tail = os.pread(file.fileno(), STDERR_TAIL, end - STDERR_TAIL).partition(b"\n")[2]
+            stage.stderr = head + b"\n" + tail
+        elif end > start:
+            stage.stderr = os.pread(file.fileno(), end - start, start)
+        stage.log_span, stage.heard_all = (start, end), end >= start
+
+
+def _without_blocking(path: str, flags: int) -> int:
+    return os.open(path, flags | os.O_NONBLOCK | os.O_NOCTTY)
+
+
+def note_usage(stage: Stage, pid: int) -> None:
+    # The main thread's own counters: those of the process also count the children it has waited for.
+    traffic = procfs.read(pid, f"task/{pid}/io")
+    stage.bytes_read, stage.bytes_written = procfs.number(traffic, b"rchar"), procfs.number(traffic, b"wchar")
+    stage.cpu_seconds = procfs.cpu_seconds(pid)
+    peak = procfs.number(procfs.read(pid, "status"), b"VmHWM")
+    stage.peak_memory = None if peak is None else peak << 10
+
+
+def moment_of_failure(stage: Stage, pid: int, named: dict[str, Signature | None]) -> Moment:
+    cwd = stage.cwd or "."
+    # Of the files that it names, it wrote those that changed, and could not create those that are still absent.
+    meant = [name for name, old in named.items() if old is None or name in stage.written]
+    outputs = [*meant, *procfs.files_open_for_writing(pid), *filter(None, [stage.stdout_file])]
+    moment = Moment(
+        outputs=_disk_states(outputs, cwd),
+        others=_disk_states([cwd, *temporary_directories(), *filter(None, [stage.log])], cwd),
+    )
+    for letter, limit in _LIMITS.items():
+        with contextlib.suppress(OSError):
+            if (soft := resource.prlimit(pid, limit)[0]) != resource.RLIM_INFINITY:
+                moment.limits[letter] = soft
+    if (cgroup := procfs.read(pid, "cgroup")) != procfs.read("self", "cgroup"):
+        moment.cgroup = os.fsdecode(cgroup)
+    if stage.is_kaldi and moment.outputs:  # other programs name the reason for a failed write; Kaldi's do not
+        name = moment.outputs[0].path
+        refusal = probe_write(existing_ancestor(os.path.dirname(os.path.join(cwd, name))))
+        moment.over_quota = name if refusal and refusal.errno == errno.EDQUOT else None
+    return moment
+
+
+def _disk_states(paths: list[str], cwd: str) -> list[DiskState]:
+    states = []
+    for path in dict.fromkeys(paths):
+        with contextlib.suppress(OSError):
+            states.append(disk_state(os.path.join(cwd, path)))
+            states[-1].path = path
+    return states

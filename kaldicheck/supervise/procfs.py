@@ -1,0 +1,89 @@
+"""Reads /proc for the tracer, whose loop cannot afford psutil. What is gone or denied reads as empty."""
+
+import contextlib
+import os
+import re
+
+_TICKS = os.sysconf("SC_CLK_TCK")
+_HEAP_BYTES = 64 << 20
+
+
+def read(pid: int | str, name: str) -> bytes:
+    try:
+        fd = os.open(f"/proc/{pid}/{name}", os.O_RDONLY)
+    except OSError:
+        return b""
+    try:
+        content = os.read(fd, 65536)
+        while len(content) % 65536 == 0 and (more := os.read(fd, 65536)):
+            content += more
+        return content
+    except OSError:
+        return b""
+    finally:
+        os.close(fd)
+
+
+def link(pid: int | None, name: str) -> str:
+    try:
+        return os.readlink(f"/proc/{pid}/{name}")
+    except OSError:
+        return ""
+
+
+def argv(pid: int) -> list[str]:
+    return os.fsdecode(read(pid, "cmdline")).split("\0")[:-1]
+
+
+def number(content: bytes, label: bytes) -> int | None:
+    """The value of a "label: value" line."""
+    start = content.find(label + b":")
+    return None if start < 0 else int(content[start + len(label) + 1 : start + 64].split()[0])
+
+
+def pipe_number(target: str) -> int | None:
+    return int(target[6:-1]) if target.startswith("pipe:[") else None
+
+
+def is_file(target: str) -> bool:
+    return target.startswith("/") and (not target.startswith(("/dev/", "/proc/")) or target.startswith("/dev/shm/"))
+
+
+def cpu_seconds(pid: int) -> float | None:
+    fields = read(pid, "stat").rpartition(b")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / _TICKS if fields else None
+
+
+def files_open_for_writing(pid: int) -> list[str]:
+    """Beyond stdin, stdout and stderr. The mode of the link in /proc shows how the file was opened."""
+    found = []
+    with contextlib.suppress(OSError):
+        for fd in os.listdir(f"/proc/{pid}/fd")[3:64]:
+            if is_file(target := link(pid, f"fd/{fd}")) and os.lstat(f"/proc/{pid}/fd/{fd}").st_mode & 0o200:
+                found.append(target.removesuffix(" (deleted)"))
+    return found
+
+
+def memory(pid: int, address: int, size: int) -> bytes:
+    try:
+        fd = os.open(f"/proc/{pid}/mem", os.O_RDONLY)
+    except OSError:
+        return b""
+    try:
+        return os.pread(fd, size, address)
+    except (OSError, OverflowError):
+        return b""
+    finally:
+        os.close(fd)
+
+
+def search_heap(pid: int, pattern: bytes) -> list[bytes]:
+    heap = re.search(rb"^(\w+)-(\w+) .*\[heap\]$", read(pid, "maps"), re.MULTILINE)
+    if not heap:
+        return []
+    start, end = int(heap[1], 16), int(heap[2], 16)
+    step, overlap = 1 << 20, 2048
+    blocks = (
+        memory(pid, at, min(step + overlap, end - at)) for at in range(start, min(end, start + _HEAP_BYTES), step)
+    )
+    return list(dict.fromkeys(found for block in blocks for found in re.findall(pattern, block)))

@@ -1,0 +1,224 @@
+"""One command under supervision, from its start to its last record.
+
+The calling thread only waits for the command and relays signals. Records are collected and observed on another, so
+that nothing slow or broken there can touch the job.
+"""
+
+import contextlib
+import os
+import signal
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Mapping
+from typing import Any, Literal, Protocol
+
+from kaldicheck.findings import Finding
+from kaldicheck.host.memory import OomKills, oom_kills
+from kaldicheck.stages import Stage
+from kaldicheck.supervise.events import Event, Kind
+from kaldicheck.supervise.job import ENDING, Job, SignalState
+from kaldicheck.supervise.ledger import Batch, Ledger
+from kaldicheck.supervise.tracing import Refused, Tracing, is_supervised
+
+Supervisor = Literal["auto", "trace", "wrappers"]
+
+_TICK = 0.2
+_GATHERING = 0.05  # events are read in bunches, to leave the processors to the job
+_STRAGGLERS = 0.3  # a `>(tee log)` ends just after the command
+_TIME_TO_END = 3.0  # between SIGTERM and SIGKILL
+_TIME_TO_CONCLUDE = 120.0
+_OOM_WINDOW = 1.0
+
+
+class Observer(Protocol):
+    def batch(self, batch: Batch) -> None: ...
+
+    def note(self, finding: Finding) -> None: ...
+
+    def tick(self) -> None: ...
+
+
+class Source(Protocol):
+    def receive(self, timeout: float) -> list[Event] | None: ...
+
+    def answer(self) -> None: ...
+
+    def let_go(self) -> None: ...
+
+    def close(self) -> None: ...
+
+
+class Session:
+    def __init__(self, argv: list[str], observer: Observer, pause_at_exec: bool = False) -> None:
+        self.supervisor = "none"  # or "trace", "wrappers", or "outer" if another kaldicheck does it
+        self.processes = 0
+        self.ending_since: float | None = None  # when `end_job` was called
+        self.ledger = Ledger()
+        self.command = Stage(0, None, argv, is_command=True, started=time.time())
+        self._observer = observer
+        self._pause_at_exec = pause_at_exec
+        self._source: Source | None = None
+        self._command_ended = threading.Event()
+        self._command_recorded = False
+        self._source_finished = False
+        self._oom_counts: deque[tuple[float, OomKills]] = deque(maxlen=600)
+        self._collector = threading.Thread(target=self._collect, daemon=True)
+
+    def start(
+        self, environ: Mapping[str, str], signals: SignalState, supervisor: Supervisor, stdout: int | None = None
+    ) -> None:
+        self.job = Job(self.command.argv, environ, signals, stdout)
+        if is_supervised():
+            self.supervisor = "outer"
+        else:
+            try:
+                self._source, self.supervisor = Tracing(self.job, self._pause_at_exec), "trace"
+            except (Refused, OSError) as refusal:
+                self._limited(f"tracing is refused here ({refusal}), so the command runs without supervision")
+        self.command.pid = self.job.pid
+        self._oom_counts.append((0.0, oom_kills()))
+        self._collector.start()
+        self.job.release()
+
+    def wait(self) -> None:
+        """Wait for the command, then for its last records to be observed."""
+        status = self.job.wait()
+        command = self.command
+        command.ended, command.executed = time.time(), self.job.exec_error is None
+        command.signal = os.WTERMSIG(status) if os.WIFSIGNALED(status) else None
+        command.exit_code = None if command.signal else os.WEXITSTATUS(status)
+        self._command_ended.set()
+        self._collector.join(_STRAGGLERS if self.ending_since is None else _TIME_TO_END + 1)
+        if self._source and self._collector.is_alive():
+            self._source.let_go()
+        while self._collector.is_alive() and time.time() < command.ended + _TIME_TO_CONCLUDE:
+            if signal.sigtimedwait(ENDING, 0):
+                break
+            self._collector.join(0.1)
+        if self._collector.is_alive():
+            self._limited("the diagnosis was cut short")
+        elif self._source:
+            self._source.close()
+
+    def end_job(self) -> None:
+        """Ask every process of the command to end. Those that do not are killed a little later."""
+        if self.ending_since is None:
+            self.ending_since = time.time()
+            self._signal_all(signal.SIGTERM, signal.SIGCONT)
+
+    def pids(self) -> list[int]:
+        """The command's live processes, parents first."""
+        if self.supervisor == "trace":
+            return [stage.pid for stage in self.ledger.live_stages() if stage.pid]
+        import psutil
+
+        with contextlib.suppress(psutil.Error):
+            if not self._command_ended.is_set():
+                return [self.job.pid, *(child.pid for child in psutil.Process(self.job.pid).children(recursive=True))]
+        return []
+
+    def _signal_all(self, *numbers: int) -> None:
+        for pid in self.pids():
+            for number in numbers:
+                with contextlib.suppress(OSError):
+                    os.kill(pid, number)
+
+    def _collect(self) -> None:
+        try:
+            self._collect_while_running()
+        except Exception as error:
+            self._broken(error)
+            if self._source:
+                self._source.let_go()
+        self._command_ended.wait()
+        self._guarded(self._conclude)
+
+    def _collect_while_running(self) -> None:
+        last_tick = time.monotonic()
+        while self._source and (events := self._source.receive(_TICK)) is not None:
+            for event in events:
+                self._take(*event)
+            if time.monotonic() - last_tick >= _TICK:
+                last_tick = time.monotonic()
+                self._tick()
+            if not self._pause_at_exec:
+                self._command_ended.wait(_GATHERING)
+        if self._source and not self._source_finished and not self._command_ended.is_set():
+            self._limited("the supervisor ended early; the rest of the command ran without it")
+
+    def _take(self, kind: Kind, payload: Any) -> None:
+        if kind == "forked":
+            self.ledger.forked(*payload)
+        elif kind == "started":
+            self.ledger.started(payload)
+        elif kind == "ended":
+            self._ended(payload)
+        elif kind == "signalled":
+            self.job.note_delivery(*payload)
+        elif kind == "note":
+            self._observer.note(payload)
+        elif kind == "paused" and self._source:
+            self._observe_batches()
+            if self.ending_since is not None:
+                self._signal_all(signal.SIGTERM)
+            self._source.answer()
+        elif kind == "finished":
+            self._source_finished = True
+
+    def _ended(self, stage: Stage) -> None:
+        self.processes += 1
+        self._command_recorded |= stage.is_command
+        if stage.signal == signal.SIGKILL:
+            stage.oom_killed = self._oom_counter_moved(stage)
+        self.ledger.ended(stage)
+
+    def _oom_counter_moved(self, stage: Stage) -> bool | None:
+        earlier = [counts for when, counts in self._oom_counts if when < stage.ended - _OOM_WINDOW]
+        before, now = (earlier or [self._oom_counts[0][1]])[-1], oom_kills()
+        # The host's counter also moves for other people's jobs, so it serves only where the cgroup's cannot.
+        in_own_cgroup = now.cgroup is not None and not (stage.moment and stage.moment.cgroup)
+        old, new = (before.cgroup, now.cgroup) if in_own_cgroup else (before.system, now.system)
+        return None if old is None or new is None else new > old
+
+    def _tick(self) -> None:
+        self._oom_counts.append((time.time(), oom_kills()))
+        self._observe_batches()
+        self._guarded(self._observer.tick)
+        if self.ending_since is not None and time.time() > self.ending_since + _TIME_TO_END:
+            self._signal_all(signal.SIGKILL)
+
+    def _conclude(self) -> None:
+        if not self._command_recorded:
+            self._ended(self.command)
+        self._observe_batches(everything=True)
+        left = self.ledger.live_stages()
+        if left and self._source_finished and self.ending_since is None and not self.job.interrupted:
+            names = ", ".join(list(dict.fromkeys(stage.program for stage in left))[:5])
+            message = f"left running in the background, and no longer supervised: {names}"
+            self._observer.note(Finding("left-running", "note", message, count=len(left)))
+
+    def _observe_batches(self, everything: bool = False) -> None:
+        for batch in self.ledger.batches(everything):
+            self._guarded(self._observer.batch, batch)
+
+    def _guarded(self, step: Callable[..., None], *arguments: object) -> None:
+        try:
+            step(*arguments)
+        except Exception as error:
+            self._broken(error)
+
+    def _broken(self, error: Exception) -> None:
+        self._observer.note(internal_error(error))
+
+    def _limited(self, message: str) -> None:
+        self._observer.note(Finding("supervision-limited", "note", message))
+
+
+def internal_error(error: Exception) -> Finding:
+    if os.environ.get("KALDICHECK_DEBUG"):
+        import traceback
+
+        traceback.print_exception(error)
+    message = f"part of the diagnosis failed ({type(error).__name__}: {error}); the command is not affected"
+    return Finding("internal-error", "note", message, "this is a bug in kaldicheck; KALDICHECK_DEBUG=1 shows where")
