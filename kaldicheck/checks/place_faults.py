@@ -165,9 +165,8 @@ def _holdings_lines(held: Holdings) -> list[str]:
         size = size_text(sum(file.size for file in rest))
         lines.append(f"{size:>8}  {counted(len(rest), 'more deleted file')} held open")
     if held.leftovers:
-        lines.append(
-            f"Temporary files of Kaldi and sort take {size_text(held.leftover_size)} in {counted(held.leftovers, 'entry', 'entries')}"
-        )
+        count = counted(held.leftovers, "entry", "entries")
+        lines.append(f"Temporary files of Kaldi and sort take {size_text(held.leftover_size)} in {count}")
     if held.cut_short_after is not None:
         lines.append(
             f"The walk stopped at its time budget of {duration_text(held.cut_short_after)},"

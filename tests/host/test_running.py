@@ -1,0 +1,68 @@
+"""What `health` says of real Kaldi pipelines."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+HEALTH = "kaldicheck health --json report.json /tmp"
+# Its first stage waits for input that never comes.
+PIPELINE = "sleep 60 | copy-feats ark:- ark:- | add-deltas ark:- ark:out.ark 2> job.log & until_blocked $! pipe"
+
+pytestmark = [
+    pytest.mark.usefixtures("kaldi"),
+    pytest.mark.skipif(not os.path.exists("/proc/self/sched"), reason="the kernel does not say when a process ran"),
+]
+
+
+def test_a_short_wait_is_no_fault(alone):
+    result = alone(f"{PIPELINE}; {HEALTH}")
+    assert (result.status, result.codes, result.report["facts"]["stages"]["running"]) == (0, [], 2)
+
+
+def test_a_stuck_pipeline_is_found_in_one_look_and_left_running(alone):
+    result = alone(f"{PIPELINE}; sleep 0.6; {HEALTH} --stall 0.5; echo $? > status; kill -0 $!")
+    assert (result.status, Path("status").read_text(), result.codes) == (0, "1\n", ["stalled"])
+    assert result.first["stage"]["program"] == "sleep"
+    assert "is sleeping, and holds up copy-feats" in result.first["message"]
+
+
+def test_a_stage_that_waits_for_a_busy_one_is_not_stuck(alone):
+    assert alone(f"while :; do :; done | copy-feats ark:- ark:out.ark & sleep 0.6; {HEALTH} --stall 0.3").codes == []
+
+
+def test_a_stopped_stage_is_a_fault_at_once(alone):
+    result = alone(f"{PIPELINE}; kill -STOP $!; {HEALTH}")
+    stage = result.first["stage"]
+    assert (result.status, stage["program"], stage["log"]) == (1, "add-deltas", os.path.abspath("job.log"))
+    assert "kill -CONT" in result.first["advice"]
+
+
+def test_a_paused_job_is_a_note_until_it_is_forgotten(alone):
+    paused = f"set -m; {PIPELINE}; kill -STOP %1; set +m"
+    result = alone(f"{paused}; {HEALTH}")
+    assert (result.status, result.codes) == (0, ["paused"])
+    assert alone(f"{paused}; sleep 0.4; {HEALTH} --stall 0.3").codes[0] == "stalled"
+
+
+def test_a_program_left_behind_on_purpose_is_a_note(alone):
+    result = alone(
+        f"setsid -w bash -c 'sleep 60 | copy-feats ark:- ark:x & echo $! > pid'; until_blocked $(<pid) pipe; {HEALTH}"
+    )
+    assert (result.status, result.codes) == (0, ["orphaned"])
+
+
+@pytest.mark.parametrize(("then", "codes"), [(":", []), ("kill -9 $!; wait", ["orphaned"])])
+def test_a_job_whose_launcher_was_killed(alone, then, codes):
+    launcher = Path(os.environ.get("KALDI_SRC", "."), "egs/wsj/s5/utils/parallel/run.pl")
+    if not launcher.exists():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("KALDI_SRC does not name a Kaldi checkout")
+    result = alone(f"""{launcher} job.log sleep 60 '|' copy-feats ark:- ark:out.ark &
+        until_exists out.ark; {then}; {HEALTH}""")
+    assert (result.status, result.codes) == (len(codes), codes)
+
+
+def test_other_users_stages_are_counted_as_unseen(alone, nobody):
+    result = alone(f"{PIPELINE}; cd /; as_nobody kaldicheck health --stall 0.01 /tmp")
+    assert result.status == 0
+    assert "2 Kaldi stages running (2 not looked into)" in result.out
