@@ -16,6 +16,8 @@ __all__ = [
     "check_health",
     "check_tables",
     "check_tmp",
+    "explain",
+    "run",
     "tap",
 ]
 
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
     from kaldicheck.checks.ark import check_tables
     from kaldicheck.checks.ctc import check_ctc, check_ctc_batch
     from kaldicheck.checks.data import check_data
+    from kaldicheck.checks.explain import explain
     from kaldicheck.checks.health import check_health
     from kaldicheck.checks.run import run
     from kaldicheck.checks.tap import tap
@@ -37,6 +40,7 @@ _HOMES: dict[str, str] = {
     "tap": "tap",
     "check_health": "health",
     "check_tmp": "tmp",
+    "explain": "explain",
     "run": "run",
 }
 

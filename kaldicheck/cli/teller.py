@@ -50,7 +50,7 @@ class Teller:
 
         untold = [finding for finding in report.findings if (finding.code, finding.message) not in self._told]
         if report.verdict == "failed" or any(finding.severity == "warning" for finding in untold):
-            return tell(run_lines(report, self._style))
+            return tell(["", *run_lines(report, self._style)])  # Kaldi's last words have no line end
         for note in untold:
             if note.code != "early-close" or note.evidence or self._verbose:
                 self.finding(note)

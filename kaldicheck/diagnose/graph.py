@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 
-from kaldicheck.programs import is_shell
+from kaldicheck.programs import LAUNCHERS, is_shell
 from kaldicheck.stages import Stage
 
 _PASS_STREAMS_ON = frozenset({"time", "timeout", "xargs", "nice", "nohup", "stdbuf"})
@@ -46,7 +46,7 @@ class Graph:
     def _connect_popen(self, stage: Stage) -> None:
         """A pipe that a child has and its parent's own streams lack leads to that parent, if to nobody else."""
         parent = self.parent(stage)
-        if parent is None or passes_streams_on(parent):
+        if parent is None or passes_streams_on(parent) or parent.program in LAUNCHERS:
             return
         if stage.stdout_pipe and stage.stdout_pipe != parent.stdout_pipe and not self._readers[stage.stdout_pipe]:
             self._add_reader(stage.stdout_pipe, parent)

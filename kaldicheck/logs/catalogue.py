@@ -11,7 +11,7 @@ from kaldicheck.logs.messages import kaldi, system
 from kaldicheck.stages import Message
 
 ENTRIES = [*kaldi.ENTRIES, *system.ENTRIES]
-_NOT_FILES = frozenset({"standard input", "standard output", "stdin", "stdout", "-", "error", "failed"})
+_NOT_A_FILE = re.compile(r"standard (?:in|out)put|(?:/dev/)?std(?:in|out|err)|/dev/fd/\d+|-|error|failed")
 
 
 @functools.cache
@@ -34,6 +34,6 @@ def classify(line: Line) -> Message:
 def _fields(match: re.Match[str]) -> dict[str, str]:
     # A pattern cannot use a group's name twice, so "bare_path" stands for "path" too.
     fields = {name.rpartition("_")[2]: value for name, value in match.groupdict().items() if value}
-    if fields.get("path") in _NOT_FILES:
+    if _NOT_A_FILE.fullmatch(fields.get("path", "")):
         del fields["path"]
     return fields
