@@ -51,6 +51,8 @@ class Finding:
     keys: list[str] = field(default_factory=list)  # the first MAX_LISTED_KEYS
     count: int | None = None  # records, lines or utterances at fault
     jobs: int | None = None  # how many jobs failed this way
+    job: int | None = None  # the number, in its array, of the one that is shown
+    hosts: list[str] = field(default_factory=list)  # where they ran; the first MAX_LISTED_KEYS
     evidence: list[str] = field(default_factory=list)  # quoted lines or single cases, most telling first
     ruled_out: list[str] = field(default_factory=list)
     pipeline: list[StageView] = field(default_factory=list)

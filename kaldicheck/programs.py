@@ -10,7 +10,8 @@ def names(text: str) -> frozenset[str]:
 
 
 SHELLS = frozenset({"sh", "bash", "dash", "ash", "ksh", "zsh"})
-LAUNCHERS = frozenset({"run.pl", "queue.pl", "slurm.pl", "pbs.pl", "ssh.pl", "retry.pl"})
+SUBMITTERS = frozenset({"queue.pl", "slurm.pl", "pbs.pl", "ssh.pl"})  # their jobs run elsewhere
+LAUNCHERS = SUBMITTERS | {"run.pl", "retry.pl"}
 
 _INTERPRETER = re.compile(r"(?:ba|da|a|k|z)?sh|perl[\d.]*|python[\d.]*")
 _KALDI_FAMILIES = names(

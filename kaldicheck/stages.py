@@ -14,6 +14,7 @@ Role = Literal[
     "write",  # a write failed, and the message does not say why
     "skip",  # it left out one record and went on
     "stop",  # it left out the rest of a table and went on
+    "warn",  # it went on, but its result suffers
     "echo",  # follows any failure and adds nothing
 ]
 
@@ -58,6 +59,7 @@ class Transcript:
     counts: dict[str, int] = field(default_factory=dict)  # of every message, by kind
     done: int | None = None  # its closing tally
     failed: int = 0
+    not_started: dict[str, Message] = field(default_factory=dict)  # commands in its arguments that a shell did not find
 
     def having(self, *roles: Role) -> list[Message]:
         return [message for message in self.messages if message.role in roles]
@@ -87,6 +89,7 @@ class Stage:
     executed: bool = True  # False for a fork that ran no program of its own, such as a subshell
     pid: int | None = None
     cwd: str | None = None
+    host: str | None = None  # if it is not this one
     launcher: int | None = None  # the same for all jobs of one run.pl or queue.pl call
 
     # A pipe is any number that its two ends share. One that came from the parent is "inherited".
@@ -104,6 +107,9 @@ class Stage:
     moved_on: float = 0.0  # when it last started a child for new work, as opposed to tidying up
     exit_code: int | None = None
     signal: int | None = None
+    gave_up: bool = False  # its words show that it failed, but its status is not known
+    status_quote: str | None = None  # the log line that gave its status
+    doubt: Literal["likely", "unsure"] | None = None  # a log left open whether the failure was this stage's
     signalled_by_job: bool = False  # another process of the same command sent that signal
     broken_pipe: int | None = None  # the pipe on which it got SIGPIPE, even if it ignored that
     over_file_limit: bool = False  # it got SIGXFSZ, even if it ignored that
@@ -134,7 +140,7 @@ class Stage:
 
     @property
     def failed(self) -> bool:
-        return bool(self.exit_code or self.signal)
+        return bool(self.exit_code or self.signal or self.gave_up)
 
     @property
     def shell_status(self) -> int | None:
@@ -145,7 +151,9 @@ class Stage:
     def status_text(self) -> str | None:
         if self.signal:
             return "aborted" if self.signal == signals.SIGABRT else signal_name(self.signal)
-        return None if self.exit_code is None else f"exit {self.exit_code}"
+        if self.exit_code is None:
+            return "failed" if self.gave_up else None
+        return f"exit {self.exit_code}"
 
 
 def signal_name(number: int) -> str:

@@ -23,7 +23,19 @@ Files = dict[str, bytes]
 Lines = list[bytes]
 
 FLAGS = ("no_feats", "no_text", "no_wav", "no_spk_sort", "non_print")
-OPTIONAL = ("cmvn.scp", "vad.scp", "utt2dur", "utt2num_frames", "utt2lang", "utt2uniq", "utt2warp", "spk2warp", "spk2gender", "reco2dur", "reco2file_and_channel")
+OPTIONAL = (
+    "cmvn.scp",
+    "vad.scp",
+    "utt2dur",
+    "utt2num_frames",
+    "utt2lang",
+    "utt2uniq",
+    "utt2warp",
+    "spk2warp",
+    "spk2gender",
+    "reco2dur",
+    "reco2file_and_channel",
+)
 BY_RECORDING = ("wav.scp", "reco2dur", "reco2file_and_channel")
 ALL = ("utt2spk", "spk2utt", "text", "segments", "wav.scp", "feats.scp", *OPTIONAL)
 
@@ -107,7 +119,13 @@ EDITS = (
     Edit("NUL", ("text",), appended(b" a\0b"), stricter=True),
     Edit("other scripts", ("text",), appended(" café 你好".encode()), laxer=True),
     Edit("#0 inside a word", ("text",), appended(b" no.#0"), laxer=True),
-    Edit("segment to -1", ("segments",), at_line(lambda line: line.rsplit(b" ", 1)[0] + b" -1"), stricter=True, laxer=True),
+    Edit(
+        "segment to -1",
+        ("segments",),
+        at_line(lambda line: line.rsplit(b" ", 1)[0] + b" -1"),
+        stricter=True,
+        laxer=True,
+    ),
     Edit("channel in segments", ("segments",), appended(b" 0"), laxer=True),
     Edit("unused recording", BY_RECORDING, lambda lines, _: [*lines, b"z" + lines[-1]], laxer=True),
     Edit("spk2utt in another order", ("spk2utt",), at_line(reversed_values), laxer=True),

@@ -41,7 +41,7 @@ class FileEvidence:
 
     def can_create(self, path: str, cwd: str | None) -> Access:
         if self._after_the_fact:
-            return "unknown"
+            return "unknown"  # scripts remove directories as they exit
         place = os.path.join(cwd or "", path)
         directory = os.path.dirname(place) or "."
         if (access := self.can_read(directory, None)) == "missing":

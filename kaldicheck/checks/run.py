@@ -5,9 +5,6 @@ from collections.abc import Callable, Collection, Sequence
 
 from kaldicheck.checks.watch import Settings, Watch
 from kaldicheck.findings import CannotCheck, Finding, Report, StageView
-from kaldicheck.host.environ import original_environ
-from kaldicheck.host.filling import space_warnings
-from kaldicheck.supervise.job import SignalState
 from kaldicheck.supervise.session import Supervisor
 
 
@@ -34,18 +31,8 @@ def run(
     argv = [_shell(), "-c", command] if isinstance(command, str) else [os.fspath(word) for word in command]
     if not argv:
         raise CannotCheck("there is no command to run")
-    watch = Watch(argv, Settings(max_loss, ignore, verify, fail_fast, stall, kill_stalled, on_finding, on_pipeline))
-    with SignalState() as signals:
-        for warning in space_warnings([".", "/tmp"]):
-            watch.note(warning)
-        try:
-            watch.session.start(original_environ(), signals, supervisor)
-        except OSError as error:
-            raise CannotCheck(f"cannot start {argv[0]}: {error.strerror}") from error
-        if on_start:
-            on_start()
-        watch.session.wait()
-        return watch.report()
+    settings = Settings(max_loss, ignore, verify, fail_fast, stall, kill_stalled, on_finding, on_pipeline)
+    return Watch(argv, settings).run(supervisor, on_start)
 
 
 def _shell() -> str:

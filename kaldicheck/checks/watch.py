@@ -8,12 +8,14 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, BinaryIO, Literal
 
-from kaldicheck.findings import Finding, Report, StageView
+from kaldicheck.findings import CannotCheck, Finding, Report, StageView
 from kaldicheck.host.environ import original_environ
+from kaldicheck.host.filling import space_warnings
+from kaldicheck.programs import SUBMITTERS
 from kaldicheck.stages import Stage, signal_name
 from kaldicheck.supervise.job import SignalState
 from kaldicheck.supervise.ledger import Batch
-from kaldicheck.supervise.session import Session, internal_error
+from kaldicheck.supervise.session import Session, Supervisor, internal_error
 
 if TYPE_CHECKING:
     from kaldicheck.checks.judge import Judge
@@ -35,12 +37,14 @@ class Settings:
     kill_stalled: bool = False
     on_finding: Callable[[Finding], None] | None = None
     on_pipeline: Callable[[list[StageView]], None] | None = None
+    on_tick: Callable[[], None] | None = None
 
 
 class Watch:
     def __init__(self, argv: list[str], settings: Settings) -> None:
         self.session = Session(argv, self, pause_at_exec=settings.fail_fast)
         self._settings = settings
+        self.news: list[Finding] = []  # the errors and warnings so far, before their counts are final
         self._notes: dict[str, Finding] = {}  # about the host and the supervision, by message
         self._to_announce: list[tuple[float, Finding]] = []
         self._stopped_for: Literal["fail-fast", "stalled"] | None = None
@@ -48,21 +52,38 @@ class Watch:
         self._judge: Judge | None = None
         self._lookout: Lookout | None = None
 
+    def run(self, supervisor: Supervisor, on_start: Callable[[], None] | None) -> Report:
+        with SignalState() as signals:
+            for warning in space_warnings([".", "/tmp"]):
+                self.note(warning)
+            try:
+                self.session.start(original_environ(), signals, supervisor)
+            except OSError as error:
+                raise CannotCheck(f"cannot start {self.session.command.argv[0]}: {error.strerror}") from error
+            if on_start:
+                on_start()
+            self.session.wait()
+            return self.report()
+
     def note(self, finding: Finding) -> None:
         program = finding.stage.program if finding.stage else None
         ignored = finding.code in self._settings.ignore or program in self._settings.ignore
-        if not ignored and self._notes.setdefault(finding.message, finding) is finding and self._settings.on_finding:
+        if ignored or self._notes.setdefault(finding.message, finding) is not finding:
+            return
+        if finding.severity != "note":
+            self.news.append(finding)
+        if self._settings.on_finding:
             self._settings.on_finding(finding)
 
     def batch(self, batch: Batch) -> None:
-        telling = any(stage.failed or stage.is_kaldi for stage in batch.stages) or self._settings.on_pipeline
-        if not telling or any(map(self._was_interrupted, batch.stages)):
+        telling = any(stage.failed or stage.is_kaldi or stage.program in SUBMITTERS for stage in batch.stages)
+        if not (telling or self._settings.on_pipeline) or any(map(self._was_interrupted, batch.stages)):
             return
         if self._judge is None:
             from kaldicheck.checks.judge import Judge
 
             self._judge = Judge(self._settings.max_loss, self._settings.ignore, self._settings.verify)
-        graph = self._judge.batch(batch)
+        graph = self._judge.batch(batch, sees_all=self.session.supervisor == "trace")
         if self._settings.on_pipeline:
             from kaldicheck.diagnose.views import pipelines
 
@@ -76,6 +97,8 @@ class Watch:
             self._take_news(self._judge)
         if self.session.command.ended or self._stopped_for:
             return
+        if self._settings.on_tick:
+            self._settings.on_tick()
         while self._to_announce and self._to_announce[0][0] < time.monotonic() and self._settings.on_finding:
             self._settings.on_finding(self._to_announce.pop(0)[1])
         if self._lookout is None:
@@ -91,6 +114,8 @@ class Watch:
 
     def _take_news(self, judge: "Judge") -> None:
         for finding in judge.casebook.take_news():
+            if finding.severity != "note":
+                self.news.append(finding)
             if finding.severity == "error" and self._settings.fail_fast:
                 self._stop("fail-fast")
             elif finding.severity == "error" or (finding.severity == "note" and finding.evidence):

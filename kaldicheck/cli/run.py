@@ -1,30 +1,20 @@
 """kaldicheck run"""
 
-import contextlib
 import os
-import sys
 from typing import Any
 
 import click
 
-from kaldicheck.cli import die_by
-from kaldicheck.cli.teller import Teller, tell
-from kaldicheck.findings import Report
-
-HIDDEN_FAILURE, STALLED = 65, 124
+from kaldicheck.cli.output import ignore_option, max_loss_option, tell
+from kaldicheck.cli.status import exit_status, step_aside
+from kaldicheck.cli.teller import Teller
 
 # What to look for, as opposed to how to tell it. `cmd` takes these too.
 _JUDGING_OPTIONS = [
     click.option("--keep-status", is_flag=True, help="Exit with the command's own status, whatever is found."),
     click.option("--strict", is_flag=True, help="Exit 65 on warnings too."),
-    click.option("--ignore", multiple=True, metavar="CODE|PROGRAM", help="Drop such findings. May be repeated."),
-    click.option(
-        "--max-loss",
-        type=click.FloatRange(0, 100),
-        default=5.0,
-        metavar="PERCENT",
-        help="Losing more of a step's utterances is an error, less a warning.  [default: 5]",
-    ),
+    ignore_option,
+    max_loss_option,
     click.option("--no-verify", is_flag=True, help="Do not read back the tables that stages wrote."),
     click.option(
         "--stall",
@@ -49,7 +39,9 @@ def judging_options(function: Any) -> Any:
     return function
 
 
-@click.command(context_settings={"allow_interspersed_args": False})
+@click.command(
+    context_settings={"allow_interspersed_args": False}, short_help="Run a command and name the first failing stage."
+)
 @click.option("-c", "shell_text", metavar="TEXT", help="Run TEXT with bash, as in -c 'a | b'.")
 @click.option("-v", "--verbose", is_flag=True, help="Show every pipeline, with bytes, CPU time and peak memory.")
 @click.option("--json", "json_path", metavar="FILE", help="Also write the report as JSON.")
@@ -93,23 +85,6 @@ def command(
     except Exception as error:  # nothing here may change the command's status
         tell([f"kaldicheck: {report.verdict.upper()}; could not print the report ({type(error).__name__})"])
     return exit_status(report, keep_status, strict)
-
-
-def exit_status(report: Report, keep_status: bool, strict: bool) -> int:
-    if report.facts["stopped_for"]:
-        return STALLED if report.facts["stopped_for"] == "stalled" else HIDDEN_FAILURE
-    if report.facts["signal"]:
-        die_by(report.facts["signal"])
-    unsound = report.verdict == "failed" or (strict and report.verdict == "warning")
-    return int(report.facts["exit_code"]) or (HIDDEN_FAILURE if unsound and not keep_status else 0)
-
-
-def step_aside(keep_stdout: bool = False) -> None:
-    """Leave stdin and stdout to the command, so that their far ends see it close them."""
-    with contextlib.suppress(OSError), open(os.devnull, "r+b", buffering=0) as nothing:
-        for stream in filter(None, [sys.stdin, None if keep_stdout else sys.stdout]):
-            os.dup2(nothing.fileno(), stream.fileno())
-    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # numpy only verifies tables here; its threads would spin beside the job
 
 
 def _name_as_a_shell_would(program: str) -> None:

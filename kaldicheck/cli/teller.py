@@ -4,13 +4,9 @@ import contextlib
 import os
 import sys
 
-from kaldicheck.cli.output import show, write_json
+from kaldicheck.cli.output import show, tell, write_json
 from kaldicheck.findings import CannotCheck, Finding, Report, StageView
 from kaldicheck.render.style import Style
-
-
-def tell(lines: list[str]) -> bool:
-    return bool(sys.stderr) and show(lines, sys.stderr)
 
 
 class Teller:

@@ -26,6 +26,7 @@ _PROBES = names(
 _IDLERS = frozenset({"sleep", "tail", "watch", "nvidia-smi", "top", "vmstat", "iostat"})
 _OWN_SIGNALS = frozenset({signal.SIGKILL, signal.SIGXCPU, signal.SIGILL})
 _ABOUT_A_CHILD = re.compile(r"(?i)command|exit|status|subprocess|CalledProcess|return ?code")
+BY_A_SCHEDULER = names("time-limit taken-off-node cancelled scheduler-memory wall-time")
 _PASSING_ON_SECONDS = 5.0
 
 
@@ -124,7 +125,7 @@ def entry_command(stage: Stage, graph: Graph) -> tuple[Stage, str] | None:
 
 def _passed_on(stage: Stage, graph: Graph) -> list[Stage]:
     children = [child for child in graph.children(stage) if child.failed and not _is_answer(child)]
-    if stage.is_kaldi or not children:
+    if stage.is_kaldi or not children or stage.said.counts.keys() & BY_A_SCHEDULER:
         return []
     if stage.signal:
         return [child for child in children if child.signal == stage.signal]
@@ -132,7 +133,7 @@ def _passed_on(stage: Stage, graph: Graph) -> list[Stage]:
         return children
     children = [child for child in children if child.ended >= stage.moved_on]
     if is_shell(stage.argv):
-        same = [child for child in children if child.shell_status == stage.exit_code]
+        same = [child for child in children if child.shell_status == stage.exit_code or child.gave_up or stage.gave_up]
         return same or ([c for c in children if c.broken_pipe is None] if stage.exit_code in (1, 255) else [])
     if passes_streams_on(stage):
         return children

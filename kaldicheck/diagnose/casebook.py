@@ -1,24 +1,26 @@
 """Turns batches of stages into findings, and keeps one finding for each cause."""
 
+import dataclasses
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Sequence
 
 from kaldicheck.diagnose import losses
 from kaldicheck.diagnose.blame import Blame, assign_blame, entry_command
-from kaldicheck.diagnose.causes import find_cause, own_error_line
+from kaldicheck.diagnose.causes import find_cause, from_message, own_error_line
 from kaldicheck.diagnose.early_close import judge_early_close
 from kaldicheck.diagnose.evidence import Evidence
 from kaldicheck.diagnose.graph import Graph
 from kaldicheck.diagnose.space import ruled_out
 from kaldicheck.diagnose.views import pipeline_around, stage_view
 from kaldicheck.findings import MAX_LISTED_KEYS, Finding, PipeShape
-from kaldicheck.programs import is_shell
+from kaldicheck.programs import LAUNCHERS, is_shell
 from kaldicheck.stages import Stage
 
 _MAX_FINDINGS = 200
 _MAX_PIPES = 500
 _MAX_REMEMBERED = 100_000
+_TOLD_BY_STATUS = ("killed", "crashed", "limit-exceeded")
 
 Step = tuple[Hashable, str]  # a launcher's call, or a lone stage, and the program
 
@@ -37,6 +39,7 @@ class Casebook:
         self._pipes: dict[Hashable, PipeShape] = {}
         self._last_error = 0.0
         self.ignored_an_error = False
+        self.touched: list[Finding] | None = None  # if a list: gets each finding that is added, or added to
 
     @property
     def pipes(self) -> list[PipeShape]:
@@ -66,6 +69,7 @@ class Casebook:
                 self._add_failure(root, graph, blame)
         self._judge_early_closes(stages, graph, blame)
         self._count_losses([stage for stage in stages if stage.is_kaldi], failed_commands, graph, blame)
+        self._note_warnings(stages, graph, blame)
         self._note_shapes(stages, graph)
         ended = {stage.id for stage in stages}
         for step in [step for step in self._totals if step[0] in ended]:
@@ -88,14 +92,21 @@ class Casebook:
         elif len(self._findings) < _MAX_FINDINGS or (finding.severity == "error" and not self._has_error()):
             self._findings[likeness] = (when, finding)
             self._news.append(finding)
+        if self.touched is not None and likeness in self._findings:
+            self.touched.append(self._findings[likeness][1])
+
+    def has_error_since(self, when: float) -> bool:
+        return self._last_error > 0 and self._last_error >= when
 
     def _has_error(self) -> bool:
         return any(finding.severity == "error" for _, finding in self._findings.values())
 
     def _only_follows(self, root: Stage) -> bool:
         """A script that gives up, with no reason of its own, after a failure inside it adds nothing."""
-        gave_up = is_shell(root.argv) and root.executed and not root.signal and not root.said.having("cause")
-        return gave_up and self._last_error > 0 and self._last_error >= root.started
+        has_reason = any(message.kind != "jobs-failed" for message in root.said.having("cause"))
+        is_script = is_shell(root.argv) or root.program in LAUNCHERS
+        gave_up = is_script and root.executed and not root.signal and not has_reason
+        return gave_up and self.has_error_since(root.started)
 
     def _add_failure(self, root: Stage, graph: Graph, blame: Blame) -> None:
         if len(self._blamed) < _MAX_REMEMBERED:
@@ -108,10 +119,13 @@ class Casebook:
         self.add(finding, blame.began[root.id])
 
     def _present(self, finding: Finding, stage: Stage, graph: Graph, blame: Blame) -> None:
-        finding.stage = stage_view(stage)
+        finding.stage, finding.hosts = stage_view(stage), list(filter(None, [stage.host]))
         finding.pipeline = pipeline_around(stage, graph, blame, culprit=finding.severity != "note")
         if not finding.evidence and finding.severity != "note" and (line := own_error_line(stage)):
             finding.evidence = [line.quoted]
+        if stage.failed and stage.status_quote and (not finding.evidence or finding.code in _TOLD_BY_STATUS):
+            finding.evidence.append(stage.status_quote)
+        finding.confidence = stage.doubt or finding.confidence
 
     def _judge_early_closes(self, stages: Sequence[Stage], graph: Graph, blame: Blame) -> None:
         fresh = {stage.id for stage in stages}
@@ -164,6 +178,21 @@ class Casebook:
             self._lost_keys.update(key for loss in found for key in loss.reason.keys)
         self.add(finding, min(loss.culprit.ended for loss in found))
 
+    def count_unread(self, launcher: int, program: str, done: int, failed: int) -> None:
+        """Add the tally of a job that is like others of its step, and was not judged itself."""
+        if found := self._losses.get((launcher, program)):
+            self._totals[launcher, program] += done + failed
+            if failed:
+                found.append(dataclasses.replace(found[0], lost=failed, total=done + failed))
+
+    def _note_warnings(self, stages: Sequence[Stage], graph: Graph, blame: Blame) -> None:
+        for stage in stages:
+            for message in stage.said.having("warn"):
+                finding = from_message(stage, message)
+                finding.severity, finding.evidence = "warning", [message.quoted]
+                self._present(finding, stage, graph, blame)
+                self.add(finding, stage.ended)
+
     def _note_shapes(self, stages: Sequence[Stage], graph: Graph) -> None:
         for stage in stages:
             if stage.first_key is not None and len(self._pipes) < _MAX_PIPES:
@@ -182,6 +211,7 @@ def _merged(old: tuple[float, Finding], new: tuple[float, Finding]) -> tuple[flo
     if any(view.dim for view in other.pipeline) and not any(view.dim for view in kept.pipeline):
         kept, other = other, kept
     kept.keys = list(dict.fromkeys([*kept.keys, *other.keys]))[:MAX_LISTED_KEYS]
+    kept.hosts = list(dict.fromkeys([*kept.hosts, *other.hosts]))[:MAX_LISTED_KEYS]
     same_job = kept.stage and other.stage and kept.stage.log == other.stage.log
     if not same_job:
         kept.jobs = (kept.jobs or 1) + (other.jobs or 1)

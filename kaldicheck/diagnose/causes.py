@@ -4,6 +4,7 @@ import os
 import shlex
 import signal
 
+from kaldicheck.diagnose.blame import BY_A_SCHEDULER
 from kaldicheck.diagnose.dimensions import explain_mismatch
 from kaldicheck.diagnose.evidence import Evidence
 from kaldicheck.diagnose.graph import Graph
@@ -16,6 +17,13 @@ from kaldicheck.tables.arguments import files_written_by
 from kaldicheck.words import size_text
 
 _CRASHES = frozenset({signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGABRT, signal.SIGSYS})
+_ERRNO_CODES = {
+    "No such file": "file-missing",
+    "Permission denied": "permission-denied",
+    "Read-only": "permission-denied",
+    "No space left": "disk-full",
+    "Disk quota": "limit-exceeded",
+}
 _LESS_MEMORY = "give the job more memory, run fewer jobs at once, or make its input smaller"
 
 
@@ -58,6 +66,8 @@ def _ended_from_outside(stage: Stage) -> Finding | None:
     out_of_time = "t" in limits and (stage.cpu_seconds or 0) >= limits["t"] - 0.1
     if stage.signal == signal.SIGXCPU or (stage.signal == signal.SIGKILL and out_of_time):
         return _error("limit-exceeded", f"{stage.program} used up its CPU time limit", "raise `ulimit -t`")
+    if stage.said.counts.keys() & BY_A_SCHEDULER:
+        return None
     if stage.signal == signal.SIGKILL and stage.oom_killed:
         peak = f" at {size_text(stage.peak_memory)}" if stage.peak_memory else ""
         message = f"{stage.program} was killed{peak}, and the kernel counted an out-of-memory kill at that moment"
@@ -208,16 +218,34 @@ def _failed_write(stage: Stage, evidence: Evidence) -> Finding | None:
         if refusal := next(filter(None, (_not_created(stage, path, evidence) for path in paths)), None):
             return refusal
     target = paths[0] if paths else "its output"
-    if stage.moment:
+    if stated := None if stage.moment else _by_errno(stage, target, writes[0].fields.get("reason", "")):
+        return stated
+    if not paths and not stage.moment:
+        advice = (
+            "if that was a pipe, its reader had ended, by design (feat-to-dim, head) or by a failure of its own; if a"
+            " file, its disk or quota was full. The whole log, or `kaldicheck run` in front of the command, tells which"
+        )
+    elif stage.moment:
         advice = "the disk had room and took a test write; look for I/O errors in `dmesg`, or a network file system"
     else:
-        place = shlex.quote(os.path.dirname(target) or ".")
+        test = "tmp" if is_temporary(target, stage) else f"health {shlex.quote(os.path.dirname(target) or '.')}"
         advice = (
             f"a full disk, no free inodes, a quota and a file size limit all look like this: on the host that ran it,"
-            f" `kaldicheck health {place}` tests for each. Scripts often free the space as they exit"
+            f" `kaldicheck {test}` tests for each. Scripts often free the space as they exit"
         )
     message = f"{stage.program} could not write {target}, and did not say why"
     return _error("write-failed", message, advice, paths[0] if paths else None)
+
+
+def _by_errno(stage: Stage, path: str, reason: str) -> Finding | None:
+    """Kaldi prints errno when it cannot open a table, without a promise that it belongs to that failure."""
+    code = next((code for words, code in _ERRNO_CODES.items() if reason.startswith(words)), None)
+    if code is None:
+        return None
+    advice = f"`kaldicheck health {shlex.quote(os.path.dirname(path) or '.')}` tests that directory"
+    finding = _error(code, f"{stage.program} could not create {path}: {reason}", advice, path)
+    finding.confidence = "likely"
+    return finding
 
 
 def _not_created(stage: Stage, path: str, evidence: Evidence) -> Finding | None:
@@ -269,7 +297,7 @@ def _unexplained(stage: Stage, evidence: Evidence) -> Finding:
         return _error("crashed", f"{stage.program} crashed ({signal_name(stage.signal or 0)})", advice)
     if wordless and stage.said.done == 0:
         return _error("empty-table", f"{stage.program} got no records to work on", "check the step that made its input")
-    status = f" ({stage.status_text})" if stage.status_text else ""
+    status = f" ({stage.status_text})" if stage.shell_status else ""
     if line:
         return _error("stage-failed", f"{stage.program} failed{status}; its own message is the best lead")
     if stage.silenced:

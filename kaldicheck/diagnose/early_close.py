@@ -54,6 +54,10 @@ def _unread(reader: Stage, writers: list[Stage], names: str, graph: Graph, evide
     sources = [(stage, table) for stage in graph.upstream(reader) for table in input_files(stage)[-1:]]
     total = evidence.count_records(sources[-1][1], sources[-1][0].cwd) if sources else None
     done = reader.said.done
+    if reader.exit_code is None and done is None:
+        message = f"{reader.program} stopped reading what {names} wrote, and the log does not say why"
+        advice = "a kill or a crash leaves no message; `kaldicheck run` in front of the command shows which it was"
+        return Finding("stage-failed", "error", message, advice, confidence="unsure")
     message = f"{reader.program} exited 0 before it had read all that {names} wrote"
     advice = f"if {reader.program} is meant to stop early, add `--ignore {reader.program}`"
     if total and done is not None and done < total:

@@ -56,6 +56,7 @@ def find_fault(
                 about_path = path in (None, fault.path, table_file(specifier)) or path in " ".join(fault.evidence)
                 if fault.severity == "error" and fault.code in codes and about_path:
                     listing = f"`kaldicheck ark {shlex.quote(specifier)}` lists every fault"
-                    advice = f"{fault.advice}; {listing}" if fault.advice else listing
+                    remedy = (fault.advice or "").partition(" (`--bad-keys")[0]
+                    advice = f"{remedy}; {listing}" if remedy else listing
                     return dataclasses.replace(fault, advice=advice, evidence=[])
     return None

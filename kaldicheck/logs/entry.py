@@ -16,3 +16,4 @@ class Entry(NamedTuple):
     rejects: str
     meaning: str | None = None  # follows the program's name; {field} is filled in
     advice: str | None = None  # {field} is filled in, quoted for a shell
+    context: str | None = None  # for a message too common to tell alone: must be found in it, or shortly before it

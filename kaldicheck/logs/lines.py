@@ -7,9 +7,13 @@ from typing import Literal, NamedTuple
 MAX_LINE = 4000  # characters; the middle of a longer line is dropped, which keeps every pattern's cost bounded
 
 # Kaldi prints an exception's text without a line end, so the next line often starts in the middle of one.
+# A paste from a web page may have lost every line end.
 _GLUED = re.compile(
-    r"(?<=kaldi::KaldiFatalError)(?=[^'\n])|(?<=std::bad_alloc)(?=[^'\n])"
-    r"|(?<=[^\n])(?=(?:ERROR|WARNING|LOG|ASSERTION_FAILED) \([\w.+-]*\[[\w.~-]+\]:)"
+    r"(?<=kaldi::KaldiFatalError)(?=[^'\n])|(?<=std::bad_alloc)(?=[^'\n])|\r(?!: bad interpreter)"
+    r"|(?=(?:ERROR|WARNING|LOG|ASSERTION_FAILED) \([^\s()]{1,200}\(\):)"
+    r"|(?=# (?:Started at|Running on|Accounting:|Ended \(code|Finished at) )"
+    r"| (?=terminate called after|what\(\): |\[ Stack-Trace|(?<![:.] )kaldi::KaldiFatalError|sox FAIL |ERROR: Fst"
+    r"|(?<!: )(?:[^\s:]{0,200}sh: (?:line )?\d+: |gzip: |(?:run|queue|slurm)\.pl: )|\d+ [A-Z][a-z \d]{3,30} \| )"
 )
 _COLOUR = re.compile(r"\x1b\[[\d;]{0,20}[A-Za-z]")
 _KALDI = re.compile(
@@ -34,10 +38,14 @@ class Line(NamedTuple):
     from_kaldi: bool = False
 
 
-def split_lines(text: str) -> Iterator[str]:
+def split_lines(text: str, longest: int = MAX_LINE) -> Iterator[str]:
     for line in _GLUED.sub("\n", _COLOUR.sub("", text)).split("\n"):
         if line := line.strip():
-            yield line if len(line) <= MAX_LINE else f"{line[: MAX_LINE // 2]} ... {line[-MAX_LINE // 2 :]}"
+            yield clipped(line, longest)
+
+
+def clipped(line: str, longest: int = MAX_LINE) -> str:
+    return line if len(line) <= longest else f"{line[: longest // 2]} ... {line[-longest // 2 :]}"
 
 
 def parse_line(text: str) -> Line:

@@ -8,10 +8,14 @@ _NOT_LOSSES = re.compile(
     r"|fsttablecompose|compute-wer|normalize-egs"
 )
 _OUT_OF = re.compile(r"(?:Done|Successfully processed) (\d+) (?:lines )?out of (\d+)")
+_VERBS = (
+    "Done|Applied|Processed|Decoded|Succeeded|Successfully|Accumulated|Estimated|Converted|Generated|Shifted|Pasted"
+    "|Scaled|Summed|Copied"
+)
+OPENING_WORDS = f"{_VERBS}|Overall, |Finished generating"
 _OPENING = re.compile(
     r"(?:[\w-]+: |Overall, |Finished generating examples, |Done [a-z ]+; )?"
-    r"(?i:Done|Applied|Processed|Decoded|Succeeded|Successfully|Accumulated|Estimated|Converted|Generated|Shifted"
-    r"|Pasted|Scaled|Summed|Copied)\b[^\d.]{0,70}? (\d+)(?=[ ,.;]|$)"
+    rf"(?i:{_VERBS})\b[^\d.]{{0,70}}? (\d+)(?=[ ,.;]|$)"
 )
 _FAILED = re.compile(
     r"(?:errors on|failed for) (\d+)"

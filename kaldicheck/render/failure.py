@@ -21,6 +21,38 @@ def run_lines(report: Report, style: Style) -> list[str]:
     return [f"kaldicheck: {verdict_word(report, style)}{_ending(report)}", *findings_lines(report.findings, style)]
 
 
+def explain_lines(report: Report, style: Style) -> list[str]:
+    lines = [f"kaldicheck: {verdict_word(report, style)} ({report.summary[0]})"]
+    if report.verdict != "ok":
+        lines += findings_lines(report.findings, style)
+    notes = [
+        note for note in report.findings if note.severity == "note" and (note.evidence or note.code != "early-close")
+    ]
+    for note in (notes or report.findings if report.verdict == "ok" else notes)[:_OTHERS_SHOWN]:
+        lines += news_lines(note, style)[: None if report.verdict == "ok" else 1]
+    return lines
+
+
+def submission_lines(report: Report, style: Style) -> list[str]:
+    """What the side that submitted jobs says of them."""
+    first, jobs, failed = report.findings[0], report.facts["jobs"], report.facts["failed_jobs"]
+    hosts = {host for finding in report.findings if finding.severity == first.severity for host in finding.hosts}
+    affected = failed or first.jobs or 1
+    where = f"{', all' if affected > 1 else ''} on {min(hosts)}" if len(hosts) == 1 else f", on {len(hosts)} hosts"
+    outcome = "failed" if failed else "went on after a failure" if first.severity == "error" else "had a warning"
+    headline = f"{affected:,} of {counted(jobs, 'job')} {outcome}{where if hosts else ''}: {first.message}"
+    lines = [f"kaldicheck: {_clipped(headline, 3 * style.width)} [{first.code}]"]
+    if first.stage and first.stage.log:
+        number = f"job {first.job}, " if first.job else ""
+        lines.append(printable(f"  First: {number}{first.stage.program}, in {first.stage.log}"))
+    others = [finding for finding in report.findings[1:] if finding.severity != "note"][:_OTHERS_SHOWN]
+    return lines + [f"  {_also(finding, style)}" for finding in others] + _outlook(first, style, "  ")[-1:]
+
+
+def _also(finding: Finding, style: Style) -> str:
+    return _clipped(f"Also [{finding.code}]: {finding.message}{_where(finding)}", 2 * style.width)
+
+
 def closing_line(report: Report, style: Style) -> str:
     processes, seconds = report.facts["processes"], duration_text(report.facts["seconds"])
     seen = (
@@ -34,7 +66,7 @@ def findings_lines(findings: list[Finding], style: Style) -> list[str]:
     others = [finding for finding in findings[1:] if finding.severity != "note"]
     lines = detail_lines(findings[0], style)
     for finding in others[:_OTHERS_SHOWN]:
-        lines.append(_clipped(f"Also [{finding.code}]: {finding.message}{_where(finding)}", style.width))
+        lines.append(_also(finding, style))
     if others[_OTHERS_SHOWN:]:
         lines.append(f"{counted(len(others) - _OTHERS_SHOWN, 'more finding')} in the --json report")
     return lines
@@ -62,7 +94,7 @@ def detail_lines(finding: Finding, style: Style) -> list[str]:
 def news_lines(finding: Finding, style: Style) -> list[str]:
     """A finding in brief, told while the command still runs, or as an aside."""
     label = style.paint(f"{finding.severity} [{finding.code}]", SEVERITY_COLOURS[finding.severity])
-    lines = [f"kaldicheck: {label}: {printable(finding.message + _where(finding))}"]
+    lines = [f"kaldicheck: {label}{printable(_where(finding))}: {printable(finding.message)}"]
     if finding.code == "early-close":
         lines.append(f"  It explains: {_clipped(finding.evidence[0], 2 * style.width)}" if finding.evidence else "")
     return [line for line in lines + _outlook(finding, style, "  ") if line]
@@ -76,7 +108,8 @@ def _outlook(finding: Finding, style: Style, indent: str) -> list[str]:
 def _where(finding: Finding) -> str:
     log = finding.stage.log if finding.stage else None
     others = f" and {counted(finding.jobs - 1, 'more job')}" if finding.jobs and finding.jobs > 1 else ""
-    return f", in {log}{others}" if log else others
+    hosts = f" on {', '.join(finding.hosts[:3])}{' and others' if finding.hosts[3:] else ''}" if finding.hosts else ""
+    return (f", in {log}{others}" if log else others) + hosts
 
 
 def _ending(report: Report) -> str:

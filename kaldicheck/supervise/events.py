@@ -3,6 +3,7 @@
 import os
 import pickle
 import select
+from collections.abc import Callable
 from typing import Any, Literal
 
 Kind = Literal[
@@ -22,9 +23,10 @@ _MAX_BACKLOG = 32 << 20
 class Sender:
     """Never waits for the reader: the job would wait too."""
 
-    def __init__(self, fd: int) -> None:
+    def __init__(self, fd: int, answers: int | None) -> None:
         os.set_blocking(fd, False)
         self._fd = fd
+        self._answers = answers
         self.backlog = bytearray()
 
     def send(self, kind: Kind, payload: object = None) -> None:
@@ -33,6 +35,20 @@ class Sender:
         self.flush()
         if len(self.backlog) > _MAX_BACKLOG:
             raise BrokenPipeError("nothing reads the supervisor's events")
+
+    def pause(self) -> None:
+        """Under --fail-fast, wait until the reader has judged all that has ended."""
+        if self._answers is None:
+            return
+        self.send("paused")
+        while not select.select([self._answers], [], [], 0.002 if self.backlog else None)[0]:
+            self.flush()
+        os.read(self._answers, 1)
+
+    def finish(self, is_dismissed: Callable[[], bool]) -> None:
+        self.send("finished")
+        while self.backlog and not is_dismissed():
+            self.flush(wait=1)
 
     def flush(self, wait: float = 0) -> None:
         if wait:

@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator, Mapping
 from typing import NoReturn
 
+from kaldicheck.host.environ import original_environ
 from kaldicheck.supervise import ptrace
 
 _STOPS = (signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU)
@@ -138,6 +139,13 @@ class Job:
         signal.pthread_sigmask(signal.SIG_UNBLOCK, [number])
         signal.pthread_sigmask(signal.SIG_BLOCK, [number])
         self.resumed = time.time()
+
+
+def become(argv: list[str]) -> NoReturn:
+    """Replace this process with the command, as if kaldicheck had never been in front of it."""
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(number, signal.SIG_DFL)
+    os.execvpe(argv[0], argv, original_environ())
 
 
 def _execute(argv: list[str], environ: Mapping[str, str], reply: int) -> NoReturn:

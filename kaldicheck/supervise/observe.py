@@ -99,6 +99,13 @@ def _without_blocking(path: str, flags: int) -> int:
     return os.open(path, flags | os.O_NONBLOCK | os.O_NOCTTY)
 
 
+def note_status(stage: Stage, wait_status: int) -> None:
+    if os.WIFSIGNALED(wait_status):
+        stage.signal = os.WTERMSIG(wait_status)
+    else:
+        stage.exit_code = os.WEXITSTATUS(wait_status)
+
+
 def note_usage(stage: Stage, pid: int) -> None:
     # The main thread's own counters: those of the process also count the children it has waited for.
     traffic = procfs.read(pid, f"task/{pid}/io")

@@ -41,6 +41,14 @@ def number(content: bytes, label: bytes) -> int | None:
     return None if start < 0 else int(content[start + len(label) + 1 : start + 64].split()[0])
 
 
+def ancestors(pid: int) -> list[int]:
+    """Its parent first."""
+    found = []
+    while pid := number(read(pid, "status"), b"PPid") or 0:
+        found.append(pid)
+    return found
+
+
 def pipe_number(target: str) -> int | None:
     return int(target[6:-1]) if target.startswith("pipe:[") else None
 

@@ -116,11 +116,8 @@ class Recorder:
 
     def ended(self, process: Process, status: int) -> None:
         stage = process.stage
-        if os.WIFSIGNALED(status):
-            stage.signal = os.WTERMSIG(status)
-            stage.signalled_by_job = stage.signal == process.signal_from_job
-        else:
-            stage.exit_code = os.WEXITSTATUS(status)
+        observe.note_status(stage, status)
+        stage.signalled_by_job = stage.signal is not None and stage.signal == process.signal_from_job
         if not (stage.failed or stage.is_kaldi):
             stage.stderr = b""
         self._send_ended(stage)

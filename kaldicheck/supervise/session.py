@@ -16,10 +16,13 @@ from typing import Any, Literal, Protocol
 from kaldicheck.findings import Finding
 from kaldicheck.host.memory import OomKills, oom_kills
 from kaldicheck.stages import Stage
-from kaldicheck.supervise.events import Event, Kind
+from kaldicheck.supervise import observe
+from kaldicheck.supervise.events import Kind
+from kaldicheck.supervise.helper import Helper
 from kaldicheck.supervise.job import ENDING, Job, SignalState
 from kaldicheck.supervise.ledger import Batch, Ledger
-from kaldicheck.supervise.tracing import Refused, Tracing, is_supervised
+from kaldicheck.supervise.nesting import is_supervised
+from kaldicheck.supervise.tracing import start_tracing, why_refused
 
 Supervisor = Literal["auto", "trace", "wrappers"]
 
@@ -39,16 +42,6 @@ class Observer(Protocol):
     def tick(self) -> None: ...
 
 
-class Source(Protocol):
-    def receive(self, timeout: float) -> list[Event] | None: ...
-
-    def answer(self) -> None: ...
-
-    def let_go(self) -> None: ...
-
-    def close(self) -> None: ...
-
-
 class Session:
     def __init__(self, argv: list[str], observer: Observer, pause_at_exec: bool = False) -> None:
         self.supervisor = "none"  # or "trace", "wrappers", or "outer" if another kaldicheck does it
@@ -58,7 +51,7 @@ class Session:
         self.command = Stage(0, None, argv, is_command=True, started=time.time())
         self._observer = observer
         self._pause_at_exec = pause_at_exec
-        self._source: Source | None = None
+        self._source: Helper | None = None
         self._command_ended = threading.Event()
         self._command_recorded = False
         self._source_finished = False
@@ -68,26 +61,52 @@ class Session:
     def start(
         self, environ: Mapping[str, str], signals: SignalState, supervisor: Supervisor, stdout: int | None = None
     ) -> None:
-        self.job = Job(self.command.argv, environ, signals, stdout)
+        def new_job(environ: Mapping[str, str]) -> Job:
+            return Job(self.command.argv, environ, signals, stdout)
+
+        self.job = new_job(environ)
         if is_supervised():
             self.supervisor = "outer"
+        elif supervisor == "wrappers":
+            self._wrap(new_job, environ, None)
         else:
             try:
-                self._source, self.supervisor = Tracing(self.job, self._pause_at_exec), "trace"
-            except (Refused, OSError) as refusal:
-                self._limited(f"tracing is refused here ({refusal}), so the command runs without supervision")
+                self._source, self.supervisor = start_tracing(self.job, self._pause_at_exec), "trace"
+            except OSError as error:
+                refusal = f"tracing is refused here ({why_refused(error)})"
+                if supervisor == "auto":
+                    self._wrap(new_job, environ, refusal)
+                else:
+                    self._limited(f"{refusal}, so the command runs without supervision")
+        if self.supervisor != "trace":
+            observe.note_streams(self.command, self.job.pid, None)
         self.command.pid = self.job.pid
         self._oom_counts.append((0.0, oom_kills()))
         self._collector.start()
         self.job.release()
+
+    def _wrap(self, new_job: Callable[[Mapping[str, str]], Job], environ: Mapping[str, str], why: str | None) -> None:
+        from kaldicheck.supervise.wrappers.directory import Directory
+        from kaldicheck.supervise.wrappers.server import Wrapping
+
+        try:
+            directory = Directory(environ)
+            self.job.cancel()
+            self.job = new_job(directory.environ)
+            self._source, self.supervisor = Wrapping(self.job, directory, self._pause_at_exec), "wrappers"
+        except OSError as error:
+            failure = f"wrappers cannot be set up ({error.strerror})"
+            self._limited(f"{' and '.join(filter(None, [why, failure]))}, so the command runs without supervision")
+        else:
+            if why:
+                self._limited(f"{why}, so Kaldi's programs are supervised through wrappers")
 
     def wait(self) -> None:
         """Wait for the command, then for its last records to be observed."""
         status = self.job.wait()
         command = self.command
         command.ended, command.executed = time.time(), self.job.exec_error is None
-        command.signal = os.WTERMSIG(status) if os.WIFSIGNALED(status) else None
-        command.exit_code = None if command.signal else os.WEXITSTATUS(status)
+        observe.note_status(command, status)
         self._command_ended.set()
         self._collector.join(_STRAGGLERS if self.ending_since is None else _TIME_TO_END + 1)
         if self._source and self._collector.is_alive():
@@ -190,6 +209,8 @@ class Session:
 
     def _conclude(self) -> None:
         if not self._command_recorded:
+            if self.command.failed and self.command.log:
+                observe.note_log(self.command, self.command.log)
             self._ended(self.command)
         self._observe_batches(everything=True)
         left = self.ledger.live_stages()

@@ -5,14 +5,11 @@ When it ends, for whatever reason, the kernel lets go of all its tasks and the j
 
 import contextlib
 import os
-import select
 import signal
 
 from kaldicheck.supervise import procfs, ptrace
 from kaldicheck.supervise.events import Sender
 from kaldicheck.supervise.recorder import Process, Recorder
-
-PROCESS_NAME = "kaldicheck-trc"
 
 _STOP_SIGNALS = frozenset({signal.SIGSTOP, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU})
 # A look at a dead mount would hold up the whole job, so SIGALRM ends a tracer that is stuck this long.
@@ -24,10 +21,8 @@ class _Dismissed(Exception):
 
 
 class Tracer:
-    def __init__(self, sender: Sender, answers: int | None) -> None:
-        """With `answers`, each new program waits until a byte arrives there."""
+    def __init__(self, sender: Sender) -> None:
         self._sender = sender
-        self._answers = answers
         self._recorder = Recorder(sender)
         self._tasks: dict[int, Process] = {}
         self._ahead_of_parent: set[int] = set()  # tasks that reported before the event of the fork that made them
@@ -43,9 +38,7 @@ class Tracer:
         with contextlib.suppress(ChildProcessError, _Dismissed):
             while not self._dismissed:
                 self._handle(*self._next_stop())
-        self._sender.send("finished")
-        while self._sender.backlog and not self._dismissed:
-            self._sender.flush(wait=1)
+        self._sender.finish(lambda: self._dismissed)
 
     def _dismiss(self, _number: int, _frame: object) -> None:
         self._dismissed = True
@@ -107,7 +100,8 @@ class Tracer:
             if detail != task:  # a thread called exec, and has taken over its leader's id
                 self._tasks.pop(detail, None)
             stays = self._recorder.executed(process)
-            self._wait_for_answer()
+            signal.alarm(0)  # a judge that Ctrl-Z stopped answers late
+            self._sender.pause()
             return stays
         if event == ptrace.EVENT_EXIT:
             if task == process.pid:
@@ -139,12 +133,3 @@ class Tracer:
             self._ahead_of_parent.add(task)
         elif task == process.pid:
             self._recorder.ended(process, status)
-
-    def _wait_for_answer(self) -> None:
-        if self._answers is None:
-            return
-        self._sender.send("paused")
-        signal.alarm(0)  # a judge that Ctrl-Z stopped answers late
-        while not select.select([self._answers], [], [], 0.002 if self._sender.backlog else None)[0]:
-            self._sender.flush()
-        os.read(self._answers, 1)

@@ -9,7 +9,7 @@ from kaldicheck.tables.records import NONE, Flaw
 
 _MAX_FILES_TOLD_APART = 10
 _FILE_FAULTS = ("file-missing", "permission-denied", "read-failed", "table-truncated", "table-corrupt", "stale-offset")
-_DROP = "or drop these keys (--bad-keys lists them)"
+_DROP = "or drop these keys (`--bad-keys FILE` lists them)"
 _ADVICE = {
     "file-missing": "relative paths in an scp count from the working directory; check that, or write the file again",
     "table-truncated": f"see why the job that wrote it stopped (full disk, killed) and run it again, {_DROP}",

@@ -10,6 +10,17 @@ _ABOUT = (
 
 # fmt: off
 ENTRIES = [
+    Entry("gpu-memory", "cause", "out-of-memory",
+          r'^Failed to allocate a memory region|cudaError_t 2 : "out of memory"|CUDA(?: error:)? out of memory'
+          r"|CUBLAS_STATUS_ALLOC_FAILED|OOM when allocating tensor.*GPU|^Out of memory on GPU",
+          "Failed to allocate a memory region of 2502950912 bytes.", "Allocating new memory region of 2502950912 bytes",
+          "ran out of GPU memory",
+          "use a smaller minibatch; if jobs share the GPU, set `nvidia-smi -c 3` and --use-gpu=wait"),
+    Entry("no-gpu", "cause", "stage-failed",
+          r"No CUDA GPU detected|^Failed to create CUDA context|^Error acquiring GPU|no kernel image is available"
+          r"|CUDA driver version is insufficient",
+          "No CUDA GPU detected!, diagnostics: cudaError_t 100", "CUDA setup operating under Compute Exclusive Mode.",
+          "could not get a GPU that it can use", "check `nvidia-smi` on that host, and the CUDA version of the build"),
     Entry("out-of-memory", "cause", "out-of-memory",
           r"std::bad_alloc|St9bad_alloc|Cannot allocate memory|memory exhausted|^Out of memory[!\s]|^MemoryError"
           r"|Memory allocation still failed|failed to map segment from shared object",
@@ -28,7 +39,7 @@ ENTRIES = [
           "/usr/bin/env: 'bash\\r': No such file or directory", "/usr/bin/env: 'bash': Permission denied",
           "cannot start: the script has Windows line ends (CRLF)", "convert the script with dos2unix"),
     Entry("no-interpreter", "cause", "command-not-found",
-          r"(?P<script>[^\s:]+): (?:\S+: bad interpreter|cannot execute: required file not found)",
+          r"(?<![^\s:])(?P<script>[^\s:]+): (?:\S+: bad interpreter|cannot execute: required file not found)",
           "bash: ./run.sh: cannot execute: required file not found", "bash: ./run.sh: Permission denied",
           "cannot start {script}: the interpreter on its #! line does not exist, or that line ends in CRLF",
           "correct the first line of {script}"),
@@ -79,6 +90,18 @@ ENTRIES = [
     Entry("sox-bad-input", "input", "bad-audio", r"^\S*sox FAIL formats: can't open input (?:file )? ?`(?P<path>.+)': ",
           "sox FAIL formats: can't open input file `a.wav': WAVE: RIFF header not found", "sox WARN wav: short file",
           "cannot read {path} as audio"),
+    Entry("ffmpeg-bad-input", "input", "bad-audio",
+          r"^(?:(?P<path>[^:]{1,500}): |Error opening input files?: )Invalid data found when processing input",
+          "a.m4a: Invalid data found when processing input", "Invalid data directory", "cannot read {path} as audio"),
+    Entry("sort-disorder", "input", "unsorted", r"^sort: (?P<path>.+):\d+: disorder: ",
+          "sort: data/text:3: disorder: a b", "sort: a disorder", "found {path} out of order",
+          "sort it with LC_ALL=C, or run utils/fix_data_dir.sh"),
+    Entry("awk-no-file", "cause", "file-missing", r"awk: cannot open \"?(?P<path>[^\s\"]+)\"? for output",
+          'awk: cannot open "exp/x/a" for output', "awk: cannot compile", "could not open {path}"),
+    Entry("unknown-word", "cause", "unknown-token",
+          r"sym2int\.pl: undefined symbol (?P<word>\S+)|Symbol \"(?P<fst_word>.+)\" is not mapped to any integer",
+          "sym2int.pl: undefined symbol zebra (in position 2)", "undefined symbol: cblas_sgemm",
+          "met {word}, which is not in its symbol table", "add it to the table, or map unknown words (--map-oov)"),
     Entry("syntax-error", "cause", "stage-failed", r"\b[Ss]yntax error",
           "run.sh: line 9: syntax error near unexpected token `fi'", "syntax is fine", "met a syntax error"),
 ]

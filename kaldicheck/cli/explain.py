@@ -1,0 +1,29 @@
+"""kaldicheck explain"""
+
+import click
+
+from kaldicheck.cli.output import finish, ignore_option, json_option, max_loss_option, strict_option
+
+
+@click.command(short_help="Name the first failing stage from logs that already exist.")
+@click.argument("paths", metavar="LOG|DIR|-...", nargs=-1, required=True)
+@max_loss_option
+@ignore_option
+@strict_option
+@json_option
+def command(
+    paths: tuple[str, ...], max_loss: float, ignore: tuple[str, ...], strict: bool, json_path: str | None
+) -> int:
+    """Name the first failing stage, and its cause, from logs that already exist.
+
+    A DIR is searched for *.log and *.log.gz; - reads a paste from standard input. Nothing in a log is run.
+    The exit status is 0 if no job failed, 1 if one did, and 2 if the logs could not be read.
+
+    \b
+      kaldicheck explain exp/tri1
+      kaldicheck explain exp/tri1/log/align.10.3.log
+    """
+    from kaldicheck.checks.explain import explain
+    from kaldicheck.render.failure import explain_lines
+
+    return finish(explain(paths, max_loss=max_loss, ignore=ignore), json_path, strict, render=explain_lines)

@@ -1,0 +1,49 @@
+"""The side of `kaldicheck cmd` that runs on the node. Its stderr is the job's log."""
+
+import contextlib
+import os
+import re
+import sys
+from typing import NoReturn, cast
+
+from kaldicheck.checks.job import run_job
+from kaldicheck.checks.watch import Settings
+from kaldicheck.cli.output import tell
+from kaldicheck.cli.status import exit_status, step_aside
+from kaldicheck.cluster.wrapping import END_OF_REPORT
+from kaldicheck.findings import Report
+from kaldicheck.supervise.job import become
+from kaldicheck.supervise.nesting import is_supervised
+from kaldicheck.supervise.session import Supervisor
+
+
+def main(argv: list[str], words: list[str]) -> NoReturn:
+    if is_supervised():
+        become(argv)
+    pairs = [(name, value) for name, _, value in (word.partition("=") for word in words)]
+    given = dict(pairs)
+    settings = Settings(
+        max_loss=float(given.get("max-loss", Settings.max_loss)),
+        ignore=[value for name, value in pairs if name == "ignore"],
+        verify="no-verify" not in given,
+        stall=float(given.get("stall", Settings.stall)),
+        kill_stalled="kill-stalled" in given,
+    )
+    supervisor = cast(Supervisor, given.get("supervisor", "auto"))
+    job = int(given["job"]) if given.get("job", "").isdecimal() else None
+    report = run_job(argv, given["call"], job, settings, supervisor, step_aside)
+    strict = "strict" in given
+    if report.verdict == "failed" or (strict and report.verdict == "warning"):
+        with contextlib.suppress(Exception):  # nothing here may change the job's status
+            _print(report)
+    sys.exit(exit_status(report, "keep-status" in given, strict))
+
+
+def _print(report: Report) -> None:
+    from kaldicheck.render.failure import run_lines
+    from kaldicheck.render.style import Style
+
+    lines = run_lines(report, Style.of(sys.stderr))
+    lines[0] += f", on {os.uname().nodename}"
+    # queue.pl and slurm.pl take the first "with status N" near the end of a log for the job's own.
+    tell(["", *(re.sub(r"with status (?=\d)", "with exit status ", line) for line in lines), END_OF_REPORT])

@@ -1,0 +1,81 @@
+"""The record that a supervised job keeps beside its log. docs/clusters.md gives the format."""
+
+import contextlib
+import dataclasses
+import json
+import os
+from dataclasses import dataclass, field
+from typing import Any
+
+from kaldicheck.findings import Finding, StageView
+from kaldicheck.render.as_json import plain
+
+FORMAT = 1
+_RESERVED = 16 << 10  # held while the job runs, so that a disk which fills meanwhile still takes the findings
+_MAX_BYTES = 8 << 20
+_MAX_FINDINGS = 5
+
+
+@dataclass
+class JobRecord:
+    call: str  # also in the log's header, which ties the record to one run
+    host: str
+    started: float
+    updated: float
+    job: int | None = None
+    scheduler_id: str | None = None
+    deadline: float | None = None  # when the scheduler will end it, if that is known
+    finished: bool = False  # False also if a signal from outside ended it
+    signal: int | None = None  # that signal, if there was time to note it
+    running: list[str] = field(default_factory=list)  # its programs, as of `updated`
+    findings: list[Finding] = field(default_factory=list)
+
+
+def record_path(log: str) -> str:
+    """Hidden, and not named *.log: Kaldi's scripts read and remove logs by patterns."""
+    directory, name = os.path.split(log)
+    return os.path.join(directory, ".kaldicheck", name.removesuffix(".gz").removesuffix(".log") + ".json")
+
+
+def write_record(record: JobRecord, log: str) -> None:
+    """A record that cannot be written is simply not there."""
+    path = record_path(log)
+    shortened = dataclasses.replace(record, findings=record.findings[:_MAX_FINDINGS])
+    content = json.dumps({"format": FORMAT, **plain(shortened)}).encode() + b"\n"
+    partial = f"{path}.{os.getpid()}"
+    try:
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        with open(partial, "wb") as file:
+            file.write(content if record.finished else content.ljust(_RESERVED))
+        os.replace(partial, path)
+    except OSError:
+        with contextlib.suppress(OSError):
+            os.unlink(partial)
+        with contextlib.suppress(OSError), open(path, "r+b") as file:
+            file.write(content.ljust(os.fstat(file.fileno()).st_size))
+
+
+def read_record(log: str, call: str) -> JobRecord | None:
+    """None if there is none from that call, or it is damaged or of a later format: the log's text serves then."""
+    with contextlib.suppress(OSError, ValueError, TypeError, KeyError, AttributeError, RecursionError):
+        if not os.path.isfile(path := record_path(log)):
+            return None
+        with open(path, "rb") as file:
+            document = json.loads(file.read(_MAX_BYTES))
+        if document["format"] == FORMAT and document["call"] == call:
+            findings = [_finding(finding) for finding in document["findings"]]
+            return JobRecord(**_known(JobRecord, {**document, "findings": findings}))
+    return None
+
+
+def _finding(document: dict[str, Any]) -> Finding:
+    stage = document["stage"] and StageView(**_known(StageView, document["stage"]))
+    pipeline = [StageView(**_known(StageView, view)) for view in document["pipeline"]]
+    finding = Finding(**_known(Finding, {**document, "stage": stage, "pipeline": pipeline}))
+    if finding.severity not in ("error", "warning", "note") or not isinstance(finding.message, str):
+        raise ValueError(finding.severity)
+    return finding
+
+
+def _known(kind: type, document: dict[str, Any]) -> dict[str, Any]:
+    return {item.name: document[item.name] for item in dataclasses.fields(kind) if item.name in document}

@@ -1,0 +1,39 @@
+"""A job whose log has a header, no footer and no failure."""
+
+import time
+
+from kaldicheck.cluster.record import JobRecord
+from kaldicheck.findings import Finding, StageView
+from kaldicheck.stages import Stage, signal_name
+from kaldicheck.words import duration_text
+
+_NEAR_THE_DEADLINE = 90.0
+
+
+def unfinished(log: str, root: Stage, host: str | None, record: JobRecord | None) -> Finding:
+    message = "the log has no footer: the job is still running, or was killed together with its launcher"
+    finding = Finding("unfinished", "warning", message, confidence="unsure")
+    finding.advice = "if `ps` or the scheduler no longer shows it, look for a time limit, a reboot or a full disk"
+    finding.stage, finding.hosts = StageView(root.program, root.argv, log), list(filter(None, [host]))
+    if record is None:
+        return finding
+    finding.hosts, finding.job = [record.host], record.job
+    doing = f" while it ran {', '.join(record.running)}" if record.running else ""
+    after = f"after {duration_text(record.updated - record.started)}{doing}"
+    if (
+        record.deadline
+        and time.time()
+        > record.deadline
+        > record.updated - _NEAR_THE_DEADLINE
+        > record.deadline - 2 * _NEAR_THE_DEADLINE
+    ):
+        finding.code, finding.severity, finding.confidence = "limit-exceeded", "error", "likely"
+        finding.message = f"the job was last seen at its time limit, {after}"
+        finding.advice = "raise --time, or split the work into more jobs"
+    elif record.signal:
+        finding.code, finding.severity, finding.confidence = "killed", "error", "certain"
+        finding.message = f"the job was ended by {signal_name(record.signal)} from outside, {after}"
+        finding.advice = "find who sent it: a scheduler's limit, a watchdog or a person"
+    else:
+        finding.message += f". Its record was last written {duration_text(time.time() - record.updated)} ago, {after}"
+    return finding

@@ -1,0 +1,141 @@
+"""Reads a log of any size and in any state, as numbered lines.
+
+The start and the end of a log are read closely. In between, so that a gigabyte takes seconds, a Kaldi message that
+has been seen before is only counted, and any other line needs an alarming word.
+"""
+
+import codecs
+import contextlib
+import gzip
+import io
+import os
+import re
+import zlib
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from kaldicheck.logs.tally import OPENING_WORDS
+
+CLOSELY = 1 << 20  # bytes of lines, progress messages aside
+_CHUNK = 1 << 20
+_TIMES_QUOTED = 300
+_SKIMMED_A_WORD = 8
+_SKIMMED_BYTES = 2000
+_ALARMS = (b"rror", b"FAIL", b"Killed", b"No space", b"not found", b"bad_alloc", b"Segmentation", b"\n# ")
+_HEADINGS = [re.compile(level + rb" \(\S{1,300}") for level in (rb"WARNING", rb"ERROR", rb"ASSERTION_FAILED")]
+_TALLY = rb"LOG \(\S{1,300} +(?:[\w-]+: )?(?i:" + OPENING_WORDS.encode() + rb")"
+TALLY_LINE = re.compile(rb"\n(" + _TALLY + rb".*)")
+_NOT_PROGRESS = re.compile(rb"\n(?:(?!LOG \(|VLOG\[)|(?=" + _TALLY + rb"))(.+)")
+_DIGITS = b"0123456789"
+
+
+class Text(NamedTuple):
+    number: int
+    text: str
+
+
+class Repeat(NamedTuple):
+    """More Kaldi messages with a heading that was seen before."""
+
+    heading: str
+    times: int
+
+
+def chunks(file: io.BufferedReader) -> Iterator[bytes]:
+    """The log's text in whole lines, unpacked and as UTF-8. Each chunk starts with a line end."""
+    rest = b"\n"
+    for block in _decoded(_unpacked(file)):
+        whole, end, tail = (rest + block).rpartition(b"\n")
+        if len(tail) > _CHUNK:
+            whole, tail = whole + end + tail, b""
+        rest = b"\n" + tail
+        if whole:
+            yield whole
+    if rest != b"\n":
+        yield rest
+
+
+def _unpacked(file: io.BufferedReader) -> Iterator[bytes]:
+    if file.peek(2)[:2] != b"\x1f\x8b":
+        yield from iter(lambda: file.read(_CHUNK), b"")
+        return
+    # What comes before a cut or damage is still worth reading.
+    with contextlib.suppress(EOFError, zlib.error, gzip.BadGzipFile), gzip.GzipFile(fileobj=file) as packed:
+        yield from iter(lambda: packed.read1(_CHUNK), b"")
+
+
+def _decoded(blocks: Iterator[bytes]) -> Iterator[bytes]:
+    first = next(blocks, b"")
+    if first[:2] not in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
+        yield first.removeprefix(codecs.BOM_UTF8)
+        yield from blocks
+        return
+    decoder = codecs.getincrementaldecoder("utf-16")("replace")
+    yield decoder.decode(first).encode()
+    yield from (decoder.decode(block).encode() for block in blocks)
+
+
+class Reader:
+    def __init__(self, closely: int = CLOSELY) -> None:
+        self.spent = 0  # bytes handed out
+        self.skimmed = False
+        self._closely = closely
+        self._seen: Counter[bytes] = Counter()
+
+    def read(self, file: io.BufferedReader) -> Iterator[Text | Repeat]:
+        number, held = 0, b""  # `held` is the end of what has been read so far
+        for chunk in chunks(file):
+            held += chunk
+            if (cut := held.rfind(b"\n", 0, max(0, len(held) - self._closely // 4))) > 0:
+                part, held = held[:cut], held[cut:]
+                yield from self._part(part, number, self._closely)
+                number += part.count(b"\n")
+        yield from self._part(held, number, self.spent + len(held))
+
+    def _part(self, part: bytes, number: int, allowance: int) -> Iterator[Text | Repeat]:
+        if number == 0 and part.count(b"(") > 20 * part.count(b"\n") // 3:  # its line breaks may have been lost
+            lines = re.finditer(rb"\n(.+)", part)
+        else:
+            lines = _NOT_PROGRESS.finditer(part)
+        position = 0
+        for line in lines if self.spent < allowance else ():
+            number += part.count(b"\n", position, line.start() + 1)
+            position = line.end()
+            self.spent += len(line[1])
+            heading = _HEADINGS[0].match(line[1])
+            if heading and self._is_familiar(heading[0], _TIMES_QUOTED):
+                yield Repeat(os.fsdecode(heading[0]), 1)
+            else:
+                yield Text(number, os.fsdecode(line[1]))
+            if self.spent > allowance:
+                break
+        if self.spent >= allowance and position < len(part):
+            self.skimmed = True
+            yield from self._skim(part[position:], number)
+
+    def _is_familiar(self, shape: bytes, times: int) -> bool:
+        self._seen[shape] += 1
+        return self._seen[shape] > times
+
+    def _skim(self, part: bytes, number: int) -> Iterator[Text | Repeat]:
+        headings = Counter(heading for pattern in _HEADINGS for heading in pattern.findall(part))
+        has_room = self.spent < 3 * self._closely
+        places = [part.find(heading) for heading in [h for h in headings if has_room and h not in self._seen][:50]]
+        for word in _ALARMS if has_room else ():
+            place = 0
+            for _ in range(_SKIMMED_A_WORD):
+                if (place := part.find(word, place) + 1) == 0:
+                    break
+                places.append(place)
+        places += [tally.start(1) for tally in TALLY_LINE.finditer(part, max(0, len(part) - 4096)) if has_room]
+        position = 0
+        for start in sorted({part.rfind(b"\n", 0, place + 1) + 1 for place in places}):
+            line = part[start : start + _SKIMMED_BYTES].partition(b"\n")[0]
+            heading = next((found[0] for pattern in _HEADINGS if (found := pattern.search(line))), None)
+            if not self._is_familiar(heading or line[:80].translate(None, _DIGITS), 1):
+                number, position = number + part.count(b"\n", position, start), start
+                self.spent += len(line)
+                headings[heading] -= 1
+                yield Text(number, os.fsdecode(line))
+        yield from (Repeat(os.fsdecode(heading), times) for heading, times in headings.items() if heading and times > 0)

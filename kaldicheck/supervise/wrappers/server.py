@@ -1,0 +1,160 @@
+"""Answers the wrappers of one command, and turns what they report into the same records as the tracer's."""
+
+import contextlib
+import itertools
+import marshal
+import selectors
+import signal
+import socket
+import struct
+import time
+from dataclasses import dataclass, field
+
+from kaldicheck.stages import Stage
+from kaldicheck.supervise import observe, procfs
+from kaldicheck.supervise.events import Sender
+from kaldicheck.supervise.helper import Helper
+from kaldicheck.supervise.job import Job
+from kaldicheck.supervise.wrappers.directory import Directory
+
+_TICK = 0.03
+
+
+class Wrapping(Helper):
+    def __init__(self, job: Job, directory: Directory, pause_at_exec: bool) -> None:
+        self._directory = directory
+        super().__init__("kaldicheck-wrp", lambda: _Server(job, directory).serve, pause_at_exec, keep=[directory.fd])
+
+    def close(self) -> None:
+        super().close()
+        self._directory.remove()
+
+
+@dataclass
+class _Client:
+    connection: socket.socket
+    pid: int
+    pending: bytes = b""
+    stage: Stage | None = None
+    named_files: dict[str, observe.Signature | None] = field(default_factory=dict)
+
+
+class _Server:
+    """The processes between the wrappers are looked up in /proc as they are needed; how they end is not known."""
+
+    def __init__(self, job: Job, directory: Directory) -> None:
+        self._job, self._directory = job, directory
+        self._ids = itertools.count(1)
+        self._wrapped: dict[int, Stage] = {}
+        self._between: dict[int, Stage] = {}
+        self._dismissed = False
+        self._listener = socket.socket(socket.AF_UNIX)
+        self._listener.bind(f"/proc/self/fd/{directory.fd}/socket")
+        self._listener.listen(4096)
+        self._selector = selectors.PollSelector()
+        self._selector.register(self._listener, selectors.EVENT_READ)
+
+    def serve(self, sender: Sender) -> None:
+        self._sender = sender
+        signal.signal(signal.SIGTERM, lambda _number, _frame: setattr(self, "_dismissed", True))
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGTERM])
+        self._begin(Stage(0, None, self._job.argv, is_command=True), self._job.pid, None, self._between)
+        while not self._dismissed and (self._wrapped or _is_alive(self._job.pid)):
+            self._forget_ended()
+            for key, _ in self._selector.select(_TICK):
+                if key.data is None:
+                    self._accept()
+                else:
+                    self._read(key.data)
+            sender.flush()
+        self._listener.close()
+        self._forget_ended()
+        sender.finish(lambda: self._dismissed)
+
+    def _forget_ended(self) -> None:
+        for pid in reversed([pid for pid in self._between if pid != self._job.pid and not _is_alive(pid)]):
+            self._end(self._between.pop(pid))
+
+    def _accept(self) -> None:
+        connection = self._listener.accept()[0]
+        pid = struct.unpack("3i", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[0]
+        self._selector.register(connection, selectors.EVENT_READ, _Client(connection, pid))
+
+    def _read(self, client: _Client) -> None:
+        connection = client.connection
+        with contextlib.suppress(ConnectionError):
+            content = connection.recv(1 << 20)
+            client.pending += content
+            if content and len(client.pending) < 4 + int.from_bytes(client.pending[:4], "little"):
+                return
+            message, client.pending = client.pending[4:], b""
+            if content and self._answer(client, *marshal.loads(message)):
+                connection.send(b"\0", socket.MSG_NOSIGNAL)
+                return
+        self._selector.unregister(connection)
+        connection.close()
+        if client.stage and self._wrapped.pop(client.pid, None):  # only SIGKILL ends a wrapper without a word
+            client.stage.signal = signal.SIGKILL
+            self._end(client.stage)
+
+    def _answer(self, client: _Client, kind: str, *details: object) -> bool:
+        match kind, details:
+            case "start", [list(argv)]:
+                return self._started(client, argv)
+            case "end", [int(child), int(status), bytes() | None as heard] if client.stage:
+                self._ended(client, client.stage, child, status, heard)
+            case "mirror", [list(entries)]:
+                for entry in entries:
+                    with contextlib.suppress(OSError):
+                        self._directory.mirror(entry)
+        return True
+
+    def _started(self, client: _Client, argv: list[str]) -> bool:
+        line = [client.pid, *procfs.ancestors(client.pid)]
+        if self._job.pid not in line:
+            return False  # an orphan, or a scheduler's job that was given this PATH
+        parent, parent_pid = None, None
+        for pid in reversed(line[1 : line.index(self._job.pid) + 1]):
+            if known := self._wrapped.get(pid) or self._between.get(pid):
+                parent = known
+            elif parent_pid not in self._wrapped:  # else it is the real program, behind its wrapper
+                stage = Stage(next(self._ids), parent.id if parent else None, procfs.argv(pid) or ["?"])
+                stage.executed = not parent or parent.argv != stage.argv
+                parent = self._begin(stage, pid, parent_pid, self._between)
+            parent_pid = pid
+        stage = self._between.pop(client.pid, None) or Stage(next(self._ids), parent.id if parent else None, argv)
+        stage.rename(argv)
+        stage.executed = True
+        client.stage = self._begin(stage, client.pid, parent_pid, self._wrapped)
+        client.named_files = observe.named_files(stage) if stage.is_kaldi else {}
+        self._sender.pause()
+        return True
+
+    def _begin(self, stage: Stage, pid: int, parent_pid: int | None, among: dict[int, Stage]) -> Stage:
+        stage.pid, stage.started = pid, time.time()
+        observe.note_streams(stage, pid, parent_pid)
+        self._sender.send("started", stage)
+        among[pid] = stage
+        return stage
+
+    def _ended(self, client: _Client, stage: Stage, child: int, status: int, heard: bytes | None) -> None:
+        """The wrapper waits meanwhile, so the script has not cleaned up yet."""
+        observe.note_status(stage, status)
+        observe.note_usage(stage, child)
+        observe.note_written(stage, client.named_files)
+        if heard is not None:
+            stage.stderr, stage.heard_all = heard, len(heard) < observe.STDERR_HEAD + observe.STDERR_TAIL
+        elif stage.log:
+            observe.note_log(stage, stage.log)
+        if status:
+            stage.moment = observe.moment_of_failure(stage, client.pid, client.named_files)
+        del self._wrapped[client.pid]
+        self._end(stage)
+
+    def _end(self, stage: Stage) -> None:
+        stage.ended = time.time()
+        self._sender.send("ended", stage)
+
+
+def _is_alive(pid: int) -> bool:
+    return procfs.read(pid, "stat").rpartition(b") ")[2][:1] not in (b"", b"Z")

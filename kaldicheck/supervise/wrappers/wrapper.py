@@ -1,0 +1,199 @@
+"""Runs one stage under supervision. A copy of this file stands on PATH under the name of each wrapped program.
+
+It starts once for every stage, so it loads only modules that are written in C, and leaves all looking to the server.
+Whenever the server does not answer, the program runs as if it had no wrapper.
+"""
+
+import _signal as signal  # type: ignore[import-not-found]
+import _socket
+import marshal
+import posix
+import select
+import sys
+
+ROOT = b""  # filled in when it is copied
+
+_PATIENCE = 10.0
+_HEAD, _TAIL = 16 << 10, 48 << 10
+_FORWARDED = (
+    signal.SIGHUP,
+    signal.SIGINT,
+    signal.SIGQUIT,
+    signal.SIGTERM,
+    signal.SIGUSR1,
+    signal.SIGUSR2,
+    signal.SIGALRM,
+)
+_FILE_TYPE, _REGULAR, _TERMINAL_OR_DEVICE = 0o170000, 0o100000, 0o020000
+
+
+def _read(path: str) -> bytes:
+    with open(path, "rb", buffering=0) as file:
+        return file.readall()
+
+
+def _connect() -> _socket.socket | None:
+    try:
+        directory = posix.open(ROOT, posix.O_PATH)
+        try:
+            server = _socket.socket(_socket.AF_UNIX)
+            server.settimeout(_PATIENCE)
+            server.connect(f"/proc/self/fd/{directory}/socket")  # a socket's own path may have only 107 bytes
+        finally:
+            posix.close(directory)
+    except OSError:
+        return None
+    return server
+
+
+def _ask(server: _socket.socket | None, *message: object) -> bool:
+    content = marshal.dumps(message)
+    try:
+        if server is None:
+            return False
+        server.sendall(len(content).to_bytes(4, "little") + content)
+        return bool(server.recv(1))
+    except OSError:
+        return False
+
+
+def _real_program(path: bytes) -> bytes:
+    """ROOT/m/usr/bin/_/gzip stands for /usr/bin/gzip."""
+    while not path.startswith(ROOT + b"/m/"):
+        path = posix.readlink(path)
+    directory, _, name = path[len(ROOT) + 2 :].rpartition(b"/_/")
+    return directory + b"/" + name
+
+
+def _execute(program: bytes, argv: list[str], mask: set[int], parent: int) -> None:
+    # Python has ignored these two for itself, so take them from the parent, unless that is Python too.
+    status = _read(f"/proc/{parent}/status")
+    ignored = 0 if b"python" in status[:30] else int(status.partition(b"SigIgn:")[2].split()[0], 16)
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(number, signal.SIG_IGN if ignored >> (number - 1) & 1 else signal.SIG_DFL)
+    pairs = (entry.partition(b"=") for entry in _read("/proc/self/environ").split(b"\0"))
+    environ = {name: value for name, _, value in pairs if name}
+    if environ.get(b"_", b"").startswith(ROOT):
+        environ[b"_"] = program
+    signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+    try:
+        posix.execve(program, argv, environ)
+    except OSError as error:
+        posix.write(2, program + f": {error.strerror}\n".encode())
+        posix._exit(127 if isinstance(error, FileNotFoundError) else 126)
+
+
+def _must_listen(name: str) -> bool:
+    """What goes to a file can be read there. A pipe that stdout shares must keep the order of the two."""
+    try:
+        errors = posix.fstat(2)
+        kind = errors.st_mode & _FILE_TYPE
+        shared = kind != _TERMINAL_OR_DEVICE and errors[1:3] == posix.fstat(1)[1:3]
+    except OSError:
+        return False
+    return kind != _REGULAR and not shared and not name.endswith(".pl")
+
+
+def _pass_on(source: int) -> bytes:
+    """Copy what there is to stderr. Empty at the end, and once stderr takes no more."""
+    content = rest = posix.read(source, 65536)
+    try:
+        while rest:
+            select.select([], [2], [])
+            rest = rest[posix.write(2, rest) :]
+    except OSError:
+        return b""
+    return content
+
+
+def _listen(source: int, child: int) -> bytes:
+    """Until the child has ended. Its own children may write for longer, and are served by a process left behind."""
+    heard, ended = b"", False
+    while select.select([source], [], [], 0 if ended else 0.05)[0] or not ended:
+        if select.select([source], [], [], 0)[0]:
+            if not (content := _pass_on(source)):
+                posix.close(source)
+                return heard
+            heard += content
+            heard = heard if len(heard) < _HEAD + 2 * _TAIL else heard[:_HEAD] + b"\n" + heard[-_TAIL:]
+        ended = ended or bool(posix.waitid(posix.P_PID, child, posix.WEXITED | posix.WNOWAIT | posix.WNOHANG))
+    if posix.fork() == 0:
+        posix.closerange(3, source)
+        posix.closerange(source + 1, 1 << 16)
+        while _pass_on(source):
+            pass
+        posix._exit(0)
+    return heard
+
+
+def _supervise(program: bytes, argv: list[str], listens: bool, server: _socket.socket, mask: set[int]) -> None:
+    parent, wrapper = posix.getppid(), posix.getpid()
+    source, sink = posix.pipe() if listens else (-1, -1)
+    try:
+        child = posix.fork()
+    except OSError:
+        return
+    if child == 0:
+        if listens:
+            posix.dup2(sink, 2)
+        _die_with(wrapper)
+        _execute(program, argv, mask, parent)
+    for fd in map(int, posix.listdir("/proc/self/fd")):  # an end that stayed open here would hide the stage's close
+        if fd not in (server.fileno(), source, 2 if listens else -1):
+            posix.closerange(fd, fd + 1)
+    for number in _FORWARDED:
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, lambda caught, _frame: posix.kill(child, caught))
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+    heard = _listen(source, child) if listens else None
+    ending = posix.waitid(posix.P_PID, child, posix.WEXITED | posix.WNOWAIT)
+    signal.pthread_sigmask(signal.SIG_BLOCK, _FORWARDED)
+    assert ending
+    exited = ending.si_code == posix.CLD_EXITED
+    _ask(server, "end", child, ending.si_status << 8 if exited else ending.si_status, heard)
+    posix.waitpid(child, 0)
+    if not exited:
+        _die_by(ending.si_status)
+    posix._exit(ending.si_status if exited else 128 + ending.si_status)
+
+
+def _die_with(wrapper: int) -> None:
+    """SIGKILL cannot be forwarded, so ask the kernel to (PR_SET_PDEATHSIG)."""
+    try:
+        import _ctypes
+    except ImportError:
+        return
+    _ctypes.call_function(_ctypes.dlsym(_ctypes.dlopen(None), "prctl"), (1, signal.SIGKILL, 0, 0, 0))  # type: ignore[attr-defined]
+    if posix.getppid() != wrapper:
+        posix._exit(137)
+
+
+def _die_by(number: int) -> None:
+    import resource
+
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    if number != signal.SIGKILL:
+        signal.signal(number, signal.SIG_DFL)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [number])
+    posix.kill(posix.getpid(), number)
+
+
+def main() -> None:
+    path = sys.argv[0].encode(sys.getfilesystemencoding(), "surrogateescape")
+    if path == ROOT + b"/wrapper":
+        _ask(_connect(), "mirror", sys.argv[1:])
+        return
+    program, argv = _real_program(path), [sys.argv[0].rpartition("/")[2], *sys.argv[1:]]
+    if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+    listens, server = _must_listen(argv[0]), _connect()
+    is_supervised = _ask(server, "start", argv)
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, _FORWARDED)
+    if server and is_supervised:
+        _supervise(program, argv, listens, server, mask)
+    _execute(program, argv, mask, posix.getppid())
+
+
+if __name__ == "__main__":
+    main()
