@@ -39,3 +39,13 @@ def corpus(corpus_template, work):
     """A working directory with what `support.build_corpus` makes."""
     shutil.copytree(corpus_template, work, dirs_exist_ok=True)
     return work
+
+
+@pytest.fixture(scope="session", autouse=True)
+def launchers(tmp_path_factory):
+    """run.pl and slurm.pl on PATH: Kaldi's own if KALDI_SRC names a checkout, else tests/launch.py."""
+    directory = tmp_path_factory.mktemp("launchers")
+    for name in ("run.pl", "slurm.pl"):
+        real = Path(os.environ.get("KALDI_SRC", "."), "egs/wsj/s5/utils/parallel", name)
+        (directory / name).symlink_to(real.resolve() if real.exists() else ROOT / "tests/launch.py")
+    os.environ["PATH"] += f"{os.pathsep}{directory}"

@@ -53,7 +53,12 @@ def sh(script, *, private_mounts=False, timeout=60, stdin=b""):
 
 def _small_function():
     # The checkout, Python, Kaldi and the test's directory may be under /tmp: keep them in sight.
-    needed = [ROOT, Path(sys.prefix), Path.cwd(), Path(shutil.which("copy-feats") or "/")]
+    needed = [
+        ROOT,
+        Path(sys.prefix),
+        Path.cwd(),
+        *(Path(shutil.which(n) or "/").parent for n in ("copy-feats", "run.pl")),
+    ]
     kept = {path.parts[2] for path in map(Path.resolve, needed) if path.parts[1:2] == ("tmp",)}
     return f"""small() {{
         if [ "$1" != /tmp ]; then mkdir -p "$1" && mount -t tmpfs -o "$2" none "$1" || exit 99; return; fi

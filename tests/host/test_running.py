@@ -54,10 +54,7 @@ def test_a_program_left_behind_on_purpose_is_a_note(alone):
 
 @pytest.mark.parametrize(("then", "codes"), [(":", []), ("kill -9 $!; wait", ["orphaned"])])
 def test_a_job_whose_launcher_was_killed(alone, then, codes):
-    launcher = Path(os.environ.get("KALDI_SRC", "."), "egs/wsj/s5/utils/parallel/run.pl")
-    if not launcher.exists():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("KALDI_SRC does not name a Kaldi checkout")
-    result = alone(f"""{launcher} job.log sleep 60 '|' copy-feats ark:- ark:out.ark &
+    result = alone(f"""run.pl log/job.log sleep 60 '|' copy-feats ark:- ark:out.ark &
         until_exists out.ark; {then}; {HEALTH}""")
     assert (result.status, result.codes) == (len(codes), codes)
 

@@ -74,7 +74,8 @@ def test_a_user_who_may_not_write(alone, nobody):
 
 
 def test_the_write_probe_catches_a_quota(alone, nobody):
-    result = alone("""mkdir /tmp/q; mount -t tmpfs -o size=1g,usrquota,usrquota_block_hardlimit=64k none /tmp/q || exit 77
+    result = alone("""mkdir /tmp/q
+        mount -t tmpfs -o size=1g,usrquota,usrquota_block_hardlimit=64k none /tmp/q || exit 77
         cd /tmp/q; as_nobody sh -c 'head -c 1m /dev/zero > mine'; as_nobody kaldicheck tmp /tmp/q""")
     if result.status == 77:
         pytest.skip("this kernel's tmpfs has no quotas")

@@ -93,7 +93,8 @@ class _Server:
                 return
         self._selector.unregister(connection)
         connection.close()
-        if client.stage and self._wrapped.pop(client.pid, None):  # only SIGKILL ends a wrapper without a word
+        if client.stage and client.pid in self._wrapped:  # only SIGKILL ends a wrapper without a word
+            del self._wrapped[client.pid]
             client.stage.signal = signal.SIGKILL
             self._end(client.stage)
 
@@ -122,7 +123,10 @@ class _Server:
                 stage.executed = not parent or parent.argv != stage.argv
                 parent = self._begin(stage, pid, parent_pid, self._between)
             parent_pid = pid
-        stage = self._between.pop(client.pid, None) or Stage(next(self._ids), parent.id if parent else None, argv)
+        if client.pid in self._between:  # a shell has become the wrapper
+            stage = self._between.pop(client.pid)
+        else:
+            stage = Stage(next(self._ids), parent.id if parent else None, argv)
         stage.rename(argv)
         stage.executed = True
         client.stage = self._begin(stage, client.pid, parent_pid, self._wrapped)

@@ -47,7 +47,7 @@ def _connect() -> _socket.socket | None:
 
 
 def _ask(server: _socket.socket | None, *message: object) -> bool:
-    content = marshal.dumps(message)
+    content = marshal.dumps(message)  # type: ignore[arg-type]
     try:
         if server is None:
             return False
@@ -65,10 +65,18 @@ def _real_program(path: bytes) -> bytes:
     return directory + b"/" + name
 
 
+def _ignored_signals(parent: int) -> int:
+    """Python has ignored SIGPIPE and SIGXFSZ for itself, so they are taken from the parent, unless that is Python."""
+    try:
+        if "python" in posix.readlink(f"/proc/{parent}/exe").rpartition("/")[2]:
+            return 0
+        return int(_read(f"/proc/{parent}/status").partition(b"SigIgn:")[2].split()[0], 16)
+    except (OSError, IndexError):
+        return 0
+
+
 def _execute(program: bytes, argv: list[str], mask: set[int], parent: int) -> None:
-    # Python has ignored these two for itself, so take them from the parent, unless that is Python too.
-    status = _read(f"/proc/{parent}/status")
-    ignored = 0 if b"python" in status[:30] else int(status.partition(b"SigIgn:")[2].split()[0], 16)
+    ignored = _ignored_signals(parent)
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_IGN if ignored >> (number - 1) & 1 else signal.SIG_DFL)
     pairs = (entry.partition(b"=") for entry in _read("/proc/self/environ").split(b"\0"))
@@ -164,7 +172,7 @@ def _die_with(wrapper: int) -> None:
         import _ctypes
     except ImportError:
         return
-    _ctypes.call_function(_ctypes.dlsym(_ctypes.dlopen(None), "prctl"), (1, signal.SIGKILL, 0, 0, 0))  # type: ignore[attr-defined]
+    _ctypes.call_function(_ctypes.dlsym(_ctypes.dlopen(""), "prctl"), (1, signal.SIGKILL, 0, 0, 0))
     if posix.getppid() != wrapper:
         posix._exit(137)
 

@@ -1,0 +1,125 @@
+"""Real faults on the example corpus, for `run` under both supervisors and for `explain`."""
+
+from typing import NamedTuple
+
+CMVN = "apply-cmvn --utt2spk=ark:data/utt2spk scp:data/cmvn.scp scp:data/feats.scp ark:-"
+FEATURES = "copy-feats scp:data/feats.scp ark:-"
+SCORE = "gmm-compute-likes exp/0.mdl"
+# Determinising this takes 2^30 states.
+EXPLOSIVE_FST = r"""{ printf '0 0 1 1\n0 0 2 2\n0 1 1 1\n'
+    for i in {1..30}; do echo "$i $((i+1)) 1 1"; echo "$i $((i+1)) 2 2"; done; echo 31; } | fstcompile > big.fst"""
+# Runs its words, then has the kernel's signal $1 hit them as they wait for input.
+STRIKE = """cat > strike <<'END'
+#!/bin/bash
+for _ in {1..500}; do
+  for pid in $(pgrep -s 0 -x "$2"); do [ -z "$(pgrep -P $pid)" ] && grep -qs pipe /proc/$pid/wchan &&
+    [[ $(readlink /proc/$pid/exe) == */$2 ]] && { kill -$1 $pid; exit; }; done
+  sleep 0.02
+done
+END
+chmod +x strike"""
+SLOW = "(head -c 99999 mfcc/raw.ark; ./strike {} add-deltas > /dev/null; tail -c +100000 mfcc/raw.ark)"
+
+
+class Fault(NamedTuple):
+    setup: str
+    command: str
+    program: str
+    code: str
+    key: str | None = None
+    in_a_log: str | None = None  # the code, where a log cannot tell as much
+    needs_tracer: bool = False
+
+
+FAULTS = {
+    "disk full": Fault(
+        "small out size=128k", f"{FEATURES} | add-deltas ark:- ark:out/f.ark", "add-deltas", "disk-full",
+        in_a_log="write-failed",
+    ),
+    "disk full, the same program twice": Fault(
+        "small out size=128k; trap '' PIPE", f"env --ignore-signal=PIPE copy-feats 'ark:{FEATURES} |' ark:out/f.ark",
+        "copy-feats", "disk-full", in_a_log="write-failed",
+    ),
+    "disk full behind gzip": Fault(
+        "small out size=4k; head -c 4k /dev/zero > out/x", "feat-to-len scp:data/feats.scp 'ark:| gzip -c > out/l.gz'",
+        "gzip", "disk-full",
+    ),
+    "tmp full, then cleaned": Fault(
+        "small /tmp size=128k", "copy-feats scp:data/feats.scp ark:/tmp/kaldi.ab; rm /tmp/kaldi.ab", "copy-feats",
+        "tmp-full", in_a_log="write-failed",
+    ),
+    "sort spills on a full tmp": Fault(
+        "small /tmp size=64k", "seq 200000 | sort -S 64k -T /tmp > sorted", "sort", "tmp-full"
+    ),
+    "no inodes": Fault(
+        "small out size=9m,nr_inodes=2", "copy-feats scp:data/feats.scp ark,scp:out/f.ark,out/f.scp", "copy-feats",
+        "inodes-full", in_a_log="disk-full",
+    ),
+    "read-only disk": Fault("small out ro", "copy-feats scp:data/feats.scp ark:out/f", "copy-feats", "permission-denied"),
+    "no output directory": Fault(":", "copy-feats scp:data/feats.scp ark:no/f.ark", "copy-feats", "file-missing"),
+    "file size limit": Fault(":", f"ulimit -f 40; {FEATURES} | add-deltas ark:- ark:f", "add-deltas", "limit-exceeded"),
+    "memory limit": Fault(
+        f"{EXPLOSIVE_FST}; export OPENBLAS_NUM_THREADS=1",
+        "ulimit -v 300000; fstarcsort big.fst | fstdeterminizestar | fstminimizeencoded > out.fst",
+        "fstdeterminizestar", "out-of-memory",
+    ),
+    "killed": Fault(STRIKE, f"{SLOW.format('KILL')} | add-deltas ark:- ark:f", "add-deltas", "killed"),
+    "crashed inside a specifier": Fault(
+        STRIKE, f"compute-cmvn-stats 'ark:{SLOW.format('SEGV')} | add-deltas ark:- ark:- | splice-feats ark:- ark:- |' s",
+        "add-deltas", "crashed",
+    ),
+    "wrong dimension, and the reader exits last": Fault(
+        ":", f"env --ignore-signal=PIPE {SCORE} 'ark:{FEATURES} | splice-feats ark:- ark:- |' ark:out",
+        "gmm-compute-likes", "dimension-mismatch",
+    ),
+    "archive gone": Fault(
+        "sed -i '21,$s/raw/gone/' data/feats.scp", f"compute-cmvn-stats 'ark:{FEATURES} | add-deltas ark:- ark:- |' s",
+        "copy-feats", "file-missing", "spk3_00",
+    ),
+    "archive cut": Fault(
+        "truncate -s 385000 mfcc/raw.ark", f"{CMVN} | add-deltas ark:- ark:- | {SCORE} ark:- ark:out", "apply-cmvn",
+        "table-truncated", "spk4_00",
+    ),
+    "stale offsets": Fault(
+        "copy-feats --compress=true ark:mfcc/raw.ark ark:new 2> /dev/null; cat new new new new > mfcc/raw.ark",
+        f"{FEATURES} | add-deltas ark:- ark:out", "copy-feats", "stale-offset", "spk1_01",
+    ),
+    "gzip cut": Fault(
+        "gzip < mfcc/raw.ark | head -c 90000 > f.gz", "add-deltas 'ark:gzip -dc f.gz |' ark:out", "gzip",
+        "table-truncated",
+    ),
+    "command not found": Fault(
+        ":", f"copy-feats 'ark:{FEATURES} | add-delta ark:- ark:- | splice-feats ark:- ark:- |' ark:out", "add-delta",
+        "command-not-found",
+    ),
+    "library missing": Fault(
+        'mkdir -p a/bin; cp "$(command -v add-deltas)" a/bin; PATH=$PWD/a/bin:$PATH',
+        f"{FEATURES} | add-deltas ark:- ark:- | copy-feats ark:- ark:out", "add-deltas", "library-missing",
+    ),
+    "a speaker without CMVN": Fault(
+        "sed -i /spk2/d data/cmvn.scp", f"{CMVN} | add-deltas ark:- ark:out", "apply-cmvn", "records-lost", "spk2_00"
+    ),
+    "audio commands fail under scp,p": Fault(
+        r"sed -i '1,10s/ \(.*\)/ gzip -dc \1 |/' data/wav.scp", "compute-mfcc-feats scp,p:data/wav.scp ark:out", "gzip",
+        "table-corrupt", "spk1_00",
+    ),
+    "a blank line in an scp": Fault(
+        "sed -i '11s/.*//' data/feats.scp", f"{FEATURES} | add-deltas ark:- ark:out", "copy-feats", "malformed-line"
+    ),
+    "a bad option": Fault(":", f"{FEATURES} | add-deltas --delta=3 ark:- ark:out", "add-deltas", "stage-failed"),
+    "a trainer": Fault(
+        """echo 'raise ValueError("Labels length is zero in batch 17")' > train.py""", "python3 train.py", "train.py",
+        "labels-empty", needs_tracer=True,
+    ),
+}  # fmt: skip
+
+HEALTHY = {
+    "a pipeline": f"{CMVN} | add-deltas ark:- ark:- | {SCORE} ark:- ark:out",
+    "an early close": f"subset-feats --n=2 'ark:{FEATURES} | add-deltas ark:- ark:- |' ark:out",
+    "an early close, SIGPIPE ignored": f"trap '' PIPE; feat-to-dim 'ark:{FEATURES} | add-deltas ark:- ark:- |' -",
+    "head": "copy-feats scp:data/feats.scp ark,t:- | head -1",
+    "probes": "cat no 2> /dev/null; grep zebra data/text | wc -l; rm no; cmp data/text data/utt2spk; cuda-compiled; :",
+    "a deliberate subset": "head -9 data/feats.scp | copy-feats scp:- ark:out",
+    "an output that is removed at once": "copy-feats scp:data/feats.scp ark:out; : > out; rm out",
+    "usage": "copy-feats 2>&1 | grep -c Usage",
+}
