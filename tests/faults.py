@@ -55,7 +55,8 @@ FAULTS = {
         "small out size=9m,nr_inodes=2", "copy-feats scp:data/feats.scp ark,scp:out/f.ark,out/f.scp", "copy-feats",
         "inodes-full", in_a_log="disk-full",
     ),
-    "read-only disk": Fault("small out ro", "copy-feats scp:data/feats.scp ark:out/f", "copy-feats", "permission-denied"),
+    "read-only disk": Fault("small out ro", "copy-feats scp:data/feats.scp ark:out/f", "copy-feats",
+        "permission-denied"),
     "no output directory": Fault(":", "copy-feats scp:data/feats.scp ark:no/f.ark", "copy-feats", "file-missing"),
     "file size limit": Fault(":", f"ulimit -f 40; {FEATURES} | add-deltas ark:- ark:f", "add-deltas", "limit-exceeded"),
     "memory limit": Fault(
@@ -65,7 +66,8 @@ FAULTS = {
     ),
     "killed": Fault(STRIKE, f"{SLOW.format('KILL')} | add-deltas ark:- ark:f", "add-deltas", "killed"),
     "crashed inside a specifier": Fault(
-        STRIKE, f"compute-cmvn-stats 'ark:{SLOW.format('SEGV')} | add-deltas ark:- ark:- | splice-feats ark:- ark:- |' s",
+        STRIKE,
+        f"compute-cmvn-stats 'ark:{SLOW.format('SEGV')} | add-deltas ark:- ark:- | splice-feats ark:- ark:- |' s",
         "add-deltas", "crashed",
     ),
     "wrong dimension, and the reader exits last": Fault(
@@ -116,7 +118,7 @@ FAULTS = {
 HEALTHY = {
     "a pipeline": f"{CMVN} | add-deltas ark:- ark:- | {SCORE} ark:- ark:out",
     "an early close": f"subset-feats --n=2 'ark:{FEATURES} | add-deltas ark:- ark:- |' ark:out",
-    "an early close, SIGPIPE ignored": f"trap '' PIPE; feat-to-dim 'ark:{FEATURES} | add-deltas ark:- ark:- |' -",
+    "an early close, SIGPIPE ignored": f"trap '' PIPE; feat-to-dim 'ark:{FEATURES} | add-deltas ark:- ark:- |' -; exit",
     "head": "copy-feats scp:data/feats.scp ark,t:- | head -1",
     "probes": "cat no 2> /dev/null; grep zebra data/text | wc -l; rm no; cmp data/text data/utt2spk; cuda-compiled; :",
     "a deliberate subset": "head -9 data/feats.scp | copy-feats scp:- ark:out",

@@ -28,6 +28,7 @@ _OWN_SIGNALS = frozenset({signal.SIGKILL, signal.SIGXCPU, signal.SIGILL})
 _ABOUT_A_CHILD = re.compile(r"(?i)command|exit|status|subprocess|CalledProcess|return ?code")
 BY_A_SCHEDULER = names("time-limit taken-off-node cancelled scheduler-memory wall-time")
 _PASSING_ON_SECONDS = 5.0
+_NEWS_SECONDS = 0.25  # a wrapper learns of a writer's end no sooner than its reader does
 
 
 @dataclass
@@ -91,7 +92,7 @@ def _blamed_for(stage: Stage, graph: Graph) -> list[Stage]:
         for writer in graph.upstream(stage)
         if writer.failed
         and writer.broken_pipe is None
-        and writer.ended <= stage.ended
+        and writer.ended <= stage.ended + _NEWS_SECONDS
         and not _is_answer(writer)
         and not _was_skipped(writer, stage, graph)
     ]
@@ -162,7 +163,7 @@ def _only_printed_usage(stage: Stage) -> bool:
         len(stage.argv) == 1
         and stage.executed
         and stage.exit_code == 1
-        and not stage.stdin_pipe
+        and (stage.inherits_stdin or not stage.stdin_pipe)
         and not stage.is_command
     )
 

@@ -194,7 +194,7 @@ class Casebook:
                 self.add(finding, stage.ended)
 
     def _note_shapes(self, stages: Sequence[Stage], graph: Graph) -> None:
-        for stage in stages:
+        for stage in sorted(stages, key=lambda stage: stage.id):
             if stage.first_key is not None and len(self._pipes) < _MAX_PIPES:
                 reader = next((reader.program for reader in graph.readers(stage)), None)
                 shape = PipeShape(stage.program, reader, stage.dim, stage.first_key)

@@ -37,6 +37,10 @@ def fill_gaps(cast: Cast, host: Stage, clues: list[Clue], end: float) -> None:
     pipes = _Pipes(stages)
     for stage in stages:
         note_broken_pipe(stage, pipes.sinks(stage))
+        for shell in pipes.children(stage) if stage.is_kaldi and stage.exit_code == 0 else ():
+            last = cast.last_of.get(shell.id)
+            if last and not shell.status_quote and not last.failed:  # Kaldi warns of any other status
+                set_status(shell, Status(0, None), cast, None)
     for stage in reversed(stages):
         # A script that only the status of its pipe shows to have failed, after its reader left for a reason of its own.
         is_wordless = stage.exit_code and not stage.is_kaldi and not stage.said.messages and not is_shell(stage.argv)
@@ -73,9 +77,12 @@ class _Pipes:
             opener = self._by_id.get(opener.parent or 0)
         return [opener] if opener else []
 
+    def children(self, stage: Stage) -> list[Stage]:
+        return self._children.get(stage.id, [])
+
     def sinks(self, stage: Stage) -> list[int]:
         """The pipes to the commands in its output specifiers."""
-        return [child.stdin_pipe for child in self._children.get(stage.id, []) if child.stdin_pipe and stage.is_kaldi]
+        return [child.stdin_pipe for child in self.children(stage) if child.stdin_pipe and stage.is_kaldi]
 
     def is_read_from_broken(self, stage: Stage, scene: list[Stage]) -> bool:
         return any(writer.broken_pipe and any(r is stage for r in self.readers(writer)) for writer in scene)
@@ -137,10 +144,10 @@ def _suspect(clue: Clue, programs: list[Stage], pipes: _Pipes) -> Stage | None:
     of_a_stage = not message or message.level == "error" or message.text.startswith(("std::", "what()", "terminate"))
     if not of_a_stage and not any(stage.program == "ffmpeg" for stage in silent):
         return None
-    silent = [stage for stage in silent if stage.is_kaldi == of_a_stage] or silent
-    if silent:
-        silent[-1].doubt = "unsure" if silent[1:] else "likely"
-    return silent[-1] if silent else None
+    suspects = [stage for stage in silent if stage.is_kaldi == of_a_stage] or silent
+    if suspects:
+        suspects[-1].doubt = "unsure" if silent[1:] else "likely"
+    return suspects[-1] if suspects else None
 
 
 def _pass_failures_up(stages: list[Stage], host: Stage) -> None:

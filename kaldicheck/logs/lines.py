@@ -11,11 +11,12 @@ MAX_LINE = 4000  # characters; the middle of a longer line is dropped, which kee
 _GLUED = re.compile(
     r"(?<=kaldi::KaldiFatalError)(?=[^'\n])|(?<=std::bad_alloc)(?=[^'\n])|\r(?!: bad interpreter)"
     r"|(?=(?:ERROR|WARNING|LOG|ASSERTION_FAILED) \([^\s()]{1,200}\(\):)"
+    r"|(?<=: not found) |(?<=command not found) |(?<=No such file or directory) (?=\w)"
     r"|(?=# (?:Started at|Running on|Accounting:|Ended \(code|Finished at) )"
     r"| (?=terminate called after|what\(\): |\[ Stack-Trace|(?<![:.] )kaldi::KaldiFatalError|sox FAIL |ERROR: Fst"
     r"|(?<!: )(?:[^\s:]{0,200}sh: (?:line )?\d+: |gzip: |(?:run|queue|slurm)\.pl: )|\d+ [A-Z][a-z \d]{3,30} \| )"
 )
-_COLOUR = re.compile(r"\x1b\[[\d;]{0,20}[A-Za-z]")
+_COLOUR = re.compile(r"\x1b\[[\d;]{0,20}[mK]")
 _KALDI = re.compile(
     r"(ERROR|WARNING|LOG|ASSERTION_FAILED|KALDI_ASSERT|VLOG\[-?\d+\]) \((?:([\w.+-]+)?(?:\[[^\]\s]*\])?:)?"
     r"[^:]{0,200}?\(\):[^\s:]+:\d+\) ?"

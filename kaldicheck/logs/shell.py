@@ -10,7 +10,10 @@ _TOKEN = re.compile(
     re.DOTALL,
 )
 _QUOTED = re.compile(r"""'([^']*)'?|"((?:[^"\\]+|\\.)*)"?|\\(.)""", re.DOTALL)
-_BEFORE_A_COMMAND = re.compile(r"\w+=.*|[{}!]|time|exec|env|nohup|if|then|else|elif|fi|do|done|while|until", re.DOTALL)
+_BEFORE_A_COMMAND = re.compile(
+    r"\w+=.*|-.*|[\d.]+[smh]?|[{}!]|time|timeout|nice|exec|env|nohup|if|then|else|elif|fi|do|done|while|until",
+    re.DOTALL,
+)
 _MAX_DEPTH = 20
 
 

@@ -91,7 +91,9 @@ def test_written_tables_are_read_back(options, codes):
 
 
 def test_fail_fast_stops_before_the_next_step(run):
-    result = sh(f"{run} --fail-fast -c 'copy-feats scp:no.scp ark:- | cat; {FEATURES} > later; touch end'")
+    result = sh(
+        f"{run} --fail-fast -c 'copy-feats scp:no.scp ark:- | add-deltas ark:- ark:f; {FEATURES} > later; touch end'"
+    )
     assert (result.status, result.codes, Path("end").exists()) == (65, ["file-missing"], False)
     assert not Path("later").exists() or Path("later").stat().st_size == 0
 
@@ -118,7 +120,7 @@ def test_verbose_shows_each_stage_with_its_costs():
 
 def test_the_verdict_survives_a_full_disk():
     command = "kaldicheck run --json out/r.json copy-feats scp:data/feats.scp ark:out/f.ark"
-    result = sh(f"small out size=64k; mkdir t; TMPDIR=$PWD/t {command}", private_mounts=True)
+    result = sh(f"small out size=64k; mkdir t; TMPDIR=$PWD/t {command}; exit $?", private_mounts=True)
     assert result.status == 134
     assert '"disk-full"' in next(Path("t").iterdir()).read_text()
 
