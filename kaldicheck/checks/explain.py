@@ -93,4 +93,4 @@ def _in_order(findings: list[Finding]) -> list[Finding]:
 def _was_to_write(earlier: Finding, later: Finding) -> bool:
     stages = earlier.pipeline or list(filter(None, [earlier.stage]))
     outputs = [word for stage in stages[-2:] for word in stage.argv[1:][-1:]]
-    return bool(later.path) and later.path != earlier.path and any((later.path or "") in word for word in outputs)
+    return bool(later.path) and later.code != earlier.code and any((later.path or "") in word for word in outputs)

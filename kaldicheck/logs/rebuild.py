@@ -88,7 +88,7 @@ class Rebuild:
             return
         message = self._message(line)
         stage = self._speakers.message(line, message, self._now, starts_line)
-        if stage and message.kind == "pipe-status":
+        if stage and message.kind == "pipe-status" and "command" in message.fields:
             self._pipe_closed(stage, message)
 
     def _message(self, line: Line) -> Message:
@@ -133,7 +133,8 @@ class Rebuild:
             self._shell_complaint(message)
         elif message.kind in TRAINER_KINDS or _EXCEPTION.match(line.text) or (frame and frame[2]):
             # Perl's warnings look like its errors, and an exception without a traceback may have been caught.
-            fatal = message.role == "cause" or (bool(self._script) and not frame)
+            fatal = message.role == "cause" or (not frame and (bool(self._script) or self.root.program == THE_JOB))
+            fatal &= message.role not in ("warn", "echo")
             stage = self._roster.signer(self._script, True) if self._script else None
             self._said(stage or self._roster.host, message, fatal)
             self._script = None if frame else self._script

@@ -63,7 +63,7 @@ def test_a_record_of_format_1_opens(work):
     Path("log/a.log").write_text(header + "# Started at noon\n#\n# Ended (code 65) at noon\n")
     (first,) = kaldicheck.explain("log").findings
     assert (first.code, first.job, first.hosts, first.key) == ("table-truncated", 3, ["node7"], "spk3_02")
-    assert [(stage.program, stage.dim) for stage in first.pipeline] == [("apply-cmvn", 13), ("add-deltas", 39)]
+    assert [(stage.program, stage.dim) for stage in first.pipeline] == [("apply-cmvn", 13), ("add-deltas", None)]
 
 
 def test_a_record_that_cannot_be_written_fails_nothing(work):

@@ -15,7 +15,8 @@ import kaldicheck
 SHARDS = """for n in 1 2 3; do
     grep ^spk$n data/feats.scp | copy-feats scp:- ark,scp:shard.$n.ark,shard.$n.scp 2> /dev/null; done
     truncate -s 30000 shard.2.ark"""
-STEP = f"slurm.pl JOB=1:3 exp/log/a.JOB.log add-deltas 'ark:{CMVN.replace('data/feats', 'shard.JOB')} |' ark:- '|' gzip '>' o.JOB"
+FEATURES = f"'ark:{CMVN.replace('data/feats', 'shard.JOB')} |'"
+STEP = f"slurm.pl JOB=1:3 exp/log/a.JOB.log add-deltas {FEATURES} ark:- '|' gzip '>' o.JOB"
 
 
 @pytest.fixture(autouse=True)
