@@ -39,6 +39,8 @@ END
 
 daemons=()
 stop() {
+  timeout 5 scancel --partition shared 2> /dev/null || :
+  for _ in {1..25}; do [ -z "$(timeout 2 squeue --noheader 2> /dev/null)" ] && break || sleep 0.2; done
   kill "${daemons[@]}" 2> /dev/null || :
   wait
   rm -rf "$state"

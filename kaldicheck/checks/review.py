@@ -66,7 +66,7 @@ class Review:
             found, failed = outcomes.get(glance.likeness, ([], False))
             is_telling = bool(found) or any(failed for _, _, failed in glance.tallies)
             has_room = self._clock < _MAX_LOGS * _TIME_A_LOG and (glance.has_errors or room > 0)
-            if glance.path in consulted and os.path.basename(os.path.dirname(glance.path)) == "q" and self._was_told():
+            if glance.path in consulted and _is_the_schedulers(glance.path) and self._casebook.has_error_since(0):
                 continue
             if times_read[glance.likeness] < (_ALIKE if is_telling else _ALIKE_WHEN_SOUND) and has_room:
                 times_read[glance.likeness] += 1
@@ -85,7 +85,7 @@ class Review:
         for job in itertools.islice(read_jobs(reader.read(file), name, self._ids, self._clock), _MAX_JOBS_A_LOG):
             self._judge(job, name)
         self._bytes_read += reader.spent
-        if not reader.spent:
+        if not reader.spent and not _is_the_schedulers(name):
             self._unread["is empty: its job has not started, or could not write to it"].append(name)
         elif reader.skimmed:
             self._unread["was too long to read closely; its middle was searched for errors"].append(name)
@@ -103,9 +103,6 @@ class Review:
 
     def _place(self, log: str) -> str:
         return os.path.join(self._directory or "", log)
-
-    def _was_told(self) -> bool:
-        return self._casebook.has_error_since(0)
 
     def _read_file(self, log: str) -> list[Finding]:
         try:
@@ -173,6 +170,10 @@ class Review:
         for finding in self._casebook.touched or ():
             if record and finding.stage and finding.stage.log == log:
                 finding.job = record.job
+
+
+def _is_the_schedulers(log: str) -> bool:
+    return os.path.basename(os.path.dirname(log)) == "q"
 
 
 def _recipe_directory(log: str, stages: list[Stage]) -> str | None:
