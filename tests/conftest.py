@@ -22,6 +22,12 @@ def kaldi():
         (pytest.fail if os.environ.get("CI") else pytest.skip)("Kaldi is not on PATH; run scripts/dev.py test")
 
 
+@pytest.fixture
+def nobody():
+    if os.geteuid() != 0:
+        pytest.skip("only root can become another user")
+
+
 @pytest.fixture(scope="session")
 def corpus_template(kaldi, tmp_path_factory):
     return build_corpus(tmp_path_factory.mktemp("corpus"))

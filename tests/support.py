@@ -64,9 +64,22 @@ def _small_function():
         if [ "$1" != /tmp ]; then mkdir -p "$1" && mount -t tmpfs -o "$2" none "$1" || exit 99; return; fi
         mount -t tmpfs -o "$2" none /mnt || exit 99
         for name in {shlex.join(sorted(kept))}; do mkdir "/mnt/$name"; mount --rbind "/tmp/$name" "/mnt/$name"; done
-        mount --rbind /mnt /tmp || exit 99
+        mount --rbind /mnt /tmp && cd "$PWD" || exit 99
     }}
     """
+
+
+def as_nobody_function():
+    """`as_nobody COMMAND`, for root with private mounts. Python itself may be in a home that others cannot enter."""
+    needed = [Path(place).resolve() for place in (ROOT, sys.prefix, sys.base_prefix)]
+    hidden = {part for path in needed for part in (path, *path.parents) if not part.parent.stat().st_mode & 0o001}
+    steps = [f"exec {{fd_{n}}}< {shlex.quote(str(part))}" for n, part in enumerate(sorted(hidden))]
+    steps += [f"mount -t tmpfs -o mode=755 none {shlex.quote(str(home))}" for home in {p.parent for p in hidden}]
+    for n, part in enumerate(map(shlex.quote, map(str, sorted(hidden)))):
+        steps.append(
+            f"mkdir -p {part}; mount --no-canonicalize --bind /proc/self/fd/$fd_{n} {part}; exec {{fd_{n}}}<&-"
+        )
+    return "\n".join([*steps, 'as_nobody() { setpriv --reuid=65534 --regid=65534 --clear-groups "$@"; }\n'])
 
 
 def build_corpus(directory):
