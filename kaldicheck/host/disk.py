@@ -45,7 +45,9 @@ def probe_write(directory: str) -> OSError | None:
 
     try:
         with tempfile.TemporaryFile(dir=directory, prefix=".kaldicheck.", buffering=0) as file:
-            file.write(os.urandom(4096))
+            rest = os.urandom(4096)
+            while rest:  # at a limit, the first write is only short
+                rest = rest[file.write(rest) :]
             os.fsync(file.fileno())
     except OSError as error:
         return error

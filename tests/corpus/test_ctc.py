@@ -57,7 +57,7 @@ def test_a_lexicon_spells_words():
 def test_a_sentencepiece_model_gives_exact_counts():
     text = "the cat sat on the mat"
     sentencepiece.SentencePieceTrainer.train(
-        sentence_iterator=iter([text] * 9), model_prefix="m", vocab_size=16, minloglevel=2
+        sentence_iterator=iter([text] * 9), model_prefix="m", vocab_size=15, minloglevel=2
     )
     ids = sentencepiece.SentencePieceProcessor(model_file="m.model").encode(text)
     needed = len(ids) + sum(a == b for a, b in itertools.pairwise(ids))

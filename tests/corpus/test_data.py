@@ -31,19 +31,27 @@ def test_a_sound_directory_with_a_full_tmp_and_any_locale():
         ("sed -i '3{h;d};4G' data/text", "unsorted", "data/text", "spk1_02"),
         ("sed -i '3s/$/ x/' data/utt2spk", "malformed-line", "data/utt2spk", "spk1_02"),
         ("sed -i '3s/$/ <s>/' data/text", "reserved-word", "data/text", "spk1_02"),
-        ("sed -i '3s/$/1/' data/utt2num_frames", "length-mismatch", "data/utt2num_frames", "spk1_02"),
-        ("awk '{ print $1, $2 / 100 + (NR == 3) }' data/utt2num_frames > data/utt2dur", "length-mismatch", "data/utt2dur", "spk1_02"),
+        ("sed -i '3s/ / 1/' data/utt2num_frames", "length-mismatch", "data/utt2num_frames", "spk1_02"),
+        (
+            "awk '{ print $1, $2 / 100 + (NR == 3) }' data/utt2num_frames > data/utt2dur",
+            "length-mismatch",
+            "data/utt2dur",
+            "spk1_02",
+        ),
         ("truncate -s -9 mfcc/raw.ark", "table-truncated", "mfcc/raw.ark", "spk4_09"),
         (
-            "add-deltas ark:mfcc/raw.ark ark:- | compute-cmvn-stats --spk2utt=ark:data/spk2utt ark:- ark,scp:c,data/cmvn.scp",
-            "dimension-mismatch", "data/cmvn.scp", "spk1",
+            "add-deltas ark:mfcc/raw.ark ark:- |"
+            " compute-cmvn-stats --spk2utt=ark:data/spk2utt ark:- ark,scp:c,data/cmvn.scp",
+            "dimension-mismatch",
+            "data/cmvn.scp",
+            "spk1",
         ),
         ("rm wav/spk1_02.wav", "file-missing", "data/wav.scp", "spk1_02"),
         ("truncate -s 9000 wav/spk1_02.wav", "bad-audio", "data/wav.scp", "spk1_02"),
         ("echo '<html>' > wav/spk1_02.wav", "bad-audio", "data/wav.scp", "spk1_02"),
         ("rm data/feats.scp", "file-missing", "data/feats.scp", None),
     ],
-)  # fmt: skip
+)
 def test_each_fault_is_one_finding(edit, code, path, key):
     result = sh(f"{edit}; {DATA} data")
     assert (result.status, result.codes, result.first["path"], result.first["key"]) == (1, [code], path, key)

@@ -33,13 +33,30 @@ def findings(*pipeline, status=0):
 
 COPY, DELTAS = "copy-feats ark:- ark:-", "add-deltas ark:- ark:-"
 CASES = {
-    "a failed reader, although it ends last": ([(COPY, BROKEN), (COPY, BROKEN), (DELTAS, FAILS)], 255, [("add-deltas", "stage-failed")]),
-    "a reader that is meant to stop": ([(COPY, BROKEN), ("feat-to-dim ark:- -", OK)], 0, [("feat-to-dim", "early-close")]),
+    "a failed reader, although it ends last": (
+        [(COPY, BROKEN), (COPY, BROKEN), (DELTAS, FAILS)],
+        255,
+        [("add-deltas", "stage-failed")],
+    ),
+    "a reader that is meant to stop": (
+        [(COPY, BROKEN), ("feat-to-dim ark:- -", OK)],
+        0,
+        [("feat-to-dim", "early-close")],
+    ),
     "a reader that is not": ([(COPY, BROKEN), (DELTAS, OK)], 0, [("add-deltas", "records-lost")]),
-    "a failed writer": ([(COPY, {"signal": SIGSEGV}), (DELTAS, FAILS | {"said": BAD_INPUT})], 255, [("copy-feats", "crashed")]),
-    "through a stage that succeeded": ([("gzip -dc a", {"exit_code": 1}), (COPY, OK), (DELTAS, FAILS)], 255, [("gzip", "stage-failed")]),
+    "a failed writer": (
+        [(COPY, {"signal": SIGSEGV}), (DELTAS, FAILS | {"said": BAD_INPUT})],
+        255,
+        [("copy-feats", "crashed")],
+    ),
+    "through a stage that succeeded": (
+        [("gzip -dc a", {"exit_code": 1}), (COPY, OK), (DELTAS, FAILS)],
+        255,
+        [("gzip", "stage-failed")],
+    ),
     "two reasons are two causes, earliest first": (
-        [(COPY, {"signal": SIGSEGV, "ended": 5}), (DELTAS, FAILS | {"said": OWN_REASON})], 255,
+        [(COPY, {"signal": SIGSEGV, "ended": 5}), (DELTAS, FAILS | {"said": OWN_REASON})],
+        255,
         [("add-deltas", "stage-failed"), ("copy-feats", "crashed")],
     ),
     "hidden behind exit 0": ([(COPY, FAILS), ("cat", OK)], 0, [("copy-feats", "stage-failed")]),
@@ -52,7 +69,7 @@ CASES = {
     "SIGKILL alone": ([("sort", {"signal": SIGKILL, "oom_killed": False})], 0, [("sort", "killed")]),
     "SIGKILL with an OOM count": ([("sort", {"signal": SIGKILL, "oom_killed": True})], 0, [("sort", "out-of-memory")]),
     "a helper that its script ends": ([("python watch.py", {"signal": SIGTERM, "signalled_by_job": True})], 0, []),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("name", CASES)

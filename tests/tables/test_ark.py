@@ -48,7 +48,7 @@ def test_every_way_to_name_a_table(specifier):
         ("wav-copy scp:data/wav.scp", "wav"),
         ("ali-to-post ark:ali.txt", "posterior"),
         ("ali-to-post ark:ali.txt ark:- | nnet3-get-egs --num-pdfs=3 scp:data/feats.scp ark:-", "egs"),
-        (r"printf 'a \n0 1 1 1 1,2,3_4\n1\n\nb \n0 1 1 1 1,2,3\n1\n\n' | lattice-copy ark:-", "lattice"),
+        (r"printf 'a \n0 1 1 1,2,3_4\n1\n\nb \n0 1 1 1,2,3\n1\n\n' | lattice-copy ark:-", "lattice"),
         (r"printf 'a \n0 1 1 1\n1\n\nb \n0 1 2 2\n1\n\n' | fstcopy ark:-", "fst"),
     ],
 )

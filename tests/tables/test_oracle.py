@@ -24,7 +24,7 @@ WRITERS = [
     ("int_vector", "copy-int-vector", "ark"),
     ("int_vector", "copy-int-vector", "ark,t"),
 ]
-keys = st.lists(st.text("abXY019-_.:[é日", min_size=1, max_size=9), min_size=1, max_size=60, unique=True)
+keys = st.lists(st.text("abXY019-_.:]é日", min_size=1, max_size=9), min_size=1, max_size=60, unique=True)
 
 
 @st.composite

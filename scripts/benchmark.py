@@ -1,0 +1,143 @@
+#!/usr/bin/env python3
+"""Time kaldicheck beside its peers: whole processes, in turn, on a warm cache. Prints medians and peak memory.
+
+Needs kaldicheck and Kaldi on PATH, and about 5 GB times --scale in WORK, where it makes its own data.
+"""
+
+import os
+import shlex
+import shutil
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import bench_data
+import click
+
+_PYTHON = shlex.quote(sys.executable)
+_KALDIIO = "import sys, kaldiio, numpy\nfor _, m in kaldiio.load_scp_sequential(sys.argv[1]): numpy.isfinite(m).all()"
+_PIPELINE = "copy-feats scp:plain.scp ark:- | add-deltas ark:- ark:- | compute-cmvn-stats ark:- stats"
+# Run as the command's last step: the peaks of kaldicheck and of its tracer, added up.
+_OWN_MEMORY = (
+    "cat /proc/{$PPID,$(awk '/TracerPid/ { print $2 }' /proc/$$/status)}/status"
+    " | awk '/VmHWM/ { sum += $2 } END { print sum }' > peak"
+)
+
+
+@dataclass
+class Work:
+    name: str
+    command: str
+    peers: dict[str, str] = field(default_factory=dict)
+    prepare: Callable[[], object] = lambda: None  # before every run
+    directory: str = "."
+    rounds: int = 1  # times --repeats
+    status: int = 0
+
+
+def works(scale: float, recipe: Path | None, utils: Path | None) -> list[Work]:
+    def table(name: str, scp: str, copier: str, make: Callable[[float], None]) -> Work:
+        peers = {copier: f"{copier} scp:{scp} ark:/dev/null", "kaldiio": f'{_PYTHON} -c "{_KALDIIO}" {scp}'}
+        return Work(name, f"kaldicheck ark scp:{scp}", peers, lambda: make(scale))
+
+    def with_run(script: str, options: str = "") -> tuple[str, dict[str, str]]:
+        return f"kaldicheck run {options} -c {shlex.quote(script)}", {"bare": script}
+
+    def loop(count: int, body: str) -> str:
+        return f"for ((i = 0; i < {int(count * scale)}; i++)); do {body}; done"
+
+    validate = {"validate_data_dir.sh": "utils/validate_data_dir.sh data"} if utils else {}
+    found = [
+        Work("pipeline", *with_run(_PIPELINE), lambda: bench_data.matrices(scale)),
+        Work("start", "kaldicheck run true", {"import": f"{_PYTHON} -c 'import click, psutil'"}, rounds=10),
+        table("plain", "plain.scp", "copy-feats", bench_data.matrices),
+        table("compressed", "packed.scp", "copy-feats", bench_data.compressed),
+        table("vectors", "vectors.scp", "copy-vector", bench_data.vectors),
+        Work(
+            "data",
+            "kaldicheck data --quick data",
+            validate,
+            lambda: bench_data.data_directory("data", int(5e5 * scale)),
+        ),
+        Work(
+            "ctc",
+            "kaldicheck ctc big --tokens tokens.txt --subsampling conv2d",
+            prepare=lambda: bench_data.data_directory("big", int(1e6 * scale)),
+        ),
+        Work("long-log", "kaldicheck explain long.log", prepare=lambda: bench_data.long_log(scale), status=1),
+        Work("many-logs", "kaldicheck explain exp", prepare=lambda: bench_data.many_logs(scale), status=1),
+        Work("health", "kaldicheck health -w 0 -c 0", rounds=3),
+        Work("wrappers", *with_run(loop(500, "copy-vector --help; :"), "--supervisor wrappers")),
+        Work("processes", with_run(f"{loop(200_000, '/bin/true')}; {_OWN_MEMORY}")[0], rounds=0),
+    ]
+    if recipe:
+
+        def fresh_copy() -> None:
+            shutil.rmtree("recipe", ignore_errors=True)
+            shutil.copytree(recipe, "recipe", symlinks=True)
+
+        peers = {"bare": "./run.sh"} | (
+            {"strace -f": "strace -f -o /dev/null ./run.sh"} if shutil.which("strace") else {}
+        )
+        found.insert(0, Work("recipe", "kaldicheck run ./run.sh", peers, fresh_copy, "recipe"))
+    return found
+
+
+def measure(work: Work, command: str) -> tuple[float, float]:
+    """Seconds, and the peak of its largest process in MB."""
+    work.prepare()
+    # GNU time starts it, because a child of this process would inherit this process's peak.
+    timed = ["time", "-f", "%M", "-o", os.path.abspath("time"), "bash", "-c", command]
+    with open("output", "w") as output:
+        start = time.perf_counter()
+        status = subprocess.run(timed, cwd=work.directory, stdout=output, stderr=output).returncode
+        seconds = time.perf_counter() - start
+    if status != work.status:
+        raise click.ClickException(f"exit {status} from {command}; see {os.path.abspath('output')}")
+    return seconds, int(Path("peak" if "> peak" in command else "time").read_text().split()[-1]) / 1000
+
+
+def compare(work: Work, repeats: int) -> None:
+    commands = {"kaldicheck": work.command, **work.peers}
+    if work.rounds and repeats > 1:
+        measure(work, work.command)  # warms the cache
+    rounds = [
+        {name: measure(work, command) for name, command in commands.items()} for _ in range(repeats * work.rounds or 1)
+    ]
+    for name in commands:
+        seconds = statistics.median(times[name][0] for times in rounds)
+        ratios = [times["kaldicheck"][0] / times[name][0] for times in rounds]
+        ratio = f"  kaldicheck takes {statistics.median(ratios):.2f}x ({min(ratios):.2f}-{max(ratios):.2f})"
+        line = f"{work.name:11}{name:21}{seconds:8.3f} s{max(times[name][1] for times in rounds):7.0f} MB"
+        click.echo(line + ratio * (name != "kaldicheck"))
+
+
+_DIRECTORY = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
+
+
+@click.command(help=__doc__)
+@click.argument("work_directory", metavar="WORK", type=click.Path(file_okay=False, path_type=Path))
+@click.option("--recipe", type=_DIRECTORY, help="A recipe with a run.sh. It is copied for each run.")
+@click.option("--utils", type=_DIRECTORY, help="Kaldi's egs/wsj/s5/utils, for validate_data_dir.sh.")
+@click.option("--only", multiple=True, metavar="NAME", help="Only this row. May be repeated.")
+@click.option("--repeats", default=5, show_default=True)
+@click.option("--scale", default=1.0, show_default=True, help="Times the usual size of the data.")
+def main(
+    work_directory: Path, recipe: Path | None, utils: Path | None, only: tuple[str, ...], repeats: int, scale: float
+) -> None:
+    place = work_directory / f"scale-{scale:g}"
+    place.mkdir(parents=True, exist_ok=True)
+    os.chdir(place)
+    if utils and not os.path.lexists("utils"):
+        os.symlink(utils, "utils")
+    for work in works(scale, recipe, utils):
+        if not only or work.name in only:
+            compare(work, repeats)
+
+
+if __name__ == "__main__":
+    main()
