@@ -19,7 +19,7 @@ Role = Literal[
 ]
 
 
-@dataclass(slots=True)
+@dataclass(eq=False, repr=False)
 class DiskState:
     """A file system at one moment."""
 
@@ -32,7 +32,7 @@ class DiskState:
     read_only: bool = False
 
 
-@dataclass(slots=True)
+@dataclass(eq=False, repr=False)
 class Message:
     """One line that a stage printed, with what the catalogue knows about it."""
 
@@ -51,7 +51,7 @@ class Message:
         return f"{self.place}: {self.text}" if self.place else self.text
 
 
-@dataclass(slots=True)
+@dataclass(eq=False, repr=False)
 class Transcript:
     """What one stage printed, cut down to what can decide something."""
 
@@ -65,7 +65,7 @@ class Transcript:
         return [message for message in self.messages if message.role in roles]
 
 
-@dataclass(slots=True)
+@dataclass(eq=False, repr=False)
 class Moment:
     """The host as a failing stage saw it, before anything was cleaned up."""
 
@@ -76,7 +76,7 @@ class Moment:
     cgroup: str | None = None  # only if it was not the supervisor's
 
 
-@dataclass(slots=True)
+@dataclass(eq=False, repr=False)
 class Stage:
     """One process. What a source cannot know stays at its default."""
 

@@ -49,7 +49,7 @@ def check_tables(
 
 
 def _supervised(command: str) -> AbstractContextManager[CommandOutput]:
-    from kaldicheck.checks.watch import supervised_output
+    from kaldicheck.checks.command_output import supervised_output
 
     return supervised_output(command)
 

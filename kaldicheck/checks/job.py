@@ -3,7 +3,6 @@
 import os
 import time
 from collections.abc import Callable
-from dataclasses import replace
 
 from kaldicheck.checks.watch import Settings, Watch
 from kaldicheck.cluster.record import JobRecord, write_record
@@ -43,7 +42,7 @@ def run_job(
             record.running, record.findings = running, list(watch.news)
             keep()
 
-    watch = Watch(argv, replace(settings, on_tick=keep_up))
+    watch = Watch(argv, settings._replace(on_tick=keep_up))
     keep()
     report = watch.run(supervisor, on_start)
     interruption = watch.session.job.interrupted if report.facts["interrupted"] else None

@@ -1,16 +1,12 @@
 """Watches one supervised command: passes its stages to the judge, looks out for stalls, and tells the news."""
 
-import contextlib
-import os
-import signal
 import time
-from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, BinaryIO, Literal
+from collections.abc import Callable, Collection
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from kaldicheck.findings import CannotCheck, Finding, Report, StageView
 from kaldicheck.host.environ import original_environ
-from kaldicheck.host.filling import space_warnings
+from kaldicheck.host.room import space_warnings
 from kaldicheck.programs import SUBMITTERS
 from kaldicheck.stages import Stage, signal_name
 from kaldicheck.supervise.job import SignalState
@@ -27,8 +23,7 @@ _ANNOUNCE_AFTER = 1.0
 _INTERRUPTION = (0.2, 10.0)
 
 
-@dataclass(frozen=True)
-class Settings:
+class Settings(NamedTuple):
     max_loss: float = 5.0
     ignore: Collection[str] = ()
     verify: bool = True
@@ -167,33 +162,3 @@ class Watch:
         if self._judge and self._judge.casebook.ignored_an_error:
             return []
         return [Finding("stage-failed", "error", f"{command.program} failed ({command.status_text})", stage=view)]
-
-
-@dataclass
-class CommandOutput:
-    stream: BinaryIO
-    findings: list[Finding] = field(default_factory=list)
-
-
-@contextlib.contextmanager
-def supervised_output(command: str) -> Iterator[CommandOutput]:
-    """Read a shell command's stdout, as Kaldi's popen would. Afterwards `findings` says how its stages failed."""
-    watch = Watch(["sh", "-c", command], Settings(verify=False, stall=0))
-    reading, writing = os.pipe()
-    with SignalState() as signals:
-        watch.session.start(original_environ(), signals, "trace", stdout=writing)
-    os.close(writing)
-    output = CommandOutput(open(reading, "rb"))  # noqa: SIM115
-    try:
-        yield output
-    except BaseException:
-        watch.session.end_job()
-        raise
-    finally:
-        output.stream.close()
-        with SignalState():
-            watch.session.wait()
-    # A reader that stops at a fault, or has seen enough, ends the command with SIGPIPE.
-    broken_pipe = watch.session.command.shell_status == 128 + signal.SIGPIPE
-    findings = [finding for finding in watch.report().findings if finding.severity != "note"]
-    output.findings = [finding for finding in findings if not (broken_pipe and finding.code == "stage-failed")]

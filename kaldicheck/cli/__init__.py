@@ -1,5 +1,6 @@
 """The `kaldicheck` command. Each subcommand is the `command` of the module with its name, loaded on demand."""
 
+import gc
 import os
 import signal
 import sys
@@ -31,8 +32,12 @@ def _kaldicheck() -> None:
 
 def main() -> NoReturn:
     name = sys.argv[1] if len(sys.argv) > 1 else ""
+    gc.freeze()  # loading modules makes no garbage, yet sets off collections over all that is loaded
+    gc.set_threshold(20_000)
     try:
-        sys.exit(_kaldicheck.main(prog_name="kaldicheck", standalone_mode=False))
+        status = _kaldicheck.main(prog_name="kaldicheck", standalone_mode=False)
+        gc.freeze()  # and so does the interpreter's end
+        sys.exit(status)
     except click.Abort:
         die_by(signal.SIGINT)
     except click.ClickException as error:

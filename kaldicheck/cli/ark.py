@@ -2,7 +2,7 @@
 
 import click
 
-from kaldicheck.cli.output import bad_keys_option, finish, json_option, strict_option
+from kaldicheck.cli.output import bad_keys_option, finish, json_option, load_numpy, strict_option
 from kaldicheck.render.progress import progress_bar
 
 dim_option = click.option(
@@ -46,6 +46,7 @@ def command(
       kaldicheck ark --dim 40 scp:data/train/feats.scp
       kaldicheck ark data/train/feats.scp --aligned-with 'ark:gunzip -c exp/ali/ali.*.gz |'
     """
+    load_numpy()
     from kaldicheck.checks.ark import check_tables
 
     with progress_bar("record") as progress:

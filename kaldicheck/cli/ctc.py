@@ -16,7 +16,7 @@ from kaldicheck.render.text import report_lines
 _COUNT = click.IntRange(1)
 
 
-@click.command("ctc")
+@click.command("ctc", short_help="List the utterances that a CTC loss cannot take.")
 @click.argument("directory", metavar="DIR")
 @click.option("--tokens", required=True, metavar="FILE", help="The model's token list, lexicon or SentencePiece model.")
 @click.option("--backend", type=click.Choice(list(BACKENDS)), default="pytorch", help="Whose rules. [default: pytorch]")

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from kaldicheck.cli.output import bad_keys_option, finish, json_option, strict_option
+from kaldicheck.cli.output import bad_keys_option, finish, json_option, load_numpy, strict_option
 
 
 @click.command("data")
@@ -38,4 +38,6 @@ def command(
     """
     from kaldicheck.checks.data import check_data
 
+    if not options["quick"]:
+        load_numpy()
     return finish(check_data(*directories, **options), json_path, strict, bad_keys_path=bad_keys_path)

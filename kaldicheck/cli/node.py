@@ -23,10 +23,10 @@ def main(argv: list[str], words: list[str]) -> NoReturn:
     pairs = [(name, value) for name, _, value in (word.partition("=") for word in words)]
     given = dict(pairs)
     settings = Settings(
-        max_loss=float(given.get("max-loss", Settings.max_loss)),
+        max_loss=float(given.get("max-loss", Settings().max_loss)),
         ignore=[value for name, value in pairs if name == "ignore"],
         verify="no-verify" not in given,
-        stall=float(given.get("stall", Settings.stall)),
+        stall=float(given.get("stall", Settings().stall)),
         kill_stalled="kill-stalled" in given,
     )
     supervisor = cast(Supervisor, given.get("supervisor", "auto"))

@@ -32,6 +32,15 @@ bad_keys_option = click.option(
 Renderer = Callable[[Report, Style], list[str]]
 
 
+def load_numpy() -> None:
+    """Without its BLAS threads, which take longer to start than most checks take. Commands never see the setting."""
+    if "OPENBLAS_NUM_THREADS" not in os.environ:
+        os.environ["OPENBLAS_NUM_THREADS"] = "1"
+        import numpy  # noqa: F401
+
+        del os.environ["OPENBLAS_NUM_THREADS"]
+
+
 def finish(
     report: Report,
     json_path: str | None,

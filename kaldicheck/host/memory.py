@@ -1,7 +1,7 @@
 """Available memory and the kernel's counts of out-of-memory kills, for the host and for this process's cgroup."""
 
 import functools
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from kaldicheck.host.mounts import cgroup_directories, kernel_number
 
@@ -12,16 +12,14 @@ _CGROUP_FILES = (
 )
 
 
-@dataclass(frozen=True, slots=True)
-class OomKills:
+class OomKills(NamedTuple):
     """Counters that only rise; None where the kernel shows none."""
 
     cgroup: int | None
     system: int | None
 
 
-@dataclass(frozen=True, slots=True)
-class MemoryState:
+class MemoryState(NamedTuple):
     total: int
     available: int
     cgroup: str | None = None  # the cgroup directory whose limit this is; None for the whole host

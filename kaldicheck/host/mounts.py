@@ -2,14 +2,13 @@
 
 import os
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 _IN_MEMORY = frozenset({"tmpfs", "ramfs", "devtmpfs"})
 _SHARED = re.compile(r"nfs4?|cifs|smb3|lustre|gpfs|beegfs|ceph|panfs|wekafs|afs|9p|virtiofs|gfs2|ocfs2|fuse\..*")
 
 
-@dataclass(frozen=True, slots=True)
-class Mount:
+class Mount(NamedTuple):
     device: int
     root: str  # the directory of the file system that shows at `point`
     point: str

@@ -5,8 +5,8 @@ import stat
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from kaldicheck.findings import StageView
 from kaldicheck.host.mounts import kernel_text
@@ -16,8 +16,7 @@ DELETED = " (deleted)"
 _KERNEL_THREAD_FLAG = 0x200000
 
 
-@dataclass(frozen=True, slots=True)
-class Descriptor:
+class Descriptor(NamedTuple):
     number: int
     target: str  # a path, or a name such as "pipe:[123]"
     reads: bool

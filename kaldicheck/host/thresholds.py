@@ -2,15 +2,14 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from kaldicheck.findings import CannotCheck, Finding, Severity
 from kaldicheck.stages import DiskState
 from kaldicheck.words import parse_size, size_text
 
 
-@dataclass(frozen=True, slots=True)
-class Floor:
+class Floor(NamedTuple):
     """The least that should be free. With both a share and an amount, the lower one counts."""
 
     percent: float | None = None
@@ -21,8 +20,7 @@ class Floor:
         return min(floor for floor in (share, self.amount) if floor is not None)
 
 
-@dataclass(frozen=True, slots=True)
-class Thresholds:
+class Thresholds(NamedTuple):
     warning: Floor
     critical: Floor
 

@@ -1,16 +1,14 @@
 """What the stream that shows a report can take."""
 
 import os
-from dataclasses import dataclass
-from typing import TextIO
+from typing import NamedTuple, TextIO
 
 from kaldicheck.host.environ import original_environ
 
 _COLOURS = {"red": "1;31", "yellow": "1;33", "green": "32", "bold": "1", "dim": "2"}
 
 
-@dataclass(frozen=True)
-class Style:
+class Style(NamedTuple):
     colour: bool = False
     unicode: bool = False
     width: int = 120

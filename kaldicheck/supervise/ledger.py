@@ -7,6 +7,7 @@ import time
 from collections import defaultdict, deque
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from kaldicheck.programs import LAUNCHERS, is_housekeeping, shell_text
 from kaldicheck.stages import Stage
@@ -20,13 +21,12 @@ _FAILED_COMMANDS_KEPT = 200
 _FAILURES_HELD = {True: 1000, False: 16}  # for a launcher, and for any other parent
 
 
-@dataclass
-class Batch:
+class Batch(NamedTuple):
     stages: list[Stage]
     earlier: list[Stage]  # failed descendants, with their pipelines, that were in a batch before
 
 
-@dataclass(slots=True)
+@dataclass(eq=False, repr=False)
 class _Entry:
     stage: Stage
     parent: "_Entry | None"

@@ -27,7 +27,7 @@ _MAX_PIPELINES = 10_000
 _LINE_IN_HEAP = rb"\(\):[\w./-]{1,60}\.(?:cc|h):\d{1,5}\) ([^\0\n]{1,1000})\n(?=\0)"
 
 
-@dataclass(slots=True)
+@dataclass(eq=False, repr=False)
 class Attention:
     """What is still wanted from one process."""
 

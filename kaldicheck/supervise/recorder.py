@@ -18,7 +18,7 @@ _DEBUGGERS = frozenset({"gdb", "gdbserver", "lldb", "lldb-server", "strace", "lt
 _ENDING_SIGNALS = frozenset({signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT})
 
 
-@dataclass(slots=True)
+@dataclass(eq=False, repr=False)
 class Process:
     pid: int
     stage: Stage

@@ -110,7 +110,7 @@ class _Walk:
     def _take_runs(self, mould: Mould, offset: int) -> None:
         """Take records in growing batches. Where that does not pay, leave it for a while."""
         tally, taken = self._tally, 0
-        while run := follow(self._source, offset, mould, self._run_limit):
+        while run := follow(self._source, offset, mould, self._run_limit, tally.pulse):
             tally.add_many(run.keys, run.rows, mould.dim, tally.ledger.path_id(self._path), run.starts, NONE)
             self._previous = _Previous(run.keys[-1], int(run.starts[-1]), run.end)
             self._offset = offset = run.end

@@ -5,8 +5,6 @@ It only ever says "sound". Whatever it does not pass is read alone, so faults ar
 
 import os
 import re
-from dataclasses import dataclass
-from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -15,14 +13,14 @@ from numpy.typing import NDArray
 from kaldicheck.tables.binary import compressed_size
 from kaldicheck.tables.ledger import Column
 from kaldicheck.tables.records import KEY, Record
-from kaldicheck.tables.source import FileSource, Source
+from kaldicheck.tables.source import FileSource, Pulse, Source
+from kaldicheck.tables.sweep import Sweep
 from kaldicheck.tables.values import FLOAT_MAX
 
 Bytes = NDArray[np.uint8]
 Mask = NDArray[np.bool_]
 
-_SMALL = 4200  # bytes; for larger plain records the values outweigh the cost of reading each alone
-_COMPRESSED_FIELDS = np.dtype([("low", "<f4"), ("spread", "<f4"), ("rows", "<i4"), ("cols", "<i4")])
+_SMALL = 4200  # bytes; larger plain records are read by a Sweep
 _USUAL_KEY, _KEY_AND_HEADER = 32, 256
 
 
@@ -35,66 +33,84 @@ class Run(NamedTuple):
     end: int
 
 
-@dataclass(frozen=True)
-class Mould:
-    """Small plain records of one shape, or compressed matrices of one encoding and dimension."""
+class Mould(NamedTuple):
+    """Small plain records of one shape, or matrices of one encoding and dimension with any number of rows."""
 
     encoding: str
     header: bytes
-    dtype: str | None
-    rows: int
+    dtype: str | None  # None if compressed
+    rows: int | None  # None: any number
     dim: int
-    width: int  # how many bytes of each record are looked at
+    quick: bool
 
     @classmethod
     def of(cls, record: Record | None, quick: bool) -> "Mould | None":
         floats = record.floats if record else None
         if not record or not floats or not floats.header or record.end == floats.start:
             return None
-        size = record.end - floats.start
-        if floats.dtype and size > _SMALL:
+        is_small = floats.dtype and record.end - floats.start <= _SMALL
+        if not is_small and record.kinds[0] == "vector":
             return None
-        width = len(floats.header) + (size if floats.dtype and not quick else 0)
-        return cls(floats.encoding, floats.header, floats.dtype, record.rows, record.dim, width)
+        return cls(floats.encoding, floats.header, floats.dtype, record.rows if is_small else None, record.dim, quick)
 
-    def plain_size(self) -> int:
-        return len(self.header) + self.rows * self.dim * np.dtype(self.dtype).itemsize
+    @property
+    def width(self) -> int:
+        """How many bytes of each record `screen` looks at."""
+        return len(self.header) if self.rows is None or self.quick else self.size(self.rows)
 
-    def compressed_sizes(self) -> tuple[int, int]:
-        """After its header, a compressed matrix has this many bytes, and this many more for each row."""
-        base = compressed_size(self.encoding, 0, self.dim)
-        return base, compressed_size(self.encoding, 1, self.dim) - base
+    @property
+    def rows_at(self) -> int:
+        """Where in the header the row count is."""
+        return len(self.header) - (9 if self.dtype else 8)
+
+    def size(self, rows: int) -> int:
+        if self.dtype is None:
+            return len(self.header) + compressed_size(self.encoding, rows, self.dim)
+        return len(self.header) + rows * self.dim * np.dtype(self.dtype).itemsize
 
     def stride(self) -> int:
-        """About how many bytes are read for each record of an archive."""
-        return self.plain_size() + _USUAL_KEY if self.dtype else self.width
+        """About how many bytes are held for each record of an archive."""
+        return self.width if self.rows is None else self.size(self.rows) + _USUAL_KEY
 
     def screen(self, data: Bytes) -> tuple[Mask, Column, Column]:
         """Which rows of bytes start a sound record, and the row count and size of each."""
-        fixed = len(self.header) - (0 if self.dtype else _COMPRESSED_FIELDS.itemsize)
-        sound: Mask = np.ascontiguousarray(data[:, :fixed]).view(f"V{fixed}")[:, 0] == np.void(self.header[:fixed])
-        rest = np.ascontiguousarray(data[:, fixed:])
-        if self.dtype is None:
-            fields = rest.view(_COMPRESSED_FIELDS)[:, 0]
-            rows = fields["rows"].astype(np.int64)
-            sound &= (rows > 0) & (fields["cols"] == self.dim)
-            sound &= np.abs(fields["low"]) + np.abs(fields["spread"]) < FLOAT_MAX
-            base, per_row = self.compressed_sizes()
-            return sound, rows, len(self.header) + base + rows * per_row
-        if rest.size:
-            values = rest.view(self.dtype)
+        if self.rows is None:
+            return self._screen_headers(data)
+        sound = self._same(data, 0, len(self.header))
+        if (rest := np.ascontiguousarray(data[:, len(self.header) :])).size:
+            values = rest.view(np.dtype(self.dtype))
             sound &= np.isfinite(np.einsum("ij,ij->i", values, values))
             if not values[:, :: self.dim].all():
                 sound &= np.all(values.reshape(len(data), self.rows, self.dim).any(axis=2), axis=1)
-        return sound, np.full(len(data), self.rows), np.full(len(data), self.plain_size())
+        return sound, np.full(len(data), self.rows), np.full(len(data), self.size(self.rows))
+
+    def sweep(self, sound: Mask, fds: list[int], starts: Column, sizes: Column, pulse: Pulse) -> Mask:
+        """Those of the `sound` records whose values are too, where `screen` has not seen these."""
+        if self.rows is not None or self.dtype is None or self.quick:
+            return sound
+        header = len(self.header)
+        return Sweep(fds, starts + header, sizes - header, self.dtype, self.dim).sound_among(sound, pulse)
+
+    def _screen_headers(self, data: Bytes) -> tuple[Mask, Column, Column]:
+        at = self.rows_at
+        rows = np.ascontiguousarray(data[:, at : at + 4]).view("<i4")[:, 0].astype(np.int64)
+        sound = self._same(data, 0, at if self.dtype else at - 8) & self._same(data, at + 4, len(self.header))
+        if self.dtype is None:
+            low_and_spread = np.ascontiguousarray(data[:, at - 8 : at]).view("<f4")
+            sound &= np.abs(low_and_spread).sum(axis=1) < FLOAT_MAX
+        return sound & (rows > 0), rows, self.size(0) + rows * (self.size(1) - self.size(0))
+
+    def _same(self, data: Bytes, start: int, end: int) -> Mask:
+        same: Mask = np.ascontiguousarray(data[:, start:end]).view(f"V{end - start}") == np.void(self.header[start:end])
+        return same[:, 0]
 
 
-def follow(source: Source, offset: int, mould: Mould, limit: int) -> Run | None:
+def follow(source: Source, offset: int, mould: Mould, limit: int, pulse: Pulse) -> Run | None:
     """Up to about `limit` sound records from this offset of an archive, where a key starts."""
-    if mould.dtype:
-        keys, starts, data = _adjacent_plain(source, offset, mould, limit)
+    if mould.rows is not None:
+        keys, starts, data = _adjacent_small(source, offset, mould, mould.size(mould.rows), limit)
     elif isinstance(source, FileSource):
-        keys, starts, data = _adjacent_compressed(source, offset, mould, limit)
+        keys, starts, data = _adjacent_headers(source, offset, mould, limit)
     else:
         return None
     if not keys:
@@ -102,33 +118,53 @@ def follow(source: Source, offset: int, mould: Mould, limit: int) -> Run | None:
     sound, rows, sizes = mould.screen(data)
     if isinstance(source, FileSource):
         sound &= starts + sizes < source.size  # the last record is where a cut or zeros show
+        sound = mould.sweep(sound, [source.fd] * len(keys), starts, sizes, pulse)
     count = len(keys) if sound.all() else int(sound.argmin())
     return Run(keys[:count], starts[:count], rows[:count], int((starts + sizes)[count - 1])) if count else None
 
 
 def screen_entries(
-    keys: list[bytes], files: list[FileSource], which: Column, offsets: Column, mould: Mould
+    keys: list[bytes], files: list[FileSource], which: Column, offsets: Column, mould: Mould, pulse: Pulse
 ) -> tuple[Mask, Column]:
     """Which scp entries point just past their own key, at a sound record; and their row counts."""
     before = np.fromiter(map(len, keys), np.int64, len(keys)) + 1
     file_sizes = np.array([file.size for file in files])[which]
-    descriptors = np.array([file.fd for file in files])[which].tolist()
+    fds = np.array([file.fd for file in files])[which].tolist()
     starts = np.clip(offsets - before, 0, file_sizes)
-    reads = map(os.pread, descriptors, (before + mould.width).tolist(), starts.tolist())
-    pieces = list(map(bytes.removeprefix, reads, keys))
-    whole = np.fromiter(map(len, pieces), np.int64, len(keys)) == 1 + mould.width
-    if not whole.all():
-        pieces = [
-            piece if good else blank
-            for piece, good, blank in zip(pieces, whole.tolist(), repeat(bytes(1 + mould.width)))
-        ]
-    data = np.frombuffer(b"".join(pieces), np.uint8).reshape(len(keys), -1)
+    data = None if files[1:] else _read_together(keys, fds[0], starts, before, mould.width)
+    data = _read_apart(keys, fds, starts, before, mould.width) if data is None else data
     sound, rows, sizes = mould.screen(data[:, 1:])
-    return sound & (data[:, 0] == ord(" ")) & (starts + before == offsets) & (sizes < file_sizes - offsets), rows
+    sound &= (data[:, 0] == ord(" ")) & (starts + before == offsets) & (sizes < file_sizes - offsets)
+    return mould.sweep(sound, fds, offsets, sizes, pulse), rows
 
 
-def _adjacent_plain(source: Source, offset: int, mould: Mould, limit: int) -> tuple[list[bytes], Column, Bytes]:
-    size = mould.plain_size()
+def _read_together(keys: list[bytes], fd: int, starts: Column, before: Column, width: int) -> Bytes | None:
+    """As `_read_apart`, in one read. None unless the entries lie close together, each after its own key."""
+    first, size = int(starts.min()), int((starts + before).max() + width - starts.min())
+    if size > 2 * int((before + width).sum()):
+        return None
+    data, places = os.pread(fd, size, first), starts - first
+    if len(data) < size or not all(map(data.startswith, keys, places.tolist())):
+        return None
+    return _windows(data, 1 + width)[places + before - 1]
+
+
+def _read_apart(keys: list[bytes], fds: list[int], starts: Column, before: Column, width: int) -> Bytes:
+    """For each entry, what follows its key; zeros if the key is not there."""
+    pieces = list(map(bytes.removeprefix, map(os.pread, fds, (before + width).tolist(), starts.tolist()), keys))
+    if set(map(len, pieces)) != {1 + width}:
+        pieces = [piece if len(piece) == 1 + width else bytes(1 + width) for piece in pieces]
+    return np.frombuffer(b"".join(pieces), np.uint8).reshape(len(keys), -1)
+
+
+def _windows(data: bytes, width: int) -> Bytes:
+    """A row for every offset."""
+    return np.ndarray((max(len(data) - width + 1, 0), width), np.uint8, data, strides=(1, 1))
+
+
+def _adjacent_small(
+    source: Source, offset: int, mould: Mould, size: int, limit: int
+) -> tuple[list[bytes], Column, Bytes]:
     data = source.read(offset, limit * mould.stride())
     # The second branch swallows the rest at the first misfit, so the matches have no gaps.
     pattern = rb"(%b) %b.{%d}|.+" % (KEY, re.escape(mould.header), size - len(mould.header))
@@ -136,16 +172,14 @@ def _adjacent_plain(source: Source, offset: int, mould: Mould, limit: int) -> tu
     if keys and not keys[-1]:
         keys.pop()
     starts = np.cumsum(np.fromiter(map(len, keys), np.int64, len(keys)) + (1 + size)) - size
-    windows = np.ndarray((max(len(data) - mould.width + 1, 0), mould.width), np.uint8, data, strides=(1, 1))
-    return keys, starts + offset, windows[starts]
+    return keys, starts + offset, _windows(data, mould.width)[starts]
 
 
-def _adjacent_compressed(
-    source: FileSource, offset: int, mould: Mould, limit: int
-) -> tuple[list[bytes], Column, Bytes]:
-    token, cols = re.escape(mould.header[:-16]), re.escape(mould.header[-4:])
-    match = re.compile(rb"(%b) (%b.{8}(.{4})%b)" % (KEY, token, cols), re.DOTALL).match
-    base, per_row = mould.compressed_sizes()
+def _adjacent_headers(source: FileSource, offset: int, mould: Mould, limit: int) -> tuple[list[bytes], Column, Bytes]:
+    at = mould.rows_at
+    token, cols = re.escape(mould.header[:5]), re.escape(mould.header[at + 4 :])
+    match = re.compile(rb"(%b) (%b.{%d}(.{4})%b)" % (KEY, token, at - 5, cols), re.DOTALL).match
+    base, per_row = mould.size(0) - mould.width, mould.size(1) - mould.size(0)
     keys, ends, headers = [], [], []
     for _ in range(limit):
         found = match(os.pread(source.fd, _KEY_AND_HEADER, offset))

@@ -108,7 +108,8 @@ class _Walk:
         )
         try:
             offsets = np.fromiter(map(int, digits), np.int64, count)
-            sound, rows = screen_entries(keys, [self._entries.archive(path) for path in paths], which, offsets, mould)
+            files = [self._entries.archive(path) for path in paths]
+            sound, rows = screen_entries(keys, files, which, offsets, mould, self._tally.pulse)
         except (OSError, NotRegular, OverflowError, ValueError):
             return False
         for number, path in enumerate(paths):

@@ -6,7 +6,8 @@ import pytest
 # Writes the given numbers of KiB to one file, and prints what each poll after a write said.
 WRITER = """
 import json, os, sys
-from kaldicheck.host.filling import FillWatch, space_warnings
+from kaldicheck.host.filling import FillWatch
+from kaldicheck.host.room import space_warnings
 before = space_warnings(sys.argv[1].split(","))
 watch, said = FillWatch(before), [before]
 with open("exp/out.ark", "ab", buffering=0) as file:
