@@ -1,5 +1,6 @@
 """What is known about programs from their command lines alone."""
 
+import functools
 import os
 import re
 from collections.abc import Sequence
@@ -14,6 +15,7 @@ SUBMITTERS = frozenset({"queue.pl", "slurm.pl", "pbs.pl", "ssh.pl"})  # their jo
 LAUNCHERS = SUBMITTERS | {"run.pl", "retry.pl"}
 
 _INTERPRETER = re.compile(r"(?:ba|da|a|k|z)?sh|perl[\d.]*|python[\d.]*")
+_NO_SHELL_SCRIPT, _NO_SCRIPT = re.compile(r"-[a-z]*c|-|-s"), re.compile(r"-[a-zA-Z]*[ceE]|-")
 _KALDI_FAMILIES = names(
     "ali am arpa chain fgmm fmpe feat fsts gmm hmm ivector kws latgen lattice matrix nbest nnet nnet1 nnet2 nnet3 "
     "online online2 post rbm rnnlm sgmm2 tree vector wav"
@@ -33,16 +35,17 @@ _KALDI_OTHERS = names(
 
 def program_name(argv: Sequence[str]) -> str:
     """The base name by which a user knows a process: a script's own name, not its interpreter's."""
-    name = os.path.basename(argv[0]) if argv else "?"
+    name = argv[0].rpartition("/")[2] if argv else "?"
     if _INTERPRETER.fullmatch(name):
         for word in argv[1:]:
-            if re.fullmatch(r"-[a-z]*c|-|-s" if name in SHELLS else r"-[a-zA-Z]*[ceE]|-", word):
+            if (_NO_SHELL_SCRIPT if name in SHELLS else _NO_SCRIPT).fullmatch(word):
                 break
             if not word.startswith(("-", "+")) and word != "pipefail":
                 return os.path.basename(word)
     return name
 
 
+@functools.lru_cache(maxsize=1024)
 def has_kaldi_name(program: str) -> bool:
     """Whether this is named like a Kaldi or OpenFst binary."""
     if "." in program or "_" in program:
@@ -55,9 +58,9 @@ def has_kaldi_name(program: str) -> bool:
     )
 
 
-def is_kaldi_command(argv: Sequence[str]) -> bool:
+def is_kaldi_command(argv: Sequence[str], program: str | None = None) -> bool:
     """A Kaldi binary, or a program of the user's that is named like one and takes tables."""
-    program = program_name(argv)
+    program = program or program_name(argv)
     if has_kaldi_name(program):
         return True
     named_alike = "-" in program and not program.endswith((".sh", ".pl"))

@@ -136,7 +136,8 @@ class Stage:
             self.rename(self.argv)
 
     def rename(self, argv: list[str]) -> None:
-        self.argv, self.program, self.is_kaldi = argv, program_name(argv), is_kaldi_command(argv)
+        self.argv, self.program = argv, program_name(argv)
+        self.is_kaldi = is_kaldi_command(argv, self.program)
 
     @property
     def failed(self) -> bool:

@@ -37,7 +37,7 @@ class Settings(NamedTuple):
 
 class Watch:
     def __init__(self, argv: list[str], settings: Settings) -> None:
-        self.session = Session(argv, self, pause_at_exec=settings.fail_fast)
+        self.session = Session(argv, self, settings.fail_fast, with_usage=bool(settings.on_pipeline))
         self._settings = settings
         self.news: list[Finding] = []  # the errors and warnings so far, before their counts are final
         self._notes: dict[str, Finding] = {}  # about the host and the supervision, by message

@@ -1,8 +1,10 @@
 """What a supervisor tells the process that judges, and the pipe that carries it."""
 
+import contextlib
 import os
 import pickle
 import select
+import time
 from collections.abc import Callable
 from typing import Any, Literal
 
@@ -18,6 +20,7 @@ Kind = Literal[
 Event = tuple[Kind, Any]
 
 _MAX_BACKLOG = 32 << 20
+_HELD_SECONDS = 0.04
 
 
 class Sender:
@@ -27,36 +30,43 @@ class Sender:
         os.set_blocking(fd, False)
         self._fd = fd
         self._answers = answers
+        self.pauses = answers is not None
+        self._held: list[Event] = []
         self.backlog = bytearray()
+        self.due: float | None = None  # by time.monotonic: when to call `flush`
 
     def send(self, kind: Kind, payload: object = None) -> None:
-        content = pickle.dumps((kind, payload), pickle.HIGHEST_PROTOCOL)
-        self.backlog += len(content).to_bytes(4, "little") + content
-        self.flush()
-        if len(self.backlog) > _MAX_BACKLOG:
-            raise BrokenPipeError("nothing reads the supervisor's events")
+        """Events are held for a moment, because packing many at once takes a fraction of the time."""
+        self._held.append((kind, payload))
+        self.due = self.due or time.monotonic() + _HELD_SECONDS
 
     def pause(self) -> None:
         """Under --fail-fast, wait until the reader has judged all that has ended."""
         if self._answers is None:
             return
         self.send("paused")
+        self.flush()
         while not select.select([self._answers], [], [], 0.002 if self.backlog else None)[0]:
             self.flush()
         os.read(self._answers, 1)
 
     def finish(self, is_dismissed: Callable[[], bool]) -> None:
         self.send("finished")
+        self.flush()
         while self.backlog and not is_dismissed():
             self.flush(wait=1)
 
     def flush(self, wait: float = 0) -> None:
+        if self._held:
+            content, self._held = pickle.dumps(self._held, pickle.HIGHEST_PROTOCOL), []
+            self.backlog += len(content).to_bytes(4, "little") + content
         if wait:
             select.select([], [self._fd], [], wait)
-        try:
+        with contextlib.suppress(BlockingIOError):
             del self.backlog[: os.write(self._fd, self.backlog)]
-        except BlockingIOError:
-            return
+        if len(self.backlog) > _MAX_BACKLOG:
+            raise BrokenPipeError("nothing reads the supervisor's events")
+        self.due = time.monotonic() + _HELD_SECONDS if self.backlog else None
 
 
 class Receiver:
@@ -74,8 +84,8 @@ class Receiver:
         if not content:
             return None
         self._pending += content
-        events = []
+        events: list[Event] = []
         while len(self._pending) >= (end := 4 + int.from_bytes(self._pending[:4], "little")):
-            events.append(pickle.loads(self._pending[4:end]))
+            events += pickle.loads(self._pending[4:end])
             del self._pending[:end]
         return events

@@ -21,7 +21,7 @@ class Helper:
         events, send = os.pipe()
         answers, self._answer = os.pipe()
         with contextlib.suppress(OSError):
-            fcntl.fcntl(send, fcntl.F_SETPIPE_SZ, 1 << 18)
+            fcntl.fcntl(send, fcntl.F_SETPIPE_SZ, 1 << 19)
         supervisor = os.getpid()
         self._pid = os.fork()
         if self._pid == 0:

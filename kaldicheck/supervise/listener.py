@@ -17,11 +17,12 @@ from kaldicheck.supervise.observe import STDERR_HEAD, STDERR_TAIL
 _WRITES = {"x86_64": (1, 20), "aarch64": (64, 66), "riscv64": (64, 66), "ppc64le": (4, 146)}.get(os.uname().machine)
 
 _ALLOWANCE = 12_000
-_STOPS_A_SECOND = 500
+_STOPS_A_SECOND = 150
 _KEPT_FOR_KALDI = 8_000
 _STOPS_FOR_A_SHAPE = 3_000
 _SHAPE_BYTES = 4096
 _MAX_PIPELINES = 10_000
+_WRITES_NO_MATRICES = re.compile(r"ali-to-|align-|compile-|lattice-|fst|.*-post$")
 
 # A log line as Kaldi built it, less the first bytes, which free() overwrites.
 _LINE_IN_HEAP = rb"\(\):[\w./-]{1,60}\.(?:cc|h):\d{1,5}\) ([^\0\n]{1,1000})\n(?=\0)"
@@ -54,7 +55,8 @@ class Listener:
         if stage.is_kaldi and stage.executed and stage.stdout_pipe and any(map(_is_standard_table, stage.argv[1:])):
             pipeline = hash(re.sub(r"\d+", "", " ".join(stage.argv + (parent.argv if parent else []))))
             attention.shape_stops = _STOPS_FOR_A_SHAPE
-            attention.shape_is_new = pipeline not in self._pipelines and len(self._pipelines) < _MAX_PIPELINES
+            is_new = pipeline not in self._pipelines and len(self._pipelines) < _MAX_PIPELINES
+            attention.shape_is_new = is_new and not _WRITES_NO_MATRICES.match(stage.program)
             if attention.shape_is_new:
                 self._pipelines.add(pipeline)
         return attention if attention.stderr or attention.shape_stops else None

@@ -6,8 +6,10 @@ import os
 import re
 import resource
 import stat
+from typing import NamedTuple
 
 from kaldicheck.host.disk import disk_state, existing_ancestor, probe_write, temporary_directories
+from kaldicheck.programs import LAUNCHERS
 from kaldicheck.stages import DiskState, Moment, Stage
 from kaldicheck.supervise import procfs
 
@@ -24,15 +26,28 @@ _LIMITS = {
 Signature = tuple[int, int, int]
 
 
-def note_streams(stage: Stage, pid: int, parent_pid: int | None) -> None:
-    stdin, stdout, stderr = (procfs.link(pid, f"fd/{fd}") for fd in range(3))
-    stage.cwd = procfs.link(pid, "cwd") or stage.cwd
+class Streams(NamedTuple):
+    stdin: str
+    stdout: str
+    stderr: str
+    log_size: int | None  # if stderr is a regular file
+
+
+def read_streams(pid: int) -> Streams:
+    stderr = procfs.link(pid, "fd/2")
+    size = regular_size(f"/proc/{pid}/fd/2") if procfs.is_file(stderr) else None
+    return Streams(procfs.link(pid, "fd/0"), procfs.link(pid, "fd/1"), stderr, size)
+
+
+def note_streams(stage: Stage, pid: int, parent_pid: int | None, streams: Streams | None = None) -> None:
+    stdin, stdout, stderr, size = streams or read_streams(pid)
+    if stage.is_kaldi or stage.is_command or stage.program in LAUNCHERS:  # that of others matters only if they fail
+        stage.cwd = procfs.link(pid, "cwd") or stage.cwd
     stage.stdin_pipe, stage.stdout_pipe = procfs.pipe_number(stdin), procfs.pipe_number(stdout)
     stage.inherits_stdin = bool(stage.stdin_pipe) and procfs.link(parent_pid, "fd/0") == stdin
     stage.inherits_stdout = bool(stage.stdout_pipe) and procfs.link(parent_pid, "fd/1") == stdout
     stage.stdout_file = stdout if procfs.is_file(stdout) else None
     stage.silenced = stderr == "/dev/null"
-    size = _regular_size(f"/proc/{pid}/fd/2") if procfs.is_file(stderr) else None
     stage.log, stage.log_span = (None, None) if size is None else (stderr, (size, size))
     stage.argument_pipes = [
         pipe for word in stage.argv if "/dev/fd/" in word for pipe in _pipes_read_through(pid, word)
@@ -48,7 +63,7 @@ def _pipes_read_through(pid: int, word: str) -> list[int]:
     return pipes
 
 
-def _regular_size(path: str) -> int | None:
+def regular_size(path: str) -> int | None:
     found = signature(path)
     return found[1] if found else None
 

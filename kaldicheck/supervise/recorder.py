@@ -9,12 +9,14 @@ import time
 from dataclasses import dataclass, field
 
 from kaldicheck.findings import Finding
+from kaldicheck.programs import has_kaldi_name
 from kaldicheck.stages import UNKNOWN_PIPE, Stage
 from kaldicheck.supervise import observe, procfs, ptrace
 from kaldicheck.supervise.events import Sender
 from kaldicheck.supervise.listener import Attention, Listener, recover_last_words
 
 _DEBUGGERS = frozenset({"gdb", "gdbserver", "lldb", "lldb-server", "strace", "ltrace", "rr", "cuda-gdb", "proot"})
+_MAX_NAMES = 10_000
 _ENDING_SIGNALS = frozenset({signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT})
 
 
@@ -29,11 +31,13 @@ class Process:
 
 
 class Recorder:
-    def __init__(self, sender: Sender) -> None:
+    def __init__(self, sender: Sender, with_usage: bool) -> None:
         self._sender = sender
+        self._with_usage = with_usage
+        self._is_root = os.geteuid() == 0
         self._listener = Listener()
         self._ids = itertools.count(1)
-        self._set_id: dict[str, bool] = {}
+        self._names: set[str] = set()
 
     def command(self, pid: int, argv: list[str]) -> Process:
         stage = Stage(0, None, argv, is_command=True, executed=False, pid=pid, started=time.time())
@@ -41,22 +45,20 @@ class Recorder:
         self._sender.send("started", stage)
         return Process(pid, stage, None)
 
-    def forked(self, pid: int, parent: Process) -> Process:
+    def forked(self, pid: int, parent: Process, log_size: int) -> Process:
         above = parent.stage
         stage = Stage(next(self._ids), above.id, above.argv, above.program, executed=False, pid=pid)
-        stage.cwd, stage.log, stage.log_span, stage.silenced = above.cwd, above.log, above.log_span, above.silenced
-        stage.started = time.time()
-        if stage.log and (log := observe.signature(f"/proc/{pid}/fd/2")):
-            stage.log_span = (log[1], log[1])
+        stage.cwd, stage.log, stage.silenced, stage.started = above.cwd, above.log, above.silenced, time.time()
+        stage.log_span = (log_size, log_size) if stage.log else None
         self._sender.send("forked", (stage.id, above.id, pid, stage.started))
         return Process(pid, stage, above, self._listener.attend(stage, above))
 
-    def executed(self, process: Process) -> bool:
+    def executed(self, process: Process, argv: list[str], streams: observe.Streams) -> bool:
         """Returns whether the process may stay traced."""
         stage, pid = process.stage, process.pid
-        stage.rename(procfs.argv(pid) or stage.argv)
+        stage.rename(argv or stage.argv)
         stage.executed, stage.stderr = True, b""
-        observe.note_streams(stage, pid, process.parent.pid if process.parent else None)
+        observe.note_streams(stage, pid, process.parent.pid if process.parent else None, streams)
         process.named_files = observe.named_files(stage) if stage.is_kaldi else {}
         process.attention = self._listener.attend(stage, process.parent)
         self._sender.send("started", stage)
@@ -67,7 +69,7 @@ class Recorder:
             if not stage.is_command:
                 self._send_ended(stage)
             return False
-        if self._wants_privilege(pid):
+        if not self._is_root and self._wants_privilege(stage.argv[0], pid):
             self._note(
                 f"{stage.program} is set-uid or set-gid, and gains no privilege while it is traced",
                 "if it fails for that reason, use --supervisor wrappers",
@@ -89,7 +91,7 @@ class Recorder:
             stage.over_file_limit = True
         elif number in _ENDING_SIGNALS and job.get(ptrace.signal_sender(task) or 0, process) is not process:
             process.signal_from_job = number
-        if stage.is_command and number != signal.SIGCHLD:
+        if stage.is_command:
             self._sender.send("signalled", (number, time.time()))
 
     def exiting(self, process: Process, status: int) -> None:
@@ -100,7 +102,7 @@ class Recorder:
             span = stage.log_span if stage.log == procfs.link(pid, "fd/2") else None
             observe.note_streams(stage, pid, process.parent.pid if process.parent else None)
             stage.log_span = span or (stage.log_span and (0, 0))
-        if status or stage.is_kaldi or (stage.executed and (stage.stdin_pipe or stage.stdout_pipe)):
+        if status or (self._with_usage and stage.executed):
             observe.note_usage(stage, pid)
         if not (status or stage.is_kaldi):
             return
@@ -110,6 +112,7 @@ class Recorder:
         elif stage.is_kaldi and not stage.heard_all and stage.broken_pipe is None:
             recover_last_words(pid, stage)
         if status:
+            stage.cwd = stage.cwd if stage.is_kaldi else procfs.link(pid, "cwd") or stage.cwd
             stage.moment = observe.moment_of_failure(
                 stage, pid, process.named_files if stage.broken_pipe is None else {}
             )
@@ -129,20 +132,27 @@ class Recorder:
     def _note(self, message: str, advice: str | None = None) -> None:
         self._sender.send("note", Finding("supervision-limited", "note", message, advice))
 
-    def _wants_privilege(self, pid: int) -> bool:
-        path = procfs.link(pid, "exe")
-        if not path:  # /proc hides it for just such programs
+    def _wants_privilege(self, name: str, pid: int) -> bool:
+        """Each name is looked at once."""
+        if name in self._names or len(self._names) > _MAX_NAMES:
+            return False
+        self._names.add(name)
+        if not (path := procfs.link(pid, "exe")):  # /proc hides it for just such programs
             import shutil
 
-            path = shutil.which((procfs.argv(pid) or [""])[0]) or ""
-        if path not in self._set_id:
-            self._set_id[path] = False
-            with contextlib.suppress(OSError):
-                found = os.stat(path)
-                set_uid = found.st_mode & stat.S_ISUID and found.st_uid != os.geteuid()
-                set_gid = found.st_mode & stat.S_ISGID and found.st_gid != os.getegid()
-                self._set_id[path] = os.geteuid() != 0 and bool(set_uid or set_gid)
-        return self._set_id[path]
+            path = shutil.which(name) or ""
+        with contextlib.suppress(OSError):
+            found = os.stat(path)
+            set_uid = found.st_mode & stat.S_ISUID and found.st_uid != os.geteuid()
+            return bool(set_uid or (found.st_mode & stat.S_ISGID and found.st_gid != os.getegid()))
+        return False
+
+
+def is_plain(argv: list[str], streams: observe.Streams) -> bool:
+    """Whether a new program can go on before it is recorded: nothing more is wanted from it at its start."""
+    name = argv[0].rpartition("/")[2] if argv else "-"
+    is_special = "-" in name or has_kaldi_name(name) or name in _DEBUGGERS or "/dev/fd/" in "".join(argv)
+    return not is_special and (streams.log_size is not None or streams.stderr == "/dev/null")
 
 
 def _pipe_being_written(task: int) -> int | None:

@@ -43,7 +43,8 @@ class Observer(Protocol):
 
 
 class Session:
-    def __init__(self, argv: list[str], observer: Observer, pause_at_exec: bool = False) -> None:
+    def __init__(self, argv: list[str], observer: Observer, pause_at_exec: bool, with_usage: bool) -> None:
+        """`with_usage` asks for the bytes, time and memory of every stage, and not only of those that fail."""
         self.supervisor = "none"  # or "trace", "wrappers", or "outer" if another kaldicheck does it
         self.processes = 0
         self.ending_since: float | None = None  # when `end_job` was called
@@ -51,6 +52,7 @@ class Session:
         self.command = Stage(0, None, argv, is_command=True, started=time.time())
         self._observer = observer
         self._pause_at_exec = pause_at_exec
+        self._with_usage = with_usage
         self._source: Helper | None = None
         self._command_ended = threading.Event()
         self._command_recorded = False
@@ -71,7 +73,8 @@ class Session:
             self._wrap(new_job, environ, None)
         else:
             try:
-                self._source, self.supervisor = start_tracing(self.job, self._pause_at_exec), "trace"
+                self._source = start_tracing(self.job, self._pause_at_exec, self._with_usage)
+                self.supervisor = "trace"
             except OSError as error:
                 refusal = f"tracing is refused here ({why_refused(error)})"
                 if supervisor == "auto":

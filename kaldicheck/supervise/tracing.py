@@ -12,14 +12,14 @@ from kaldicheck.supervise.nesting import TRACER_NAME
 from kaldicheck.supervise.tracer import Tracer
 
 
-def start_tracing(job: Job, pause_at_exec: bool) -> Helper:
+def start_tracing(job: Job, pause_at_exec: bool, with_usage: bool) -> Helper:
     """Raises OSError if this host does not let us trace."""
-    return Helper(TRACER_NAME, functools.partial(_attach, job), pause_at_exec)
+    return Helper(TRACER_NAME, functools.partial(_attach, job, with_usage), pause_at_exec)
 
 
-def _attach(job: Job) -> Callable[[Sender], None]:
+def _attach(job: Job, with_usage: bool) -> Callable[[Sender], None]:
     ptrace.seize(job.pid)
-    return lambda sender: Tracer(sender).follow(job.pid, job.argv)
+    return lambda sender: Tracer(sender, with_usage).follow(job.pid, job.argv)
 
 
 def why_refused(error: OSError) -> str:

@@ -18,7 +18,7 @@ from kaldicheck.tables.ledger import DAMAGED, Column, Ledger, Place
 from kaldicheck.tables.options import CommandOutput, ScanOptions
 from kaldicheck.tables.records import Flaw
 from kaldicheck.tables.script import walk_script
-from kaldicheck.tables.source import FileSource, Source, StreamSource
+from kaldicheck.tables.source import CHUNK, FileSource, Source, StreamSource
 from kaldicheck.tables.specifier import Rspecifier, Rxfilename, parse_rspecifier, parse_rxfilename
 from kaldicheck.tables.tally import Stop, Tally
 
@@ -134,6 +134,7 @@ class _Scan:
     def walk(self, source: Source, offset: int) -> None:
         tally, path = self.tally, self._place.path
         self._opened, self._stopped = True, None
+        bytes(8 * CHUNK)  # once glibc has freed a block this large, it reuses smaller ones instead of mapping each
         try:
             with np.errstate(all="ignore"):  # NaN and overflow are what we look for
                 (walk_script if self._scp is not None else walk_archive)(source, path, offset, tally)

@@ -136,6 +136,7 @@ class _Server:
 
     def _begin(self, stage: Stage, pid: int, parent_pid: int | None, among: dict[int, Stage]) -> Stage:
         stage.pid, stage.started = pid, time.time()
+        stage.cwd = procfs.link(pid, "cwd")
         observe.note_streams(stage, pid, parent_pid)
         self._sender.send("started", stage)
         among[pid] = stage
