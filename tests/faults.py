@@ -90,6 +90,22 @@ FAULTS = {
         "gzip < mfcc/raw.ark | head -c 90000 > f.gz", "add-deltas 'ark:gzip -dc f.gz |' ark:out", "gzip",
         "table-truncated",
     ),
+    "gzip cut, with another gzip on the output": Fault(
+        "gzip < mfcc/raw.ark | head -c 90000 > f.gz", "add-deltas 'ark:gzip -dc f.gz |' 'ark:| gzip -c > out.gz'",
+        "gzip", "table-truncated",
+    ),
+    "a model cut": Fault(
+        "truncate -s 999 exp/0.mdl", "gmm-compute-likes 'gmm-copy exp/0.mdl - |' ark:mfcc/raw.ark ark:out", "gmm-copy",
+        "table-truncated",
+    ),
+    "unsorted under the option s": Fault(
+        "sort -r data/feats.scp > r.scp",
+        "paste-feats scp:data/feats.scp 'ark,s,cs:copy-feats scp:r.scp ark:- |' ark:out", "paste-feats", "unsorted",
+    ),
+    "an audio command not found": Fault(
+        r"sed -i 's/ \(.*\)/ sph2pip \1 |/' data/wav.scp", "compute-mfcc-feats scp,p:data/wav.scp ark:out", "sph2pip",
+        "command-not-found", "spk1_00", needs_tracer=True,
+    ),
     "command not found": Fault(
         ":", f"copy-feats 'ark:{FEATURES} | add-delta ark:- ark:- | splice-feats ark:- ark:- |' ark:out", "add-delta",
         "command-not-found",

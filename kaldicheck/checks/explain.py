@@ -32,14 +32,13 @@ def explain(paths: Path | Iterable[Path], *, max_loss: float = 5.0, ignore: Coll
         except OSError as error:
             raise CannotCheck(f"cannot read {name}: {error.strerror}") from error
         review.logs += 1
-    followed = _follow_launchers(review, logs)
     findings = review.findings()
     if not review.logs:
         where = " ".join(names) or "an empty list"
         raise CannotCheck(findings[0].message if findings else f"there is no file named *.log in {where}")
     findings += [Finding("unchecked", "warning", f"could not look into {e.filename}: {e.strerror}") for e in closed[:3]]
-    if followed and len({finding.message for finding in findings if finding.severity == "error"}) > 1:
-        findings = [finding for finding in findings if not (finding.advice or "").startswith("kaldicheck explain")]
+    if named := [log for pattern in review.named_logs[:20] for log in glob.glob(pattern) if os.path.isfile(log)]:
+        findings = _with_named_logs(findings, review, Review(max_loss, ignore), _not_among(named, logs))
     facts = {"logs": review.logs, "failed_jobs": len(review.failed_logs)}
     summary = counted(review.logs, "log") + (
         f", {counted(len(review.failed_logs), 'failed job')}" if review.failed_logs else ""
@@ -61,12 +60,21 @@ def _logs_in(name: str, closed: list[OSError]) -> Iterator[str]:
         yield from filter(os.path.isfile, paths)
 
 
-def _follow_launchers(review: Review, known: Collection[str]) -> bool:
-    """Read the logs that "run.pl: job failed, log is in ..." points to. Returns whether there are any."""
-    named = [log for pattern in review.named_logs[:20] for log in glob.glob(pattern) if os.path.isfile(log)]
-    seen = set(map(os.path.abspath, known)) if named else set()
-    review.read(os.path.relpath(log) for log in dict.fromkeys(named) if os.path.abspath(log) not in seen)
-    return bool(named)
+def _not_among(named: list[str], known: Collection[str]) -> list[str]:
+    seen = set(map(os.path.abspath, known))
+    return [os.path.relpath(log) for log in dict.fromkeys(named) if os.path.abspath(log) not in seen]
+
+
+def _with_named_logs(findings: list[Finding], review: Review, inner: Review, logs: list[str]) -> list[Finding]:
+    """What "run.pl: job failed, log is in ..." points to came first, and says more than that line."""
+    inner.read(logs)
+    review.logs += inner.logs
+    review.failed_logs |= inner.failed_logs
+    found = inner.findings()
+    messages = {finding.message for finding in found}
+    every = found + [finding for finding in findings if finding.message not in messages]
+    telling = [finding for finding in every if not (finding.advice or "").startswith("kaldicheck explain")]
+    return telling if any(finding.severity == "error" for finding in telling) else every
 
 
 def _finished(finding: Finding) -> Finding:

@@ -1,7 +1,9 @@
 """Answers a diagnosis's questions from the files that are there now, within a time budget."""
 
 import contextlib
+import glob
 import os
+import re
 import time
 from collections.abc import Collection, Iterator
 from typing import TYPE_CHECKING
@@ -68,7 +70,7 @@ class FileEvidence:
     def entries(self, path: str, cwd: str | None, wanted: Collection[str]) -> dict[str, str]:
         wanted, found = set(wanted), {}
         with contextlib.suppress(OSError, LineTooLong):
-            for line in self._lines(path, cwd):
+            for line in self._lines(_or_its_source(path, cwd), cwd):
                 if line.key in wanted or line.value.removesuffix("|").rstrip() in wanted:
                     found[line.key] = line.value
                     if len(found) >= MAX_LISTED_KEYS:
@@ -110,3 +112,12 @@ class FileEvidence:
         finally:
             self._last_spent = time.monotonic()
             self._budget = max(0, self._budget - (self._last_spent - start))
+
+
+def _or_its_source(path: str, cwd: str | None) -> str:
+    """The feature scripts delete each job's wav_NAME.N.scp as they end. Its lines are in data/NAME/wav.scp too."""
+    part = re.fullmatch(r"wav_(.+)\.\d+\.scp", os.path.basename(path))
+    if not part or os.path.exists(os.path.join(cwd or "", path)):
+        return path
+    patterns = (f"data/{between}{glob.escape(part[1])}/wav.scp" for between in ("", "*/"))
+    return next((source for pattern in patterns for source in glob.glob(pattern, root_dir=cwd)), path)

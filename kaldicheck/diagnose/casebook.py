@@ -33,6 +33,7 @@ class Casebook:
         self._findings: dict[Hashable, tuple[float, Finding]] = {}
         self._news: list[Finding] = []
         self._blamed: set[int] = set()
+        self._jobs: set[int] = set()  # each finding's likeness with each log that it was found in, hashed
         self._lost_keys: set[str] = set()
         self._losses: dict[Step, list[losses.Loss]] = defaultdict(list)
         self._totals: Counter[Step] = Counter()
@@ -60,12 +61,14 @@ class Casebook:
         """`earlier` are stages that were judged before, and may yet explain a failure among `stages`."""
         graph = Graph([*earlier, *stages])
         blame = assign_blame(graph)
-        failed_commands = defaultdict(list)
+        failed_commands, scripts = defaultdict(list), []
         for root in blame.roots:
             entry = entry_command(root, graph)
             if entry and not entry[0].failed:
                 failed_commands[entry[0].id].append((root, entry[1]))
-            elif root.id not in self._blamed and not self._only_follows(root):
+            elif root.id not in self._blamed and _gave_no_reason(root):
+                scripts.append(root)
+            elif root.id not in self._blamed:
                 self._add_failure(root, graph, blame)
         self._judge_early_closes(stages, graph, blame)
         self._count_losses([stage for stage in stages if stage.is_kaldi], failed_commands, graph, blame)
@@ -74,6 +77,9 @@ class Casebook:
         ended = {stage.id for stage in stages}
         for step in [step for step in self._totals if step[0] in ended]:
             self._settle(step)
+        for script in scripts:  # one that gives up after a failure inside it adds nothing
+            if not self.has_error_since(script.started):
+                self._add_failure(script, graph, blame)
         return graph
 
     def add(self, finding: Finding, when: float) -> None:
@@ -87,8 +93,12 @@ class Casebook:
         if finding.code in ("file-missing", "bad-audio") and finding.stage and finding.stage.log:
             subject = finding.stage.log  # one for each utterance would be too many
         likeness = (finding.code, finding.severity, program, re.sub(r"\d+", "", subject))
+        job = hash((likeness, finding.stage.log if finding.stage else None))
+        is_new_job = job not in self._jobs
+        if len(self._jobs) < _MAX_REMEMBERED:
+            self._jobs.add(job)
         if likeness in self._findings:
-            self._findings[likeness] = _merged(self._findings[likeness], (when, finding))
+            self._findings[likeness] = _merged(self._findings[likeness], (when, finding), is_new_job)
         elif len(self._findings) < _MAX_FINDINGS or (finding.severity == "error" and not self._has_error()):
             self._findings[likeness] = (when, finding)
             self._news.append(finding)
@@ -100,13 +110,6 @@ class Casebook:
 
     def _has_error(self) -> bool:
         return any(finding.severity == "error" for _, finding in self._findings.values())
-
-    def _only_follows(self, root: Stage) -> bool:
-        """A script that gives up, with no reason of its own, after a failure inside it adds nothing."""
-        has_reason = any(message.kind != "jobs-failed" for message in root.said.having("cause"))
-        is_script = is_shell(root.argv) or root.program in LAUNCHERS
-        gave_up = is_script and root.executed and not root.signal and not has_reason
-        return gave_up and self.has_error_since(root.started)
 
     def _add_failure(self, root: Stage, graph: Graph, blame: Blame) -> None:
         if len(self._blamed) < _MAX_REMEMBERED:
@@ -201,20 +204,24 @@ class Casebook:
                 self._pipes.setdefault((shape.writer, shape.reader, shape.dim), shape)
 
 
+def _gave_no_reason(stage: Stage) -> bool:
+    """Whether this is a script, and one that names no cause of its own."""
+    has_reason = any(message.kind != "jobs-failed" for message in stage.said.having("cause", "write"))
+    return (is_shell(stage.argv) or stage.program in LAUNCHERS) and stage.executed and not (stage.signal or has_reason)
+
+
 def _step(stage: Stage) -> Step:
     return stage.id if stage.launcher is None else stage.launcher, stage.program
 
 
-def _merged(old: tuple[float, Finding], new: tuple[float, Finding]) -> tuple[float, Finding]:
+def _merged(old: tuple[float, Finding], new: tuple[float, Finding], is_new_job: bool) -> tuple[float, Finding]:
     """Show the earliest case, unless only a later one has the shapes of its pipes."""
     (when, kept), (_, other) = sorted((old, new), key=lambda timed: timed[0])
     if any(view.dim for view in other.pipeline) and not any(view.dim for view in kept.pipeline):
         kept, other = other, kept
     kept.keys = list(dict.fromkeys([*kept.keys, *other.keys]))[:MAX_LISTED_KEYS]
     kept.hosts = list(dict.fromkeys([*kept.hosts, *other.hosts]))[:MAX_LISTED_KEYS]
-    same_job = kept.stage and other.stage and kept.stage.log == other.stage.log
-    if not same_job:
-        kept.jobs = (kept.jobs or 1) + (other.jobs or 1)
-    elif len(kept.keys) > (kept.count or 0):
+    kept.jobs = (old[1].jobs or 1) + (new[1].jobs or 1) if is_new_job else old[1].jobs
+    if not is_new_job and len(kept.keys) > (kept.count or 0):
         kept.count = len(kept.keys)
     return when, kept

@@ -1,6 +1,7 @@
 """Why a culprit failed. Each test claims only what the stage's status, its words or a measurement shows."""
 
 import os
+import re
 import shlex
 import signal
 
@@ -213,7 +214,8 @@ def _failed_write(stage: Stage, evidence: Evidence) -> Finding | None:
     paths = [path for word in named for path in files_written_by(word) or [word.strip("'")]]
     paths = paths or [disk.path for disk in outputs] or list(filter(None, [stage.stdout_file]))
     if writes[0].kind == "cannot-create":
-        if no_inodes := next((disk for disk in outputs if lacks_inodes(disk) and not is_full(disk)), None):
+        disks = [*outputs, *filter(None, (_measured(stage, path, evidence) for path in paths))]
+        if no_inodes := next((disk for disk in disks if lacks_inodes(disk) and not is_full(disk)), None):
             return no_room(no_inodes, stage)
         if refusal := next(filter(None, (_not_created(stage, path, evidence) for path in paths)), None):
             return refusal
@@ -272,7 +274,7 @@ def _bad_input(stage: Stage, graph: Graph, evidence: Evidence) -> Finding | None
     sources = [stage] if path else [stage, *graph.upstream(stage)]
     if stage.is_kaldi and (fault := find_fault(sources, codes, evidence, path)):
         return fault
-    finding = from_message(stage, message)
+    finding, path = from_message(stage, message), path or _only_input(stage, graph)
     if path and path not in finding.message:
         finding.message += f" ({path})"
     finding.path = path
@@ -282,13 +284,23 @@ def _bad_input(stage: Stage, graph: Graph, evidence: Evidence) -> Finding | None
     return finding
 
 
+def _only_input(stage: Stage, graph: Graph) -> str | None:
+    """Kaldi does not name a model that it cannot read, but many programs read just one thing."""
+    words = [word for word in stage.argv[1:] if not word.startswith("--")]
+    inputs = [word for word in words[:-1] or words if not re.fullmatch(r"[\d:.-]+", word) or word == "-"]
+    is_file = len(inputs) == 1 and not re.search(r"^-$|[|:]", inputs[0])
+    return inputs[0] if is_file and stage.is_kaldi and not graph.writers(stage) else None
+
+
 def _unexplained(stage: Stage, evidence: Evidence) -> Finding:
     line = own_error_line(stage)
     # Kaldi's programs exit 1 without a word when there was nothing to do.
     wordless = stage.is_kaldi and not line and stage.exit_code == 1
     if wordless and (empty := find_fault([stage], ["empty-table"], evidence)):
         return empty
-    if stage.signal in _CRASHES and not (stage.signal == signal.SIGABRT and line and "ASSERT" not in line.text):
+    # Kaldi also aborts over ordinary errors, and a shell's notice may be in another log than those.
+    only_aborted = stage.signal == signal.SIGABRT and ("ASSERT" not in line.text if line else stage.status_quote)
+    if stage.signal in _CRASHES and not only_aborted:
         advice = (
             "run it again alone on the same input; if it crashes again, `kaldicheck ark` its inputs and get a backtrace"
         )

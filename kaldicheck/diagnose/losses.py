@@ -12,6 +12,7 @@ from kaldicheck.diagnose.graph import Graph
 from kaldicheck.diagnose.inputs import UNREADABLE, find_fault, input_files, named_path, table_arguments, table_file
 from kaldicheck.findings import MAX_LISTED_KEYS, Finding
 from kaldicheck.stages import Message, Stage
+from kaldicheck.tables.specifier import parse_rspecifier
 
 _SUBSETTERS = re.compile(r"\b(?:subset[\w-]*|filter_scp\.pl|head|tail|grep|awk|sed)\b|--include|--exclude")
 _UNREAD_ENTRIES = ("cannot-open-entry", "entry-unreadable")
@@ -108,7 +109,23 @@ def _skip_reason(stage: Stage, graph: Graph, evidence: Evidence) -> Finding:
     reason.evidence = [first.quoted]
     if first.kind == "no-cmvn":
         _name_missing_speakers(stage, reason, evidence)
+    elif first.code == "key-missing" and (disorder := _broken_promise(stage, graph, evidence)):
+        reason.code, reason.path, reason.advice = disorder.code, disorder.path, disorder.advice
+        reason.message = disorder.message
     return reason
+
+
+def _broken_promise(stage: Stage, graph: Graph, evidence: Evidence) -> Finding | None:
+    """A reader that was promised sorted keys stops looking too early if they are not."""
+    for word in table_arguments(stage):
+        table = parse_rspecifier(word)
+        feeding = [scp for writer in graph.upstream(stage) if (scp := _scp_of(writer)) and scp in word]
+        for scp in feeding[-1:] if table and "s" in table.options else ():
+            faults = evidence.faults(f"scp,s:{table_file(scp)}", stage.cwd, False)
+            if disorder := next((fault for fault in faults if fault.code == "unsorted"), None):
+                disorder.advice = "sort it with LC_ALL=C, or run utils/fix_data_dir.sh"
+                return disorder
+    return None
 
 
 def _name_missing_speakers(stage: Stage, reason: Finding, evidence: Evidence) -> None:

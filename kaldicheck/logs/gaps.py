@@ -10,8 +10,6 @@ from kaldicheck.logs.transcript import add_message, note_broken_pipe
 from kaldicheck.programs import is_housekeeping, is_shell
 from kaldicheck.stages import Message, Stage
 
-_NEXT_LINE = 0.025
-
 
 class Clue(NamedTuple):
     """A sign of failure without a name on it."""
@@ -21,6 +19,7 @@ class Clue(NamedTuple):
     message: Message | None = None
     status: Status | None = None
     quote: str | None = None
+    is_alone: bool = True  # False if the next line is an error of Kaldi's
 
 
 def set_status(stage: Stage, status: Status, cast: Cast, quote: str | None) -> None:
@@ -111,7 +110,7 @@ def _goes_on_with(clue: Clue, stage: Stage) -> bool:
     """OpenFst's complaint is often followed by Kaldi's own, which bears a name."""
     is_of_openfst = clue.message is not None and clue.message.level == "error"
     said_alike = any(clue.message and message.role == clue.message.role for message in stage.said.messages)
-    return is_of_openfst and said_alike and 0 <= stage.ended - clue.when < _NEXT_LINE
+    return is_of_openfst and said_alike and stage.failed and stage.ended >= clue.when and not clue.is_alone
 
 
 def _suspect(clue: Clue, programs: list[Stage], pipes: _Pipes) -> Stage | None:
@@ -122,8 +121,7 @@ def _suspect(clue: Clue, programs: list[Stage], pipes: _Pipes) -> Stage | None:
     if clue.status:
         silent = [stage for stage in silent if not stage.failed]
     elif message and message.level == "error":
-        silent = [stage for stage in silent if stage.is_kaldi]
-        silent = [stage for stage in silent if stage.program.startswith("fst")] or silent
+        silent = [stage for stage in silent if stage.program.startswith("fst") or (stage.is_kaldi and stage.failed)]
     path = message and message.fields.get("path")
     tests = (
         lambda stage: path and path in stage.argv,

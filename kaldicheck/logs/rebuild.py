@@ -87,6 +87,8 @@ class Rebuild:
             self._speakers.progress(line, self._now)
             return
         message = self._message(line)
+        if line.level == "error" and self._clues and self._now - self._clues[-1].when < 2.5 * _SECONDS_A_LINE:
+            self._clues[-1] = self._clues[-1]._replace(is_alone=False)
         stage = self._speakers.message(line, message, self._now, starts_line)
         if stage and message.kind == "pipe-status" and "command" in message.fields:
             self._pipe_closed(stage, message)
@@ -110,6 +112,8 @@ class Rebuild:
 
     def _notice(self, notice: Notice, quote: str) -> None:
         commands = [pipeline[0] for pipeline in parse_shell(notice.command or "")]
+        while commands and commands[0].group:  # a subshell ends as its last stage does
+            commands = commands[0].group[-1][-1:]
         if not commands or not commands[0].argv:
             self._clues.append(Clue(self._now, self._roster.scene(), status=notice.status, quote=quote))
             return
@@ -147,7 +151,7 @@ class Rebuild:
         program = "ffmpeg" if message.kind == "ffmpeg-bad-input" else line.program
         if program and program == message.fields.get("path", "").rpartition("/")[2]:
             program = None  # "a.wav: No such file"
-        if program and (stage := self._roster.signer(program, alarming)):
+        if program and (stage := self._roster.signer(program, alarming, message.fields.get("path"))):
             self._said(stage, message, alarming)
             if message.kind == "broken-pipe":
                 stage.broken_pipe = stage.stdout_pipe or self._cast.new_pipe()

@@ -1,5 +1,6 @@
 """Finds the stage that a log line is about, or adds it if the log's header did not announce it."""
 
+import fnmatch
 import itertools
 import re
 
@@ -46,12 +47,17 @@ class Roster:
             found[0].is_kaldi = True
         return found
 
-    def signer(self, program: str, or_new: bool) -> Stage | None:
-        """The program, not one of Kaldi's, that starts its messages with this name."""
-        for stage in reversed(self.recent):
-            was_announced = stage.id not in self._guessed and not stage.status_quote
-            if program in signatures(stage) and (was_announced or stage is self._cast.stages[-1]):
-                return stage
+    def signer(self, program: str, or_new: bool, path: str | None = None) -> Stage | None:
+        """The program, not one of Kaldi's, that starts its messages with this name. `path` is one that it names."""
+        found = [
+            stage
+            for stage in reversed(self.recent)
+            if program in signatures(stage)
+            and not stage.status_quote
+            and (stage.id not in self._guessed or stage is self._cast.stages[-1])
+        ]
+        if found:
+            return max(found, key=lambda stage: _names(stage, path) if path else bool(stage.stdout_file))
         return self.newcomer([program]) if or_new else None
 
     def newcomer(self, argv: list[str]) -> Stage:
@@ -128,6 +134,12 @@ class Roster:
         telling = {0} | {self._scenes[stage.id] for stage in stages if stage.failed or stage.said.failed}
         earlier = [stage for stage in stages[:-_RECENT] if self._scenes[stage.id] in telling]
         stages[:] = [*earlier[: _MAX_STAGES // 2], *self.recent]
+
+
+def _names(stage: Stage, path: str) -> bool:
+    return any(
+        fnmatch.fnmatchcase(path, word[:200].replace("[", "?")) for word in stage.argv[1:] if word.count("*") < 4
+    )
 
 
 def _may_join(argv: list[str], line: list[Stage]) -> bool:

@@ -9,7 +9,7 @@ from kaldicheck.findings import MAX_LISTED_KEYS
 from kaldicheck.logs.catalogue import TRAINER_KINDS, classify
 from kaldicheck.logs.lines import Line, parse_line, split_lines
 from kaldicheck.logs.tally import read_tally
-from kaldicheck.programs import has_kaldi_name, is_shell
+from kaldicheck.programs import has_kaldi_name, is_shell, shell_text
 from kaldicheck.stages import UNKNOWN_PIPE, Message, Stage
 
 _KEPT = 5  # of each kind; but MAX_LISTED_KEYS of those that name a record
@@ -131,5 +131,6 @@ def _name_the_missing_program(stage: Stage, message: Message) -> None:
     match = _NOT_STARTED.search(message.text)
     name = message.fields.get("name") or (match[1] if match and message.kind in ("no-file", "denied") else None)
     if name and (not stage.executed or stage.program in ("sh", "bash", "dash", "env")):
-        stage.rename([name])
+        words = (shell_text(stage.argv) or "").split() if stage.executed else []
+        stage.rename(words if words[:1] == [name] else [name])
         stage.executed = False

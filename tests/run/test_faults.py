@@ -77,6 +77,12 @@ def test_what_a_loss_does_to_the_status(lines, options, status, verdict):
     assert (result.status, result.report["verdict"]) == (status, verdict)
 
 
+def test_jobs_are_counted_once_however_many_commands_fail_in_them():
+    edit = r"sed -i 's/ \(.*\)/ sph2pip \1 |/' data/wav.scp"
+    result = sh(f"{edit}; {RUN} run.pl JOB=1:2 log/JOB.log compute-mfcc-feats scp,p:data/wav.scp ark:out.JOB")
+    assert (result.codes, result.first["jobs"]) == (["command-not-found"], 2)
+
+
 def test_a_loss_is_judged_over_all_jobs_of_its_step():
     split = "sed -i '1s/ .*/ s0/' data/utt2spk; for n in 1 2 3 4; do grep ^spk$n data/feats.scp > $n.scp; done"
     result = sh(f"{split}; {RUN} run.pl JOB=1:4 log/JOB.log {CMVN.replace('data/feats', 'JOB')}JOB")

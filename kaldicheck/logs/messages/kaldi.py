@@ -32,8 +32,9 @@ ENTRIES = [
           "Failed to open file mfcc/raw.ark:17", "Failed to open file 'sox a.wav -t wav - |'",
           "could not open {path}"),
     Entry("cannot-create", "write", None,
-          r"^(?:Error opening output stream|Failed to open table for writing with wspecifier:) (?P<output>.+?)"
-          r"(?:: errno \(in case it's relevant\) is: (?P<reason>.*))?$",
+          r"^(?:Error opening output stream|Failed to open table for writing with wspecifier:"
+          r"|run\.pl: Error opening log file) (?P<output>.+?)"
+          r"(?:: errno \(in case it's relevant\) is: (?P<reason>.*)| at \S+ line \d+.*)?$",
           "Error opening output stream exp/1.mdl", "Error opening input stream exp/1.mdl",
           "could not create {output}"),
     Entry("write-failure-to", "write", None,
@@ -123,6 +124,11 @@ ENTRIES = [
     Entry("wav-unreadable", "input", "bad-audio", r"^WaveData: (?P<detail>.+)",
           "WaveData: unsupported bits_per_sample = 24", "Wave file has 2 channels",
           "could not read its audio ({detail})", "Kaldi reads 16-bit PCM wav only; `kaldicheck data` lists the files"),
+    Entry("fst-file-unreadable", "input", "table-corrupt",
+          r"(?:^Could not read fst from|error reading FST header from|Bad FST header:|^ERROR: .*Read failed:) "
+          r"(?P<path>[^\s|']*[/.][^\s|']*\w)(?:\.? Magic.*)?$",
+          "Could not read fst from data/lang/L.fst", "Could not read fst from standard input",
+          "could not read {path}: it is cut short, or is no FST of the expected type"),
     Entry("fst-unreadable", "input", None,
           r"Bad FST header|^Reading FST: error reading|^Could not read fst from|^ERROR: .*Read failed",
           "Reading FST: error reading FST header from standard input", "Reading FST took 3 s",
@@ -141,6 +147,9 @@ ENTRIES = [
           r"for (?:utterance|key|utt|recording|speaker) (?P<key>[^\s,;]+)",
           "No features for utterance u1", "No stats for phone 3", "found no {what} for {key}",
           "run `kaldicheck data` on the data directory, and check the step that made them"),
+    Entry("not-in-input", "skip", "key-missing", r"^Missing utt (?P<key>\S+) from input",
+          "Missing utt u1 from input scp:pitch.scp", "Missing utterances are skipped",
+          "did not find {key} in one of its inputs", "`kaldicheck ark A --aligned-with B` lists the keys that differ"),
     Entry("not-aligned", "skip", None, r"^Did not successfully decode file (?P<key>[^\s,]+)",
           "Did not successfully decode file u1, len = 310", "Retrying utterance u1 with beam 40",
           "could not align {key} within its beam", "check those transcripts, or raise --beam and --retry-beam"),

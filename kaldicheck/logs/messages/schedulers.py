@@ -31,6 +31,6 @@ ENTRIES = [
     Entry("jobs-failed", "cause", "stage-failed",
           r"\.pl: (?:job failed|\d+ / \d+ failed)(?: with status \d+| \d+ times)?[,;] log is in (?P<logs>\S+)",
           "run.pl: 2 / 4 failed, log is in exp/log/a.*.log", "retry.pl: job failed; renaming log file to a.log.bak",
-          "had jobs that failed; the cause is in {logs}", "kaldicheck explain {logs}"),
+          "was told by its launcher of failed jobs; their logs are {logs}", "kaldicheck explain {logs}"),
 ]
 # fmt: on

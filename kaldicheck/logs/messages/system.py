@@ -75,6 +75,12 @@ ENTRIES = [
     Entry("no-file", "cause", "file-missing", _ABOUT + r"(?:No such file(?: or directory)?\)?$|Directory nonexistent)",
           "sox FAIL formats: can't open input file `a.wav': No such file or directory", "No such key u1",
           "could not open {path}"),
+    Entry("script-no-file", "cause", "file-missing",
+          r"\.sh: (?i:(?:error:? )?(?:no such file|missing file|expected (?=\S+ to)"
+          r"|(?:expect(?:ed|ing)|required|could not find) (?:input )?file) ?)"
+          r"(?P<path>\S*[/.]\S*\w)(?: to exist.*| not found| does not exist)?\.?$",
+          "steps/decode.sh: no such file exp/graph/HCLG.fst", "steps/decode.sh: expected 4 arguments",
+          "could not open {path}"),
     Entry("broken-pipe", "echo", None, r"Broken pipe|^BrokenPipeError",
           "cat: write error: Broken pipe", "Pipe opened with command a | is empty."),
     Entry("gzip-cut", "input", "table-truncated", r"^g(?:un)?zip: (?P<path>.+): unexpected end of file",
