@@ -7,7 +7,7 @@ from kaldicheck.logs.shell import Command, Pipeline, parse_shell
 from kaldicheck.stages import Stage
 
 _INNER_COMMAND = re.compile(
-    r"(?:--[\w-]+=)?(?:(?:ark|scp|[a-z]{1,3},)[a-z,]*:)?\s*(?:\|(?P<sink>.+)|(?P<source>.+)\|)", re.DOTALL
+    r"(?:--[\w-]+=)?(?:(?:ark|scp|[a-z]{1,3},)[a-z,]*:)?(?:\s*\|(?P<sink>.+)|(?P<source>.+)\|)", re.DOTALL
 )
 _BUILT_IN = frozenset({"exit", "cd", "set", "export", ".", "source", "trap", "ulimit", "wait", "for", ":"})
 _MAX_NESTING = 8
