@@ -82,10 +82,16 @@ class Review:
         self._clock += _TIME_A_LOG
         self._casebook.touched = []
         reader = Reader(CLOSELY if self._bytes_read < _BYTES_READ_CLOSELY else _LEAST_READ)
-        for job in itertools.islice(read_jobs(reader.read(file), name, self._ids, self._clock), _MAX_JOBS_A_LOG):
+        jobs, is_familiar = read_jobs(reader.read(file), name, self._ids, self._clock), False
+        for job in itertools.islice(jobs, _MAX_JOBS_A_LOG):
+            is_familiar |= job.has_header or job.rebuild.has_stages
             self._judge(job, name)
         self._bytes_read += reader.spent
-        if not reader.spent and not _is_the_schedulers(name):
+        if next(jobs, None):
+            self._unread[f"could not be read to the end: the limit is {_MAX_JOBS_A_LOG:,} jobs in one log"].append(name)
+        elif reader.spent and not (is_familiar or self._casebook.touched) and self.logs <= 1:
+            self._unread["is not from Kaldi or a launcher, and holds no error that is known"].append(name)
+        elif not reader.spent and not _is_the_schedulers(name):
             self._unread["is empty: its job has not started, or could not write to it"].append(name)
         elif reader.skimmed:
             self._unread["was too long to read closely; its middle was searched for errors"].append(name)

@@ -8,6 +8,7 @@ import codecs
 import contextlib
 import gzip
 import io
+import itertools
 import os
 import re
 import zlib
@@ -19,6 +20,7 @@ from kaldicheck.logs.tally import OPENING_WORDS
 
 CLOSELY = 1 << 20  # bytes of lines, progress messages aside
 _CHUNK = 1 << 20
+_LEAST_A_LINE = 40  # a short line costs as much to look up
 _TIMES_QUOTED = 300
 _SKIMMED_A_WORD = 8
 _SKIMMED_BYTES = 2000
@@ -102,7 +104,7 @@ class Reader:
         for line in lines if self.spent < allowance else ():
             number += part.count(b"\n", position, line.start() + 1)
             position = line.end()
-            self.spent += len(line[1])
+            self.spent += max(len(line[1]), _LEAST_A_LINE)
             heading = _HEADINGS[0].match(line[1])
             if heading and self._is_familiar(heading[0], _TIMES_QUOTED):
                 yield Repeat(os.fsdecode(heading[0]), 1)
@@ -121,7 +123,8 @@ class Reader:
     def _skim(self, part: bytes, number: int) -> Iterator[Text | Repeat]:
         headings = Counter(heading for pattern in _HEADINGS for heading in pattern.findall(part))
         has_room = self.spent < 3 * self._closely
-        places = [part.find(heading) for heading in [h for h in headings if has_room and h not in self._seen][:50]]
+        novel = (heading for heading in headings if heading not in self._seen) if has_room else ()
+        places = [part.find(heading) for heading in itertools.islice(novel, 50)]
         for word in _ALARMS if has_room else ():
             place = 0
             for _ in range(_SKIMMED_A_WORD):
@@ -136,6 +139,8 @@ class Reader:
             if not self._is_familiar(heading or line[:80].translate(None, _DIGITS), 1):
                 number, position = number + part.count(b"\n", position, start), start
                 self.spent += len(line)
-                headings[heading] -= 1
+                if heading:
+                    headings[heading] -= 1
                 yield Text(number, os.fsdecode(line))
-        yield from (Repeat(os.fsdecode(heading), times) for heading, times in headings.items() if heading and times > 0)
+        for heading in headings.keys() & self._seen.keys():
+            yield Repeat(os.fsdecode(heading), headings[heading])

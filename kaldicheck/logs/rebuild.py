@@ -52,6 +52,10 @@ class Rebuild:
         self._noticed: Stage | None = None
         self._entry_commands = 0
 
+    @property
+    def has_stages(self) -> bool:
+        return len(self._cast.stages) > 1
+
     def take(self, number: int, text: str, starts_line: bool) -> None:
         self._now, self._place = self._started + number * _SECONDS_A_LINE, f"{self._log}:{number}"
         line = parse_line(clipped(text))

@@ -142,6 +142,11 @@ def test_a_failure_in_the_middle_of_a_long_log(filler):
     assert (first.code, first.evidence[0].split(":")[1]) == ("file-missing", str(many + 4))
 
 
+@pytest.mark.parametrize("text", ["", "hello\n", "# a\n# Started at x\n# Ended (code 0)\n" * 2001], ids=len)
+def test_what_was_not_understood_is_not_passed_in_silence(text):
+    assert [finding.code for finding in pasted(text).findings] == ["unchecked"]
+
+
 def test_nothing_in_a_log_is_run():
     command = "copy-feats 'ark:touch ran |' scp:x.scp $(touch ran) ark:-"
     Path("x.scp").write_text("a touch ran |\n")
