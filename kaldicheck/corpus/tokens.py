@@ -162,7 +162,7 @@ def _read_model(data: bytes) -> TokenList:
     try:
         import sentencepiece
     except ImportError as error:
-        raise _Unreadable("is a SentencePiece model, which needs: pip install 'kaldicheck[sentencepiece]'") from error
+        raise _Unreadable("is a SentencePiece model, which needs: pip install sentencepiece") from error
     model = sentencepiece.SentencePieceProcessor()
     try:
         model.load_from_serialized_proto(data)

@@ -11,6 +11,7 @@ import io
 import itertools
 import os
 import re
+import sys
 import zlib
 from collections import Counter
 from collections.abc import Iterator
@@ -93,7 +94,7 @@ class Reader:
                 part, held = held[:cut], held[cut:]
                 yield from self._part(part, number, self._closely)
                 number += part.count(b"\n")
-        yield from self._part(held, number, self.spent + len(held))
+        yield from self._part(held, number, sys.maxsize)  # the end is short, and always read whole
 
     def _part(self, part: bytes, number: int, allowance: int) -> Iterator[Text | Repeat]:
         if number == 0 and part.count(b"(") > 20 * part.count(b"\n") // 3:  # its line breaks may have been lost
