@@ -21,6 +21,7 @@ import click
 _PYTHON = shlex.quote(sys.executable)
 _KALDIIO = "import sys, kaldiio, numpy\nfor _, m in kaldiio.load_scp_sequential(sys.argv[1]): numpy.isfinite(m).all()"
 _PIPELINE = "copy-feats scp:plain.scp ark:- | add-deltas ark:- ark:- | compute-cmvn-stats ark:- stats"
+_SLOW_PEER, _SLOW_ROUNDS = "strace -f", 3
 # Run as the command's last step: the peaks of kaldicheck and of its tracer, added up.
 _OWN_MEMORY = (
     "cat /proc/{$PPID,$(awk '/TracerPid/ { print $2 }' /proc/$$/status)}/status"
@@ -81,7 +82,7 @@ def works(scale: float, recipe: Path | None, utils: Path | None) -> list[Work]:
             shutil.copytree(recipe, "recipe", symlinks=True)
 
         peers = {"bare": "./run.sh"} | (
-            {"strace -f": "strace -f -o /dev/null ./run.sh"} if shutil.which("strace") else {}
+            {_SLOW_PEER: "strace -f -o /dev/null ./run.sh"} if shutil.which("strace") else {}
         )
         found.insert(0, Work("recipe", "kaldicheck run ./run.sh", peers, fresh_copy, "recipe"))
     return found
@@ -90,6 +91,7 @@ def works(scale: float, recipe: Path | None, utils: Path | None) -> list[Work]:
 def measure(work: Work, command: str) -> tuple[float, float]:
     """Seconds, and the peak of its largest process in MB."""
     work.prepare()
+    os.sync()  # or the data just made is written out during the measurement
     # GNU time starts it, because a child of this process would inherit this process's peak.
     timed = ["time", "-f", "%M", "-o", os.path.abspath("time"), "bash", "-c", command]
     with open("output", "w") as output:
@@ -105,14 +107,16 @@ def compare(work: Work, repeats: int) -> None:
     commands = {"kaldicheck": work.command, **work.peers}
     if work.rounds and repeats > 1:
         measure(work, work.command)  # warms the cache
-    rounds = [
-        {name: measure(work, command) for name, command in commands.items()} for _ in range(repeats * work.rounds or 1)
-    ]
+    rounds = []
+    for number in range(repeats * work.rounds or 1):
+        names = [name for name in commands if name != _SLOW_PEER or number < _SLOW_ROUNDS]
+        rounds.append({name: measure(work, commands[name]) for name in names[:: -1 if number % 2 else 1]})
     for name in commands:
-        seconds = statistics.median(times[name][0] for times in rounds)
-        ratios = [times["kaldicheck"][0] / times[name][0] for times in rounds]
+        own_rounds = [times for times in rounds if name in times]
+        seconds = statistics.median(times[name][0] for times in own_rounds)
+        ratios = [times["kaldicheck"][0] / times[name][0] for times in own_rounds]
         ratio = f"  kaldicheck takes {statistics.median(ratios):.2f}x ({min(ratios):.2f}-{max(ratios):.2f})"
-        line = f"{work.name:11}{name:21}{seconds:8.3f} s{max(times[name][1] for times in rounds):7.0f} MB"
+        line = f"{work.name:11}{name:21}{seconds:8.3f} s{max(times[name][1] for times in own_rounds):7.0f} MB"
         click.echo(line + ratio * (name != "kaldicheck"))
 
 

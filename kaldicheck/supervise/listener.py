@@ -1,6 +1,7 @@
 """Reads what a stage writes from its own memory, by stopping it at system calls. The streams stay untouched.
 
-Each stop costs the job some microseconds, so all stages share one allowance of stops.
+Each stop costs the job some microseconds, so both uses are rationed: stderr by an allowance of stops that all stages
+share, and shapes by looking at each distinct pipeline once, and at a repeat now and then.
 """
 
 import os
@@ -21,6 +22,7 @@ _STOPS_A_SECOND = 150
 _KEPT_FOR_KALDI = 8_000
 _STOPS_FOR_A_SHAPE = 3_000
 _SHAPE_BYTES = 4096
+_REPEATS, _SECONDS_A_REPEAT = 4, 10.0
 _MAX_PIPELINES = 10_000
 _WRITES_NO_MATRICES = re.compile(r"ali-to-|align-|compile-|lattice-|fst|.*-post$")
 
@@ -34,12 +36,12 @@ class Attention:
 
     stderr: bool = False
     shape_stops: int = 0
-    shape_is_new: bool = False  # the first of its kind is seen even when the allowance is spent
 
 
 class Listener:
     def __init__(self) -> None:
         self._allowance = float(_ALLOWANCE)
+        self._repeats = float(_REPEATS)
         self._refilled = time.monotonic()
         self._pipelines: set[int] = set()
 
@@ -49,29 +51,34 @@ class Listener:
             return None
         now = time.monotonic()
         self._allowance = min(_ALLOWANCE, self._allowance + (now - self._refilled) * _STOPS_A_SECOND)
+        self._repeats = min(_REPEATS, self._repeats + (now - self._refilled) / _SECONDS_A_REPEAT)
         self._refilled = now
         attention = Attention(stderr=stage.log is None and (stage.is_kaldi or not stage.silenced))
         stage.heard_all = attention.stderr
-        if stage.is_kaldi and stage.executed and stage.stdout_pipe and any(map(_is_standard_table, stage.argv[1:])):
-            pipeline = hash(re.sub(r"\d+", "", " ".join(stage.argv + (parent.argv if parent else []))))
+        if _pipes_matrices(stage) and self._takes_a_look(stage, parent):
             attention.shape_stops = _STOPS_FOR_A_SHAPE
-            is_new = pipeline not in self._pipelines and len(self._pipelines) < _MAX_PIPELINES
-            attention.shape_is_new = is_new and not _WRITES_NO_MATRICES.match(stage.program)
-            if attention.shape_is_new:
-                self._pipelines.add(pipeline)
         return attention if attention.stderr or attention.shape_stops else None
 
-    def should_step(self, stage: Stage, attention: Attention) -> bool:
-        if attention.shape_stops and attention.shape_is_new:
+    def _takes_a_look(self, stage: Stage, parent: Stage | None) -> bool:
+        pipeline = hash(re.sub(r"\d+", "", " ".join(stage.argv + (parent.argv if parent else []))))
+        if pipeline not in self._pipelines and len(self._pipelines) < _MAX_PIPELINES:
+            self._pipelines.add(pipeline)
             return True
-        if self._allowance > (0 if stage.is_kaldi and attention.stderr else _KEPT_FOR_KALDI):
-            return attention.stderr or attention.shape_stops > 0
-        attention.shape_stops = 0  # a later write would not start at a key
-        stage.heard_all = False
-        return False
+        if self._repeats < 1:
+            return False
+        self._repeats -= 1
+        return True
+
+    def should_step(self, stage: Stage, attention: Attention) -> bool:
+        if attention.shape_stops:
+            return True
+        if attention.stderr and self._allowance <= (0 if stage.is_kaldi else _KEPT_FOR_KALDI):
+            stage.heard_all = False
+            return False
+        return attention.stderr
 
     def at_system_call(self, pid: int, stage: Stage, attention: Attention) -> None:
-        if not (attention.shape_stops and attention.shape_is_new):
+        if not attention.shape_stops:
             self._allowance -= 1
         call = ptrace.syscall_entry(pid)
         if call and _WRITES and call[0] in _WRITES:
@@ -93,8 +100,10 @@ def recover_last_words(pid: int, stage: Stage) -> None:
     stage.recovered = [os.fsdecode(line).strip() for line in procfs.search_heap(pid, _LINE_IN_HEAP)][:100]
 
 
-def _is_standard_table(word: str) -> bool:
-    return word.startswith("ark") and word.endswith(":-")
+def _pipes_matrices(stage: Stage) -> bool:
+    if not (stage.is_kaldi and stage.executed and stage.stdout_pipe) or _WRITES_NO_MATRICES.match(stage.program):
+        return False
+    return any(word.startswith("ark") and word.endswith(":-") for word in stage.argv[1:])
 
 
 def _written(pid: int, number: int, address: int, size: int, limit: int) -> bytes:

@@ -138,6 +138,16 @@ def test_kaldiios_numpy_records():
     assert (report.tables[0].frames, report.findings[0].code, report.bad_keys) == (5, "non-finite", ["b"])
 
 
+@pytest.mark.parametrize("function", ["soundfile", "soundfile_flac"])
+def test_kaldiios_audio_records(function):
+    sounds = {key: (16000, np.arange(size, dtype=np.int16)) for key, size in (("a", 800), ("b", 1200))}
+    kaldiio.save_ark("t.ark", sounds, scp="t.scp", write_function=function)
+    whole = check_tables(["t.ark", "t.scp"])
+    assert (whole.findings, [(table.object, table.records) for table in whole.tables]) == ([], [("audio", 2)] * 2)
+    os.truncate("t.ark", os.path.getsize("t.ark") - 9)
+    assert [(finding.code, finding.key) for finding in check_tables("t.ark").findings] == [("table-truncated", "b")]
+
+
 @pytest.mark.parametrize("specifier", ["no.ark", "ark,f:mfcc/raw.ark", "- -", "mfcc"])
 def test_what_cannot_be_checked(specifier):
     result = sh(f"kaldicheck ark {specifier}")
