@@ -15,7 +15,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 VENV, KALDI = ROOT / ".venv", ROOT / ".kaldi"
 PYTHON = str(VENV / "bin/python")
-KALDI_PACKAGE = "kaldi=5.5.1172=cpu*"
+KALDI_PACKAGE = "kaldi ==5.5.1172 cpu*"
 
 
 def install_package() -> None:

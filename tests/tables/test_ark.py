@@ -138,10 +138,10 @@ def test_kaldiios_numpy_records():
     assert (report.tables[0].frames, report.findings[0].code, report.bad_keys) == (5, "non-finite", ["b"])
 
 
-@pytest.mark.parametrize("function", ["soundfile", "soundfile_flac"])
-def test_kaldiios_audio_records(function):
+@pytest.mark.parametrize("form", ["wav", "flac"])
+def test_kaldiios_audio_records(form):
     sounds = {key: (16000, np.arange(size, dtype=np.int16)) for key, size in (("a", 800), ("b", 1200))}
-    kaldiio.save_ark("t.ark", sounds, scp="t.scp", write_function=function)
+    kaldiio.save_ark("t.ark", sounds, scp="t.scp", write_function="soundfile", write_kwargs={"format": form})
     whole = check_tables(["t.ark", "t.scp"])
     assert (whole.findings, [(table.object, table.records) for table in whole.tables]) == ([], [("audio", 2)] * 2)
     os.truncate("t.ark", os.path.getsize("t.ark") - 9)
