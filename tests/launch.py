@@ -32,6 +32,11 @@ def run_here(text, log):
     return status
 
 
+def start_here(text, log):
+    """Each job gets a copy of the launcher."""
+    return os.fork() or os._exit(run_here(text, log) != 0)
+
+
 def submit(text, log, name, numbers, options):
     queue = os.path.join(os.path.dirname(os.path.dirname(log)), "q")
     own_log = os.path.join(queue, os.path.basename(log).replace(f".{name}", ""))
@@ -69,7 +74,8 @@ def main(words):
     if sys.argv[0].endswith("slurm.pl"):
         failed = submit(text, log, name, numbers, options)
     else:
-        failed = sum(run_here(text.replace(name, str(n)), log.replace(name, str(n))) != 0 for n in numbers)
+        jobs = [start_here(text.replace(name, str(n)), log.replace(name, str(n))) for n in numbers]
+        failed = sum(os.waitpid(job, 0)[1] != 0 for job in jobs)
     if failed:
         print(f"{os.path.basename(sys.argv[0])}: job failed, log is in {log.replace(name, '*')}", file=sys.stderr)
     return int(bool(failed))

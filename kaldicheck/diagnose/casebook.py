@@ -20,6 +20,7 @@ from kaldicheck.stages import Stage
 _MAX_FINDINGS = 200
 _MAX_PIPES = 500
 _MAX_REMEMBERED = 100_000
+_SCHEDULER_CLIENTS = ("sbatch", "srun", "qsub")  # one that waits for its job exits with the job's status
 _TOLD_BY_STATUS = ("killed", "crashed", "limit-exceeded")
 
 Step = tuple[Hashable, str]  # a launcher's call, or a lone stage, and the program
@@ -205,9 +206,10 @@ class Casebook:
 
 
 def _gave_no_reason(stage: Stage) -> bool:
-    """Whether this is a script, and one that names no cause of its own."""
+    """Whether this passes on what failed inside it, as a script does, and names no cause of its own."""
     has_reason = any(message.kind != "jobs-failed" for message in stage.said.having("cause", "write"))
-    return (is_shell(stage.argv) or stage.program in LAUNCHERS) and stage.executed and not (stage.signal or has_reason)
+    passes_on = is_shell(stage.argv) or stage.program in LAUNCHERS or stage.program in _SCHEDULER_CLIENTS
+    return passes_on and stage.executed and not (stage.signal or has_reason)
 
 
 def _step(stage: Stage) -> Step:

@@ -13,7 +13,7 @@ from kaldicheck.host.mounts import kernel_text
 from kaldicheck.programs import is_kaldi_command, program_name
 
 DELETED = " (deleted)"
-_KERNEL_THREAD_FLAG = 0x200000
+_KERNEL_THREAD_FLAG, _FORKED_FLAG = 0x200000, 0x40
 
 
 class Descriptor(NamedTuple):
@@ -42,6 +42,7 @@ class Process:
         self.state = fields[0]
         self.parent, self.group, self.session = map(int, fields[1:4])
         self.in_kernel = bool(int(fields[6]) & _KERNEL_THREAD_FLAG)
+        self.is_a_copy = bool(int(fields[6]) & _FORKED_FLAG)  # it was forked, and has started no program since
         self.threads = int(fields[17])
         self.identity = (pid, int(fields[19]))  # with its start time, because pids are reused
         self._work = sum(map(int, fields[9:15]))  # major faults and CPU time, with those of reaped children

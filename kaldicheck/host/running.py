@@ -129,9 +129,9 @@ def _orphaned_line(stage: Process, table: ProcessTable) -> list[Process]:
 
 def _lost_run_pl(line: list[Process]) -> bool:
     """run.pl forks a copy of itself for each job, and that copy pipes the job's text into a bare bash."""
-    launchers, top = sum(process.program == "run.pl" for process in line), line[-1]
+    launchers, top = [process for process in line if process.program == "run.pl"], line[-1]
     fed = top.argv == ["bash"] and 0 in top.descriptors and top.descriptors[0].target.startswith("pipe:")
-    return launchers == 1 or (fed and not launchers and line[0].view().log is not None)
+    return launchers[-1].is_a_copy if launchers else fed and line[0].view().log is not None
 
 
 def _orphan_finding(line: list[Process]) -> Finding:
