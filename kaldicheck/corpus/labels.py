@@ -16,7 +16,7 @@ CASES = ("keep", "lower", "upper")
 # Each in order of preference: Eesen lists both <eps> and <blk>.
 _BLANKS = ("<blank>", "<blk>", "<ctc_blank>", "<pad>", "[PAD]", "<eps>")
 _UNKNOWNS = ("<unk>", "<UNK>", "[UNK]", "[unk]")
-_SPACES = (" ", "<space>", "<SPACE>", "▁")
+_SPACES = ("<space>", "<SPACE>", " ", "▁")
 _WORD_START = "▁"
 _SPECIAL = re.compile(r"<.+>|\[.+\]")
 _LABEL_ID = re.compile(r"-?\d{1,18}", re.ASCII)

@@ -25,10 +25,6 @@ class Rspecifier:
     options: frozenset[str]  # those in force: a later "np" has cancelled "p"
     filename: str  # an rxfilename
 
-    @property
-    def permissive(self) -> bool:
-        return "p" in self.options
-
 
 @dataclass(frozen=True, slots=True)
 class Wspecifier:
