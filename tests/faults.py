@@ -82,6 +82,27 @@ FAULTS = {
         "truncate -s 385000 mfcc/raw.ark", f"{CMVN} | add-deltas ark:- ark:- | {SCORE} ark:- ark:out", "apply-cmvn",
         "table-truncated", "spk4_00",
     ),
+    "archive emptied": Fault(
+        ": > mfcc/raw.ark", f"{FEATURES} | add-deltas ark:- ark:out", "copy-feats", "table-truncated", "spk1_00"
+    ),
+    "a stream cut": Fault(":", "head -c 50000 mfcc/raw.ark | add-deltas ark:- ark:f", "add-deltas", "table-truncated"),
+    "an echo into the pipe": Fault(
+        ":", "(echo starting job; head -c 999 mfcc/raw.ark) | add-deltas ark:- ark:out", "add-deltas", "table-corrupt"
+    ),
+    "a text archive with decimal commas": Fault(
+        r"copy-feats ark:mfcc/raw.ark ark,t:- 2> /dev/null | sed '500,$s/\./,/' > t.ark", "copy-feats ark:t.ark ark:f",
+        "copy-feats", "table-corrupt", "spk1_02",
+    ),
+    "/dev/full": Fault(":", f"{FEATURES} | add-deltas ark:- ark:/dev/full", "add-deltas", "disk-full"),
+    "segments outside the audio": Fault(
+        """awk '{ print $1 "-a", $1, NR % 4 ? "0 1" : "50 51" }' data/wav.scp > segments""",
+        "extract-segments scp:data/wav.scp segments ark:out", "extract-segments", "records-lost", "spk1_03-a",
+    ),
+    "features of different lengths": Fault(
+        "subsample-feats --n=2 scp:data/feats.scp ark,scp:h.ark,h.scp 2> /dev/null; "
+        "(head -30 data/feats.scp; tail -10 h.scp) > mixed.scp",
+        "paste-feats scp:data/feats.scp scp:mixed.scp ark:out", "paste-feats", "records-lost", "spk4_00",
+    ),
     "stale offsets": Fault(
         "copy-feats --compress=true ark:mfcc/raw.ark ark:new 2> /dev/null; cat new new new new > mfcc/raw.ark",
         f"{FEATURES} | add-deltas ark:- ark:out", "copy-feats", "stale-offset", "spk1_01",
@@ -137,6 +158,7 @@ HEALTHY = {
     "an early close, SIGPIPE ignored": f"trap '' PIPE; feat-to-dim 'ark:{FEATURES} | add-deltas ark:- ark:- |' -; exit",
     "head": "copy-feats scp:data/feats.scp ark,t:- | head -1",
     "probes": "cat no 2> /dev/null; grep zebra data/text | wc -l; rm no; cmp data/text data/utt2spk; cuda-compiled; :",
+    "a question about a model": "if nnet-info exp/0.mdl > /dev/null 2>&1; then echo nnet1; fi",
     "a deliberate subset": "head -9 data/feats.scp | copy-feats scp:- ark:out",
     "an output that is removed at once": "copy-feats scp:data/feats.scp ark:out; : > out; rm out",
     "usage": "copy-feats 2>&1 | grep -c Usage",

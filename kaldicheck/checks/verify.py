@@ -23,12 +23,14 @@ _SECONDS_A_TABLE = 20.0
 _SECONDS_AT_THE_END = 10.0
 _MAX_QUEUED = 2000
 _DAMAGE = ("table-truncated", "non-finite")
+# In a build without assertions, this sums up features of different dimensions without a word.
+_MIXES_DIMENSIONS = "compute-cmvn-stats"
 # The log of a probability of zero is -inf, and no fault.
 _WRITES_LOGS = re.compile(r"likes|nnet.*-(?:forward|compute)|logprob|matrix$|-gop")
 
 
 class _Task(NamedTuple):
-    path: str
+    path: str | None  # None: look at its input instead
     stage: Stage
     upstream: list[Stage]
     pipeline: list[StageView]
@@ -45,6 +47,8 @@ class Verifier:
 
     def submit(self, stages: list[Stage], graph: Graph) -> None:
         for stage in stages:
+            if stage.program == _MIXES_DIMENSIONS and not stage.failed:
+                self._enqueue(_Task(None, stage, [], []))
             archives = [files[0] for word in stage.argv if (files := files_written_by(word.rpartition("=")[2]))]
             for path in archives if stage.written and not stage.failed else ():
                 if path in stage.written and stage.written[path][1]:
@@ -80,7 +84,7 @@ class Verifier:
                     return
                 task = self._queue[0]
             try:
-                finding = self._verify(task)
+                finding = self._verify(task, task.path) if task.path else self._mixed_input(task.stage)
             except Exception as error:
                 finding = internal_error(error)
             if finding:
@@ -88,10 +92,16 @@ class Verifier:
             if self._queue:
                 self._queue.popleft()
 
-    def _verify(self, task: _Task) -> Finding | None:
+    def _mixed_input(self, stage: Stage) -> Finding | None:
+        if fault := find_fault([stage], ["dimension-mismatch"], self._evidence):
+            fault.message = f"{stage.program} exited 0, but in what it read {fault.message}"
+            fault.stage = stage_view(stage)
+        return fault
+
+    def _verify(self, task: _Task, path: str) -> Finding | None:
         from kaldicheck.tables.scan import ScanOptions, scan_table
 
-        stage, path = task.stage, task.path
+        stage = task.stage
 
         def unchanged() -> bool:
             return signature(os.path.join(stage.cwd or "", path)) == stage.written[path]

@@ -173,6 +173,8 @@ def _matters(stage: Stage, near_kaldi: bool) -> bool:
         return False
     if stage.signal:
         return stage.is_kaldi or not (stage.signalled_by_job or stage.program in _IDLERS)
+    if stage.program.endswith("info") and stage.silenced and not (stage.stdout_pipe or stage.stdout_file):
+        return False  # `if nnet-info MODEL >/dev/null 2>&1` asks what kind of model it is
     if full_output(stage) or any(message.kind in ("no-space", "over-quota") for message in stage.said.messages):
         return True
     if is_shell(stage.argv) and stage.exit_code == 1 and not stage.said.having("cause"):

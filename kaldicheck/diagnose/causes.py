@@ -24,7 +24,9 @@ _ERRNO_CODES = {
     "Read-only": "permission-denied",
     "No space left": "disk-full",
     "Disk quota": "limit-exceeded",
+    "Too many open files": "limit-exceeded",
 }
+_CONVERTERS = ("sox", "ffmpeg", "flac", "sph2pipe", "mpg123", "gzip", "gunzip", "zcat", "cat")
 _LESS_MEMORY = "give the job more memory, run fewer jobs at once, or make its input smaller"
 
 
@@ -166,7 +168,9 @@ def unopened_file(stage: Stage, path: str, evidence: Evidence) -> Finding:
     if access == "denied":
         advice = f"`namei -l {shlex.quote(path)}` shows the owner and mode of each part of that path"
         return _error("permission-denied", f"{stage.program} may not read {path}", advice, path)
-    if access != "fine" and (in_table := find_fault([stage], ["file-missing", "malformed-line"], evidence, path)):
+    # Kaldi also says this of an archive that ends before the offset that an scp gives.
+    codes = ["table-truncated", "stale-offset"] if access == "fine" else ["file-missing", "malformed-line"]
+    if in_table := find_fault([stage], codes, evidence, path):
         return in_table
     advice = "check the path, and that the step that makes this file succeeded"
     if access == "missing" or not stage.is_kaldi:
@@ -220,7 +224,10 @@ def _failed_write(stage: Stage, evidence: Evidence) -> Finding | None:
         if refusal := next(filter(None, (_not_created(stage, path, evidence) for path in paths)), None):
             return refusal
     target = paths[0] if paths else "its output"
-    if stated := None if stage.moment else _by_errno(stage, target, writes[0].fields.get("reason", "")):
+    if target == "/dev/full":
+        return _error("disk-full", f"{stage.program} could not write {target}: /dev/full never has room", path=target)
+    reason = writes[0].fields.get("reason", "")
+    if (not stage.moment or reason.startswith("Too many")) and (stated := _by_errno(stage, target, reason)):
         return stated
     if not paths and not stage.moment:
         advice = (
@@ -272,7 +279,7 @@ def _bad_input(stage: Stage, graph: Graph, evidence: Evidence) -> Finding | None
     path = named_path(stage)
     codes = UNREADABLE if message.code in (*UNREADABLE, None) else {message.code or "", "malformed-line"}
     sources = [stage] if path else [stage, *graph.upstream(stage)]
-    if stage.is_kaldi and (fault := find_fault(sources, codes, evidence, path)):
+    if stage.is_kaldi and (fault := find_fault(sources, codes, evidence, path, "numeric" in message.text)):
         return fault
     finding, path = from_message(stage, message), path or _only_input(stage, graph)
     if path and path not in finding.message:
@@ -312,6 +319,17 @@ def _unexplained(stage: Stage, evidence: Evidence) -> Finding:
     status = f" ({stage.status_text})" if stage.shell_status else ""
     if line:
         return _error("stage-failed", f"{stage.program} failed{status}; its own message is the best lead")
+    if absent := _absent_input(stage, evidence):
+        message = f"{stage.program} failed{status}, and its input {absent} does not exist"
+        return Finding("file-missing", "error", message, "check the path", path=absent, confidence="likely")
     if stage.silenced:
         return _error("stage-failed", f"{stage.program} failed{status}", "run it again without 2>/dev/null")
     return _error("stage-failed", f"{stage.program} failed{status}", "see what it printed last")
+
+
+def _absent_input(stage: Stage, evidence: Evidence) -> str | None:
+    """For a converter whose own words were not heard. Each of these takes its input as the first path."""
+    paths = (word for word in stage.argv[1:] if re.fullmatch(r"[^-][^:]*\.[A-Za-z]\w*", word))
+    path = next(paths, None) if stage.program in _CONVERTERS and stage.exit_code else None
+    reads_a_pipe = stage.stdin_pipe and not stage.inherits_stdin
+    return path if path and not reads_a_pipe and evidence.can_read(path, stage.cwd) == "missing" else None

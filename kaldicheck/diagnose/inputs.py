@@ -46,10 +46,10 @@ def named_path(stage: Stage) -> str | None:
 
 
 def find_fault(
-    stages: list[Stage], codes: Collection[str], evidence: Evidence, path: str | None = None
+    stages: list[Stage], codes: Collection[str], evidence: Evidence, path: str | None = None, values: bool = False
 ) -> Finding | None:
     """The first error with one of these codes in the stages' input tables; in the file `path`, if that is known."""
-    values = "non-finite" in codes
+    values = values or "non-finite" in codes
     for stage in stages:
         for specifier in input_files(stage):
             for fault in evidence.faults(specifier, stage.cwd, values):

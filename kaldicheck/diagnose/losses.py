@@ -96,16 +96,19 @@ def _entry_value(message: Message) -> str:
 def _skip_reason(stage: Stage, graph: Graph, evidence: Evidence) -> Finding:
     skips = stage.said.having("skip")
     if not skips:
-        warning = next((message for message in stage.said.messages if message.level == "warning"), None)
-        return Finding(
-            "records-lost", "error", "", "its warnings say why", evidence=[warning.quoted] if warning else []
-        )
+        warnings = [message for message in stage.said.messages if message.level == "warning"]
+        keys = _keys_named_in(warnings, stage, graph, evidence)
+        quoted = [warning.quoted for warning in warnings if not keys or keys[0] in warning.text][:1]
+        return Finding("records-lost", "error", "", "its warnings say why", keys=keys, evidence=quoted)
     first = max(skips, key=lambda message: stage.said.counts.get(message.kind or "", 0))
+    if first.kind == "left-out":  # Kaldi catches the error that says why, and goes on
+        first = next(iter(stage.said.having("cause")), first)
     if first.code == "dimension-mismatch":
         reason = explain_mismatch(stage, first, graph, evidence)
     else:
         reason = Finding("records-lost", "error", f"it {first.meaning}", first.advice)
     reason.keys = list(dict.fromkeys(message.fields["key"] for message in skips if "key" in message.fields))
+    reason.keys = reason.keys or _keys_named_in(skips, stage, graph, evidence)
     reason.evidence = [first.quoted]
     if first.kind == "no-cmvn":
         _name_missing_speakers(stage, reason, evidence)
@@ -113,6 +116,16 @@ def _skip_reason(stage: Stage, graph: Graph, evidence: Evidence) -> Finding:
         reason.code, reason.path, reason.advice = disorder.code, disorder.path, disorder.advice
         reason.message = disorder.message
     return reason
+
+
+def _keys_named_in(messages: list[Message], stage: Stage, graph: Graph, evidence: Evidence) -> list[str]:
+    """For messages of no known form: those of their words that are keys of an scp that feeds the stage."""
+    words = {word.strip("'\".,;:()") for message in messages for word in message.text.split()}
+    words = {word for word in words if not word.isdecimal()}  # more often a count than a key
+    for scp in filter(None, map(_scp_of, [stage, *graph.upstream(stage)] if words else [])):
+        if keys := [key for key in evidence.entries(table_file(scp) or "", stage.cwd, words) if key in words]:
+            return keys
+    return []
 
 
 def _broken_promise(stage: Stage, graph: Graph, evidence: Evidence) -> Finding | None:

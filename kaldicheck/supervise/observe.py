@@ -46,7 +46,7 @@ def note_streams(stage: Stage, pid: int, parent_pid: int | None, streams: Stream
     stage.stdin_pipe, stage.stdout_pipe = procfs.pipe_number(stdin), procfs.pipe_number(stdout)
     stage.inherits_stdin = bool(stage.stdin_pipe) and procfs.link(parent_pid, "fd/0") == stdin
     stage.inherits_stdout = bool(stage.stdout_pipe) and procfs.link(parent_pid, "fd/1") == stdout
-    stage.stdout_file = stdout if procfs.is_file(stdout) else None
+    stage.stdout_file = stdout if procfs.is_file(stdout) or stdout == "/dev/full" else None
     stage.silenced = stderr == "/dev/null"
     stage.log, stage.log_span = (None, None) if size is None else (stderr, (size, size))
     stage.argument_pipes = [

@@ -8,6 +8,7 @@ from faults import CMVN, FAULTS, FEATURES, HEALTHY, SCORE
 from support import sh
 
 RUN = "kaldicheck run --json report.json"
+MFCC = "compute-mfcc-feats scp,p:data/wav.scp ark:out"
 
 pytestmark = pytest.mark.usefixtures("corpus")
 
@@ -42,6 +43,23 @@ def test_the_harmless_write_errors_are_explained(run):
     assert (result.out, result.codes) == ("39\n", ["early-close"])
     assert "Failed to write matrix" in result.first["evidence"][0]
     assert [entry.split()[0] for entry in result.first["ruled_out"]] == ["disk", "/tmp"]
+
+
+def test_a_loss_gives_the_error_that_kaldi_caught():
+    result = sh(f"sox wav/spk2_03.wav -r 8000 a.wav; mv a.wav wav/spk2_03.wav; {RUN} {MFCC}")
+    assert (result.status, result.first["key"], "sample rate" in result.first["message"]) == (0, "spk2_03", True)
+
+
+def test_an_unheard_converter_whose_input_is_gone():
+    commands = r"sed -i 's# \(.*\)# sox \1 -t wav - 2>/dev/null |#' data/wav.scp"
+    result = sh(f"{commands}; rm wav/spk3*; {RUN} {MFCC}")
+    assert (result.status, result.first["code"], result.first["path"]) == (65, "file-missing", "wav/spk3_00.wav")
+
+
+def test_statistics_over_mixed_dimensions():
+    result = sh(f"""head -3 data/feats.scp | add-deltas scp:- ark,scp:wide.ark,mixed.scp
+        tail -n +4 data/feats.scp >> mixed.scp; {RUN} compute-cmvn-stats scp:mixed.scp stats""")
+    assert (result.status, result.first["code"], result.first["key"]) == (65, "dimension-mismatch", "spk1_00")
 
 
 def test_a_mismatch_is_told_in_the_users_terms():
