@@ -103,6 +103,17 @@ FAULTS = {
         "(head -30 data/feats.scp; tail -10 h.scp) > mixed.scp",
         "paste-feats scp:data/feats.scp scp:mixed.scp ark:out", "paste-feats", "records-lost", "spk4_00",
     ),
+    "statistics cut": Fault(
+        "truncate -s 500 mfcc/cmvn.ark", f"{CMVN} | add-deltas ark:- ark:out", "apply-cmvn", "table-truncated", "spk3"
+    ),
+    "an archive read as an scp": Fault(":", "copy-feats scp:mfcc/raw.ark ark:out", "copy-feats", "malformed-line"),
+    "empty audio files": Fault(
+        "truncate -s 0 wav/spk2*", "compute-mfcc-feats scp,p:data/wav.scp ark:out", "compute-mfcc-feats", "bad-audio",
+        "spk2_00",
+    ),
+    "sort spills where the job's TMPDIR points": Fault(
+        "small spill size=32k", "seq 200000 | TMPDIR=$PWD/spill sort -S 64k > sorted", "sort", "tmp-full"
+    ),
     "stale offsets": Fault(
         "copy-feats --compress=true ark:mfcc/raw.ark ark:new 2> /dev/null; cat new new new new > mfcc/raw.ark",
         f"{FEATURES} | add-deltas ark:- ark:out", "copy-feats", "stale-offset", "spk1_01",

@@ -14,7 +14,7 @@ from kaldicheck.diagnose.inputs import find_fault
 from kaldicheck.diagnose.views import pipeline_around, stage_view
 from kaldicheck.findings import Finding, StageView
 from kaldicheck.stages import Stage
-from kaldicheck.supervise.observe import signature
+from kaldicheck.supervise.observe import redirected_archive, signature
 from kaldicheck.supervise.session import internal_error
 from kaldicheck.tables.arguments import files_written_by
 from kaldicheck.words import counted
@@ -22,7 +22,6 @@ from kaldicheck.words import counted
 _SECONDS_A_TABLE = 20.0
 _SECONDS_AT_THE_END = 10.0
 _MAX_QUEUED = 2000
-_DAMAGE = ("table-truncated", "non-finite")
 # In a build without assertions, this sums up features of different dimensions without a word.
 _MIXES_DIMENSIONS = "compute-cmvn-stats"
 # The log of a probability of zero is -inf, and no fault.
@@ -50,6 +49,7 @@ class Verifier:
             if stage.program == _MIXES_DIMENSIONS and not stage.failed:
                 self._enqueue(_Task(None, stage, [], []))
             archives = [files[0] for word in stage.argv if (files := files_written_by(word.rpartition("=")[2]))]
+            archives += filter(None, [redirected_archive(stage)])
             for path in archives if stage.written and not stage.failed else ():
                 if path in stage.written and stage.written[path][1]:
                     self._enqueue(_Task(path, stage, graph.upstream(stage), pipeline_around(stage, graph, Blame())))
@@ -84,7 +84,7 @@ class Verifier:
                     return
                 task = self._queue[0]
             try:
-                finding = self._verify(task, task.path) if task.path else self._mixed_input(task.stage)
+                finding = self._verify(task, task.path) if task.path else self._verify_input(task.stage)
             except Exception as error:
                 finding = internal_error(error)
             if finding:
@@ -92,8 +92,10 @@ class Verifier:
             if self._queue:
                 self._queue.popleft()
 
-    def _mixed_input(self, stage: Stage) -> Finding | None:
-        if fault := find_fault([stage], ["dimension-mismatch"], self._evidence):
+    def _verify_input(self, stage: Stage) -> Finding | None:
+        # Global statistics are no table, so they are not read back.
+        codes = ["dimension-mismatch", *([] if files_written_by(stage.argv[-1]) else ["non-finite"])]
+        if fault := find_fault([stage], codes, self._evidence):
             fault.message = f"{stage.program} exited 0, but in what it read {fault.message}"
             fault.stage = stage_view(stage)
         return fault
@@ -116,7 +118,9 @@ class Verifier:
         )
         result = scan_table(f"ark:{path}", options)
         self._unfinished += not result.complete and result.opened
-        fault = next((f for f in result.findings if f.severity == "error" and f.code in _DAMAGE), None)
+        # The script may print into a redirected file too, which is no damage to the stage's part of it.
+        codes = ("non-finite",) if path == stage.stdout_file else ("table-truncated", "non-finite")
+        fault = next((f for f in result.findings if f.severity == "error" and f.code in codes), None)
         if fault is None or not unchanged():
             return None
         fault.message = f"{stage.program} exited 0, but in what it wrote {fault.message}"

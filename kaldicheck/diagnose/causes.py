@@ -15,6 +15,7 @@ from kaldicheck.findings import Finding
 from kaldicheck.programs import is_shell
 from kaldicheck.stages import DiskState, Message, Stage, signal_name
 from kaldicheck.tables.arguments import files_written_by
+from kaldicheck.tables.specifier import parse_rspecifier
 from kaldicheck.words import size_text
 
 _CRASHES = frozenset({signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGABRT, signal.SIGSYS})
@@ -172,6 +173,11 @@ def unopened_file(stage: Stage, path: str, evidence: Evidence) -> Finding:
     codes = ["table-truncated", "stale-offset"] if access == "fine" else ["file-missing", "malformed-line"]
     if in_table := find_fault([stage], codes, evidence, path):
         return in_table
+    if is_shell(stage.argv) and evidence.can_create(path, stage.cwd) == "missing":
+        message = f"{stage.program} could not open {path}: the directory {os.path.dirname(path)} does not exist"
+        return _error("file-missing", message, "check the path, or make the directory", path)
+    if path == "'" and (misread := find_fault([stage], ["malformed-line"], evidence)):  # Kaldi printed an empty name
+        return misread
     advice = "check the path, and that the step that makes this file succeeded"
     if access == "missing" or not stage.is_kaldi:
         return _error("file-missing", f"{stage.program} needs {path}, which does not exist", advice, path)
@@ -281,22 +287,29 @@ def _bad_input(stage: Stage, graph: Graph, evidence: Evidence) -> Finding | None
     sources = [stage] if path else [stage, *graph.upstream(stage)]
     if stage.is_kaldi and (fault := find_fault(sources, codes, evidence, path, "numeric" in message.text)):
         return fault
-    finding, path = from_message(stage, message), path or _only_input(stage, graph)
+    finding, path = (
+        from_message(stage, message),
+        path or (_only_input(stage) if message.code in UNREADABLE or not message.code else None),
+    )
     if path and path not in finding.message:
         finding.message += f" ({path})"
     finding.path = path
+    if path and path.endswith(".scp") and any(re.match(r"ark[,:].*", w) and w.endswith(path) for w in stage.argv):
+        finding.advice = f"it was read as an archive: write {shlex.quote(f'scp:{path}')}"
     if stage.is_kaldi and not finding.advice:
         feeders = " and ".join(dict.fromkeys(writer.program for writer in graph.writers(stage)))
         finding.advice = f"check what {feeders} wrote" if feeders and not path else "make that input again"
     return finding
 
 
-def _only_input(stage: Stage, graph: Graph) -> str | None:
+def _only_input(stage: Stage) -> str | None:
     """Kaldi does not name a model that it cannot read, but many programs read just one thing."""
     words = [word for word in stage.argv[1:] if not word.startswith("--")]
     inputs = [word for word in words[:-1] or words if not re.fullmatch(r"[\d:.-]+", word) or word == "-"]
+    if not stage.said.having("stop", "skip"):  # a table that it cannot read would have been named
+        inputs = [word for word in inputs if not parse_rspecifier(word)]
     is_file = len(inputs) == 1 and not re.search(r"^-$|[|:]", inputs[0])
-    return inputs[0] if is_file and stage.is_kaldi and not graph.writers(stage) else None
+    return inputs[0] if is_file and stage.is_kaldi else None
 
 
 def _unexplained(stage: Stage, evidence: Evidence) -> Finding:

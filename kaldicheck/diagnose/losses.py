@@ -178,7 +178,7 @@ def cut_audio(stage: Stage, evidence: Evidence) -> Finding | None:
             and int(message.fields["present"]) < 0.9 * int(message.fields["declared"]) < 1 << 30
         ):
             finding = find_fault([stage], ["bad-audio", "table-truncated"], evidence) or from_message(stage, message)
-            finding.severity, finding.evidence = "warning", [message.quoted]
+            finding.code, finding.severity, finding.evidence = "bad-audio", "warning", [message.quoted]
             return finding
     return None
 

@@ -1,5 +1,6 @@
 """What the disks, measured as a stage failed, say about that failure."""
 
+import re
 import shlex
 
 from kaldicheck.findings import Finding
@@ -46,6 +47,8 @@ def no_room(disk: DiskState, stage: Stage) -> Finding:
 
 def is_temporary(path: str, stage: Stage) -> bool:
     """Whether a path is a temporary file, as opposed to the work of a recipe that happens to live in /tmp."""
+    if stage.program == "sort" and re.search(r"/sort\w{6}$", path):  # wherever the job's own TMPDIR points
+        return True
     others = stage.moment.others if stage.moment else []
     directories = [*_TEMPORARY, *(disk.path for disk in others if disk.path not in (stage.cwd, stage.log))]
     depth = max((len(name) for name in directories if f"{path}/".startswith(f"{name}/")), default=0)

@@ -83,9 +83,16 @@ def named_files(stage: Stage) -> dict[str, Signature | None]:
 
     words = [word.partition("=")[2] if word.startswith("--") else word for word in stage.argv[1:]]
     names = [name for word in words for name in files_written_by(word)]
+    names += filter(None, [redirected_archive(stage)])
     if words and not re.search(r"^-?$|[|:]", words[-1]):
         names.append(words[-1])
     return {name: signature(os.path.join(stage.cwd or "", name)) for name in names}
+
+
+def redirected_archive(stage: Stage) -> str | None:
+    """The FILE of `PROGRAM ... ark:- > FILE`."""
+    writes_one = stage.is_kaldi and re.fullmatch(r"ark(?:,[a-z])*:-", stage.argv[-1])
+    return stage.stdout_file if writes_one and stage.stdout_file != stage.log else None
 
 
 def note_written(stage: Stage, before: dict[str, Signature | None]) -> None:

@@ -103,7 +103,7 @@ class Entries:
         """An object that has a file to itself."""
         head = source.read(offset, HEAD)
         if not head:
-            raise Damage("table-truncated", "has no data at all")
+            raise Damage("bad-audio" if "wav" in self._tally.reading.known else "table-truncated", "has no data at all")
         if (name := audio_format(head)) and name != "FLAC" and not head.strip().isalpha():
             raise Damage("bad-audio", f"is {name} audio, which Kaldi cannot read")
         if re.match(rb"\S+ \0B", head):

@@ -50,6 +50,22 @@ def test_a_loss_gives_the_error_that_kaldi_caught():
     assert (result.status, result.first["key"], "sample rate" in result.first["message"]) == (0, "spk2_03", True)
 
 
+def test_audio_that_is_cut_short_is_a_warning():
+    result = sh(f"truncate -s 20000 wav/spk2_03.wav; {RUN} {MFCC}")
+    assert (result.status, result.codes, result.first["key"]) == (0, ["bad-audio"], "spk2_03")
+
+
+def test_a_model_that_cannot_be_read_is_named():
+    result = sh(f": > exp/0.mdl; {RUN} -c '{FEATURES} | {SCORE} ark:- ark:out'")
+    assert (result.first["code"], result.first["path"]) == ("table-truncated", "exp/0.mdl")
+
+
+@pytest.mark.parametrize("command", ["compute-cmvn-stats ark:nan.ark stats", "add-deltas ark:nan.ark ark:- > out"])
+def test_nan_that_goes_elsewhere_than_into_a_named_table(command):
+    result = sh(f"printf 'a [ 1 2\\n 3 4 ]\\nb [ 1 nan\\n 2 3 ]\\n' > nan.ark; {RUN} -c '{command}'")
+    assert (result.status, result.codes, result.first["key"]) == (65, ["non-finite"], "b")
+
+
 def test_an_unheard_converter_whose_input_is_gone():
     commands = r"sed -i 's# \(.*\)# sox \1 -t wav - 2>/dev/null |#' data/wav.scp"
     result = sh(f"{commands}; rm wav/spk3*; {RUN} {MFCC}")
