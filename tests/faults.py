@@ -114,6 +114,8 @@ FAULTS = {
     "sort spills where the job's TMPDIR points": Fault(
         "small spill size=32k", "seq 200000 | TMPDIR=$PWD/spill sort -S 64k > sorted", "sort", "tmp-full"
     ),
+    "an empty scp": Fault(": > e.scp", "copy-feats scp:e.scp ark:- | add-deltas ark:- ark:f",
+        "copy-feats", "empty-table"),
     "stale offsets": Fault(
         "copy-feats --compress=true ark:mfcc/raw.ark ark:new 2> /dev/null; cat new new new new > mfcc/raw.ark",
         f"{FEATURES} | add-deltas ark:- ark:out", "copy-feats", "stale-offset", "spk1_01",

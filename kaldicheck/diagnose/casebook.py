@@ -129,6 +129,8 @@ class Casebook:
             finding.evidence = [line.quoted]
         if stage.failed and stage.status_quote and (not finding.evidence or finding.code in _TOLD_BY_STATUS):
             finding.evidence.append(stage.status_quote)
+        if stage.failed and not finding.evidence:
+            finding.evidence = [message.quoted for message in stage.said.messages[-1:]]
         finding.confidence = stage.doubt or finding.confidence
 
     def _judge_early_closes(self, stages: Sequence[Stage], graph: Graph, blame: Blame) -> None:

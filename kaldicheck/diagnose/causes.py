@@ -28,6 +28,7 @@ _ERRNO_CODES = {
     "Too many open files": "limit-exceeded",
 }
 _CONVERTERS = ("sox", "ffmpeg", "flac", "sph2pipe", "mpg123", "gzip", "gunzip", "zcat", "cat")
+_STDOUT = re.compile(r"standard output|ark[,a-z]*:-")
 _LESS_MEMORY = "give the job more memory, run fewer jobs at once, or make its input smaller"
 
 
@@ -141,6 +142,8 @@ def _stated_reason(stage: Stage, graph: Graph, evidence: Evidence) -> Finding | 
         return explain_mismatch(stage, message, graph, evidence)
     if message.code == "file-missing" and path:
         return unopened_file(stage, path, evidence)
+    if message.kind == "cannot-open-entry" and (misread := find_fault([stage], ["malformed-line"], evidence)):
+        return misread  # the name that it could not open was empty
     if message.code == "disk-full":
         return _out_of_space(stage, path, evidence)
     finding = from_message(stage, message)
@@ -176,8 +179,6 @@ def unopened_file(stage: Stage, path: str, evidence: Evidence) -> Finding:
     if is_shell(stage.argv) and evidence.can_create(path, stage.cwd) == "missing":
         message = f"{stage.program} could not open {path}: the directory {os.path.dirname(path)} does not exist"
         return _error("file-missing", message, "check the path, or make the directory", path)
-    if path == "'" and (misread := find_fault([stage], ["malformed-line"], evidence)):  # Kaldi printed an empty name
-        return misread
     advice = "check the path, and that the step that makes this file succeeded"
     if access == "missing" or not stage.is_kaldi:
         return _error("file-missing", f"{stage.program} needs {path}, which does not exist", advice, path)
@@ -220,7 +221,7 @@ def _failed_write(stage: Stage, evidence: Evidence) -> Finding | None:
         path = stage.moment.over_quota
         message = f"{stage.program} could not write {path}: the disk quota is used up"
         return _error("limit-exceeded", message, "`quota -s` shows your use; free some of it, or write elsewhere", path)
-    named = [word for message in writes if (word := message.fields.get("output")) and word != "standard output"]
+    named = [word for message in writes if (word := message.fields.get("output")) and not _STDOUT.fullmatch(word)]
     paths = [path for word in named for path in files_written_by(word) or [word.strip("'")]]
     paths = paths or [disk.path for disk in outputs] or list(filter(None, [stage.stdout_file]))
     if writes[0].kind == "cannot-create":
@@ -315,9 +316,12 @@ def _only_input(stage: Stage) -> str | None:
 def _unexplained(stage: Stage, evidence: Evidence) -> Finding:
     line = own_error_line(stage)
     # Kaldi's programs exit 1 without a word when there was nothing to do.
-    wordless = stage.is_kaldi and not line and stage.exit_code == 1
+    wordless = stage.is_kaldi and not line and (stage.exit_code == 1 or stage.gave_up)
     if wordless and (empty := find_fault([stage], ["empty-table"], evidence)):
         return empty
+    if not line and any("Error closing TableWriter" in message.text for message in stage.said.messages):
+        advice = "a full disk or quota looks like this: `kaldicheck health` on the output's directory tests for both"
+        return _error("write-failed", f"{stage.program} could not finish writing {stage.argv[-1]}", advice)
     # Kaldi also aborts over ordinary errors, and a shell's notice may be in another log than those.
     only_aborted = stage.signal == signal.SIGABRT and ("ASSERT" not in line.text if line else stage.status_quote)
     if stage.signal in _CRASHES and not only_aborted:

@@ -88,7 +88,7 @@ class Rebuild:
 
     def _of_kaldi(self, line: Line, starts_line: bool) -> None:
         if line.level == "other":
-            self._speakers.progress(line, self._now)
+            self._speakers.progress(line, self._now, self._place)
             return
         message = self._message(line)
         if line.level == "error" and self._clues and self._now - self._clues[-1].when < 2.5 * _SECONDS_A_LINE:

@@ -26,13 +26,16 @@ class Speakers:
         self._headings: dict[str, tuple[Stage, str]] = {}
         self._dying: list[str | None] = []  # programs, in the order of their latest errors
 
-    def progress(self, line: Line, now: float) -> None:
+    def progress(self, line: Line, now: float, place: str) -> None:
         program = _program(line)
         if program and (tally := read_tally(program, line.body)):
             stages = self._roster.named(program)
             stage = next((stage for stage in stages if stage.said.done is None and not stage.failed), stages[-1])
             stage.said.done, stage.said.failed = tally
             stage.gave_up, stage.ended = False, now
+            if tally == (0, 0) and not stages[1:] and _reads_only_files(stage):  # it exits 1, and says no more
+                add_message(stage, Message(line.text, "other", place=place))
+                stage.gave_up = stage.exit_code is None
 
     def message(self, line: Line, message: Message, now: float, starts_line: bool) -> Stage | None:
         """Returns the speaker, if that is known yet."""
@@ -84,7 +87,7 @@ class Speakers:
                 stage.gave_up, stage.ended = stage.exit_code is None, when
                 if message.text.startswith(("ASSERTION_FAILED", "KALDI_ASSERT")) and stage.exit_code is None:
                     stage.signal = signal.SIGABRT
-            elif re.search(r"\) Exception caught (?:reading|in Wave)", message.text):
+            elif message.kind == "recovered" or re.search(r"\) Exception caught (?:reading|in Wave)", message.text):
                 stage.gave_up = False
         self._speaking[program] = stage
         return stage
@@ -92,6 +95,10 @@ class Speakers:
 
 def _program(line: Line) -> str | None:
     return line.program or (match[1] if (match := _MAIN.search(line.text)) else None)
+
+
+def _reads_only_files(stage: Stage) -> bool:
+    return bool(stage.argv[1:]) and not any("|" in word or word.endswith("-") for word in stage.argv[1:-1])
 
 
 def _is_about(message: Message, stage: Stage) -> bool:

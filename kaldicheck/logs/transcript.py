@@ -33,6 +33,8 @@ def add_message(stage: Stage, message: Message) -> None:
     said = stage.said
     kind = message.kind or message.level
     said.counts[kind] = said.counts.get(kind, 0) + 1
+    if kind == "recovered" and said.messages and said.messages[-1].level == "error":
+        said.counts[said.messages.pop().kind or "error"] -= 1  # Kaldi prints an error even if it then catches it
     if kind == "other":  # of lines that nothing recognises, the last says most
         said.messages = [earlier for earlier in said.messages if earlier.kind or earlier.level != "other"]
     if kind == "other" or said.counts[kind] <= (MAX_LISTED_KEYS if message.role == "skip" else _KEPT):

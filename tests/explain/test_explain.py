@@ -48,6 +48,15 @@ def pasted(text):
         (said("ERROR", "gmm-est", "Something new"), "stage-failed", "gmm-est"),
         (said("ERROR", "copy-feats", "Failed to write matrix to stream"), "write-failed", "its output"),
         ("ERROR (Read():kaldi-matrix.cc:1344) Failed to read matrix from stream.", "table-corrupt", "Kaldi program"),
+        (
+            said("ERROR", "nnet3-chain-train", "Error opening input stream exp/cache.0")
+            + said("WARNING", "nnet3-chain-train", "Could not open cached computation. Probably this is the first")
+            + said("ERROR", "nnet3-chain-train", "Failed to allocate a memory region of 9 bytes."),
+            "out-of-memory",
+            "GPU",
+        ),
+        (said("ERROR", "copy-feats", "Error closing TableWriter [in destructor]."), "write-failed", "copy-feats"),
+        ("utils/validate_data_dir.sh: file data/a/text is not sorted or has duplicates", "unsorted", "data/a/text"),
         ("sort: write failed: /tmp/sortA1: No space left on device", "tmp-full", "sort"),
         ("steps/a.sh: line 9: 77 Killed    fstdeterminizestar < $a", "killed", "fstdeterminizestar"),
         ("a.m4a: Invalid data found when processing input", "bad-audio", "a.m4a"),
@@ -70,6 +79,8 @@ def test_pasted_failures(text, code, words):
         "copy-feats is what I ran, and it seems fine",
         "cat: exp/tri1/splice_opts: No such file or directory\nsteps/align_si.sh: done aligning data.",
         "Overall, word error rate: 12.5%\nsteps/score.sh: frame error rate 3%",
+        said("ERROR", "nnet3-train", "Cholesky decomposition failed. Maybe matrix is not positive definite.")
+        + said("WARNING", "nnet3-train", "Cholesky or Invert() failed while re-orthogonalizing R_t."),
         "sox WARN rate: rate clipped 2 samples; decrease volume?",
         said("WARNING", "gmm-est", "Gaussian has too little data") * 100,
     ],

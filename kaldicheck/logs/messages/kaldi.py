@@ -3,7 +3,7 @@
 from kaldicheck.logs.entry import Entry
 
 # A file as Kaldi prints it: maybe quoted, maybe with an offset, and not a command.
-_FILE = r"'?(?P<path>[^|]+?)(?::(?P<offset>\d+))?'?"
+_FILE = r"'?(?P<path>[^|]*?)(?::(?P<offset>\d+))?'?"
 
 # fmt: off
 ENTRIES = [
@@ -15,6 +15,12 @@ ENTRIES = [
           r"|Error in TableWriter::Write|Error closing TableWriter|Error constructing TableReader"
           r"|Error opening RandomAccessTableReader|Error closing RandomAccessTableReader|Close\(\) called on scp)",
           "Error closing TableWriter [in destructor].", "Error closing output file a.mdl"),
+    Entry("recovered", "echo", None,
+          r"^(?:Cholesky or Invert\(\) failed while|Could not open cached computation|Error inverting stats matrices"
+          r"|Matrix inversion or optimization failed|Covariance is not positive definite|Not estimating FMLLR bases"
+          r"|Updating within-class covariance matrix)",
+          "Could not open cached computation. Probably this is the first training iteration.",
+          "Cholesky decomposition failed. Maybe matrix is not positive definite."),
     Entry("bad-option", "cause", "stage-failed", r"^Invalid (?:[\w-]+ )?option (?P<option>.+)",
           "Invalid option --norm-var=true", "Invalid rspecifier foo",
           "does not accept the option {option}", "run it without arguments to see the options that it has"),
@@ -100,7 +106,8 @@ ENTRIES = [
     Entry("duplicate-key", "input", "key-duplicate", r"duplicate key:? (?P<key>\S+)",
           "Script file a.scp contains duplicate key: u1", "Invalid key \"a b\"", "found the key {key} twice"),
     Entry("unsorted", "input", "unsorted",
-          r"is not sorted|keys are out of order|not calling with keys in sorted order|are not in sorted order",
+          r"is not sorted(?! or has)|keys are out of order|not calling with keys in sorted order"
+          r"|are not in sorted order",
           "You provided the \"s\" option  (sorted order), but keys are out of order or duplicated: b is followed by a",
           "Sorted 3 lattices", "was promised sorted keys, and they are not",
           "sort the table with LC_ALL=C, or run utils/fix_data_dir.sh"),
