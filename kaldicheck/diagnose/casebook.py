@@ -7,11 +7,12 @@ from collections.abc import Collection, Hashable, Sequence
 
 from kaldicheck.diagnose import losses
 from kaldicheck.diagnose.blame import Blame, assign_blame, entry_command
-from kaldicheck.diagnose.causes import find_cause, from_message, own_error_line
+from kaldicheck.diagnose.causes import find_cause
 from kaldicheck.diagnose.early_close import judge_early_close
 from kaldicheck.diagnose.evidence import Evidence
 from kaldicheck.diagnose.graph import Graph
 from kaldicheck.diagnose.space import ruled_out
+from kaldicheck.diagnose.stated import from_message, own_error_line
 from kaldicheck.diagnose.views import pipeline_around, stage_view
 from kaldicheck.findings import MAX_LISTED_KEYS, Finding, PipeShape
 from kaldicheck.programs import LAUNCHERS, is_shell

@@ -5,11 +5,13 @@ import shlex
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from kaldicheck.diagnose.causes import find_cause, from_message, unopened_file
+from kaldicheck.diagnose.causes import find_cause
 from kaldicheck.diagnose.dimensions import explain_mismatch
 from kaldicheck.diagnose.evidence import Evidence
 from kaldicheck.diagnose.graph import Graph
 from kaldicheck.diagnose.inputs import UNREADABLE, find_fault, input_files, named_path, table_arguments, table_file
+from kaldicheck.diagnose.reads import unopened_file
+from kaldicheck.diagnose.stated import from_message
 from kaldicheck.findings import MAX_LISTED_KEYS, Finding
 from kaldicheck.stages import Message, Stage
 from kaldicheck.tables.specifier import parse_rspecifier

@@ -1,0 +1,80 @@
+"""Why a stage could not open or read its input."""
+
+import os
+import re
+import shlex
+
+from kaldicheck.diagnose.evidence import Evidence
+from kaldicheck.diagnose.graph import Graph
+from kaldicheck.diagnose.inputs import UNREADABLE, find_fault, named_path
+from kaldicheck.diagnose.stated import error, from_message
+from kaldicheck.findings import Finding
+from kaldicheck.programs import is_shell
+from kaldicheck.stages import Stage
+from kaldicheck.tables.specifier import parse_rspecifier
+
+_CONVERTERS = ("sox", "ffmpeg", "flac", "sph2pipe", "mpg123", "gzip", "gunzip", "zcat", "cat")
+
+
+def unopened_file(stage: Stage, path: str, evidence: Evidence) -> Finding:
+    """Kaldi does not say why it could not open a file, so look."""
+    access = evidence.can_read(path, stage.cwd)
+    if access == "denied":
+        advice = f"`namei -l {shlex.quote(path)}` shows the owner and mode of each part of that path"
+        return error("permission-denied", f"{stage.program} may not read {path}", advice, path)
+    # Kaldi also says this of an archive that ends before the offset that an scp gives.
+    codes = ["table-truncated", "stale-offset"] if access == "fine" else ["file-missing", "malformed-line"]
+    if in_table := find_fault([stage], codes, evidence, path):
+        return in_table
+    if is_shell(stage.argv) and evidence.can_create(path, stage.cwd) == "missing":
+        message = f"{stage.program} could not open {path}: the directory {os.path.dirname(path)} does not exist"
+        return error("file-missing", message, "check the path, or make the directory", path)
+    advice = "check the path, and that the step that makes this file succeeded"
+    if access == "missing" or not stage.is_kaldi:
+        return error("file-missing", f"{stage.program} needs {path}, which does not exist", advice, path)
+    since = "; it can be read now" if access == "fine" else ""
+    finding = error("file-missing", f"{stage.program} could not open {path}{since}", advice, path)
+    finding.confidence = "likely"
+    return finding
+
+
+def bad_input(stage: Stage, graph: Graph, evidence: Evidence) -> Finding | None:
+    complaints = stage.said.having("input", "stop") or stage.said.having("skip")
+    if not complaints or not (stage.said.having("input", "stop") or stage.said.done == 0):
+        return None
+    message = next((message for message in complaints if message.code), complaints[0])
+    path = named_path(stage)
+    codes = UNREADABLE if message.code in (*UNREADABLE, None) else {message.code or "", "malformed-line"}
+    sources = [stage] if path else [stage, *graph.upstream(stage)]
+    if stage.is_kaldi and (fault := find_fault(sources, codes, evidence, path, "numeric" in message.text)):
+        return fault
+    finding = from_message(stage, message)
+    if not path and message.code in (*UNREADABLE, None):
+        path = _only_input(stage)
+    if path and path not in finding.message:
+        finding.message += f" ({path})"
+    finding.path = path
+    if path and path.endswith(".scp") and any(re.match(r"ark[,:].*", w) and w.endswith(path) for w in stage.argv):
+        finding.advice = f"it was read as an archive: write {shlex.quote(f'scp:{path}')}"
+    if stage.is_kaldi and not finding.advice:
+        feeders = " and ".join(dict.fromkeys(writer.program for writer in graph.writers(stage)))
+        finding.advice = f"check what {feeders} wrote" if feeders and not path else "make that input again"
+    return finding
+
+
+def _only_input(stage: Stage) -> str | None:
+    """Kaldi does not name a model that it cannot read, but many programs read just one thing."""
+    words = [word for word in stage.argv[1:] if not word.startswith("--")]
+    inputs = [word for word in words[:-1] or words if not re.fullmatch(r"[\d:.-]+", word) or word == "-"]
+    if not stage.said.having("stop", "skip"):  # a table that it cannot read would have been named
+        inputs = [word for word in inputs if not parse_rspecifier(word)]
+    is_file = len(inputs) == 1 and not re.search(r"^-$|[|:]", inputs[0])
+    return inputs[0] if is_file and stage.is_kaldi else None
+
+
+def absent_input(stage: Stage, evidence: Evidence) -> str | None:
+    """For a converter whose own words were not heard. Each of these takes its input as the first path."""
+    paths = (word for word in stage.argv[1:] if re.fullmatch(r"[^-][^:]*\.[A-Za-z]\w*", word))
+    path = next(paths, None) if stage.program in _CONVERTERS and stage.exit_code else None
+    reads_a_pipe = stage.stdin_pipe and not stage.inherits_stdin
+    return path if path and not reads_a_pipe and evidence.can_read(path, stage.cwd) == "missing" else None
