@@ -43,7 +43,7 @@ def test_every_finding_code_is_explained():
     from kaldicheck.logs.catalogue import ENTRIES
 
     source = "".join(path.read_text() for path in PACKAGE.rglob("*.py"))
-    codes = set(re.findall(r'(?:Finding|Fault|Flaw|Damage|_error|(?:audio|utterance)_fault)\(\s*"([a-z-]+)"', source))
+    codes = set(re.findall(r'(?:Finding|Fault|Flaw|Damage|error|(?:audio|utterance)_fault)\(\s*"([a-z-]+)"', source))
     explained = set(re.findall(r"^\| `([a-z-]+)`", (ROOT / "docs/findings.md").read_text(), re.MULTILINE))
     assert (codes | {entry.code for entry in ENTRIES if entry.code}) - explained == set()
 
