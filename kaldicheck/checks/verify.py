@@ -5,6 +5,8 @@ import re
 import threading
 import time
 from collections import deque
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from kaldicheck.checks.files import FileEvidence
@@ -29,10 +31,8 @@ _WRITES_LOGS = re.compile(r"likes|nnet.*-(?:forward|compute)|logprob|matrix$|-go
 
 
 class _Task(NamedTuple):
-    path: str | None  # None: look at its input instead
-    stage: Stage
-    upstream: list[Stage]
-    pipeline: list[StageView]
+    when: float  # the end of the stage that it is about
+    check: Callable[[], Finding | None]
 
 
 class Verifier:
@@ -47,12 +47,13 @@ class Verifier:
     def submit(self, stages: list[Stage], graph: Graph) -> None:
         for stage in stages:
             if stage.program == _MIXES_DIMENSIONS and not stage.failed:
-                self._enqueue(_Task(None, stage, [], []))
+                self._enqueue(_Task(stage.ended, partial(self._verify_input, stage)))
             archives = [files[0] for word in stage.argv if (files := files_written_by(word.rpartition("=")[2]))]
             archives += filter(None, [redirected_archive(stage)])
             for path in archives if stage.written and not stage.failed else ():
                 if path in stage.written and stage.written[path][1]:
-                    self._enqueue(_Task(path, stage, graph.upstream(stage), pipeline_around(stage, graph, Blame())))
+                    around = graph.upstream(stage), pipeline_around(stage, graph, Blame())
+                    self._enqueue(_Task(stage.ended, partial(self._verify_output, stage, path, *around)))
 
     def results(self, wait: bool) -> list[tuple[float, Finding]]:
         """What was found since the last call, each with its stage's end. `wait` is for the last call."""
@@ -84,11 +85,11 @@ class Verifier:
                     return
                 task = self._queue[0]
             try:
-                finding = self._verify(task, task.path) if task.path else self._verify_input(task.stage)
+                finding = task.check()
             except Exception as error:
                 finding = internal_error(error)
             if finding:
-                self._found.append((task.stage.ended, finding))
+                self._found.append((task.when, finding))
             if self._queue:
                 self._queue.popleft()
 
@@ -100,10 +101,10 @@ class Verifier:
             fault.stage = stage_view(stage)
         return fault
 
-    def _verify(self, task: _Task, path: str) -> Finding | None:
+    def _verify_output(
+        self, stage: Stage, path: str, upstream: list[Stage], pipeline: list[StageView]
+    ) -> Finding | None:
         from kaldicheck.tables.scan import ScanOptions, scan_table
-
-        stage = task.stage
 
         def unchanged() -> bool:
             return signature(os.path.join(stage.cwd or "", path)) == stage.written[path]
@@ -124,8 +125,8 @@ class Verifier:
         if fault is None or not unchanged():
             return None
         fault.message = f"{stage.program} exited 0, but in what it wrote {fault.message}"
-        fault.stage, fault.pipeline, fault.evidence = stage_view(stage), task.pipeline, []
-        if fault.code == "non-finite" and (source := find_fault([stage, *task.upstream], [fault.code], self._evidence)):
+        fault.stage, fault.pipeline, fault.evidence = stage_view(stage), pipeline, []
+        if fault.code == "non-finite" and (source := find_fault([stage, *upstream], [fault.code], self._evidence)):
             source.message = f"{source.message}; {stage.program} passed that on to {path}"
             source.stage, source.pipeline = fault.stage, fault.pipeline
             return source

@@ -8,7 +8,7 @@ from kaldicheck.diagnose.dimensions import explain_mismatch
 from kaldicheck.diagnose.evidence import Evidence
 from kaldicheck.diagnose.graph import Graph
 from kaldicheck.diagnose.inputs import find_fault
-from kaldicheck.diagnose.reads import absent_input, bad_input, unopened_file
+from kaldicheck.diagnose.reads import absent_input, access_advice, bad_input, unopened_file
 from kaldicheck.diagnose.stated import error, from_message, own_error_line
 from kaldicheck.diagnose.writes import failed_write, out_of_space
 from kaldicheck.findings import Finding
@@ -120,7 +120,7 @@ def _stated_reason(stage: Stage, graph: Graph, evidence: Evidence) -> Finding | 
     finding = from_message(stage, message)
     if message.code == "permission-denied" and path:
         finding.message += f" to {path}"
-        finding.advice = f"`namei -l {shlex.quote(path)}` shows the owner and mode of each part of that path"
+        finding.advice = access_advice(path)
     if message.code == "out-of-memory" and not finding.advice:
         limits = stage.moment.limits if stage.moment else {}
         letter = next((letter for letter in "vd" if letter in limits), None)

@@ -6,7 +6,7 @@ import shlex
 
 from kaldicheck.diagnose.evidence import Evidence
 from kaldicheck.diagnose.graph import Graph
-from kaldicheck.diagnose.inputs import UNREADABLE, find_fault, named_path
+from kaldicheck.diagnose.inputs import UNREADABLE, find_fault, named_path, table_file
 from kaldicheck.diagnose.stated import error, from_message
 from kaldicheck.findings import Finding
 from kaldicheck.programs import is_shell
@@ -16,12 +16,15 @@ from kaldicheck.tables.specifier import parse_rspecifier
 _CONVERTERS = ("sox", "ffmpeg", "flac", "sph2pipe", "mpg123", "gzip", "gunzip", "zcat", "cat")
 
 
+def access_advice(path: str) -> str:
+    return f"`namei -l {shlex.quote(path)}` shows the owner and mode of each part of that path"
+
+
 def unopened_file(stage: Stage, path: str, evidence: Evidence) -> Finding:
     """Kaldi does not say why it could not open a file, so look."""
     access = evidence.can_read(path, stage.cwd)
     if access == "denied":
-        advice = f"`namei -l {shlex.quote(path)}` shows the owner and mode of each part of that path"
-        return error("permission-denied", f"{stage.program} may not read {path}", advice, path)
+        return error("permission-denied", f"{stage.program} may not read {path}", access_advice(path), path)
     # Kaldi also says this of an archive that ends before the offset that an scp gives.
     codes = ["table-truncated", "stale-offset"] if access == "fine" else ["file-missing", "malformed-line"]
     if in_table := find_fault([stage], codes, evidence, path):
@@ -54,7 +57,7 @@ def bad_input(stage: Stage, graph: Graph, evidence: Evidence) -> Finding | None:
     if path and path not in finding.message:
         finding.message += f" ({path})"
     finding.path = path
-    if path and path.endswith(".scp") and any(re.match(r"ark[,:].*", w) and w.endswith(path) for w in stage.argv):
+    if path and path.endswith(".scp") and any(w.startswith("ark") and table_file(w) == path for w in stage.argv):
         finding.advice = f"it was read as an archive: write {shlex.quote(f'scp:{path}')}"
     if stage.is_kaldi and not finding.advice:
         feeders = " and ".join(dict.fromkeys(writer.program for writer in graph.writers(stage)))
