@@ -9,6 +9,7 @@ import re
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 TASK = "${SLURM_ARRAY_TASK_ID}"
 
@@ -57,7 +58,15 @@ exit $status
 """
     array = f"--array={numbers[0]}-{numbers[-1]}"
     command = ["sbatch", "--quiet", "--wait", "--export=PATH", "--open-mode=append", "-o", own_log, array, *options]
-    return subprocess.run(command, input=script.encode()).returncode
+    # sbatch can exit 0 although a job of the array failed, so the logs decide.
+    logs = [log.replace(TASK, str(number)) for number in numbers]
+    return subprocess.run(command, input=script.encode()).returncode or any(map(status_in, logs))
+
+
+def status_in(log):
+    while not (footer := os.path.exists(log) and re.search(rb"with status (\d+)\n\Z", Path(log).read_bytes())):
+        time.sleep(0.1)
+    return int(footer[1])
 
 
 def main(words):
