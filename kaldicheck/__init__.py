@@ -22,14 +22,14 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from kaldicheck.checks.ark import check_tables
-    from kaldicheck.checks.ctc import check_ctc, check_ctc_batch
-    from kaldicheck.checks.data import check_data
-    from kaldicheck.checks.explain import explain
-    from kaldicheck.checks.health import check_health
-    from kaldicheck.checks.run import run
-    from kaldicheck.checks.tap import tap
-    from kaldicheck.checks.tmp import check_tmp
+    from kaldicheck.commands.ark import check_tables
+    from kaldicheck.commands.ctc import check_ctc, check_ctc_batch
+    from kaldicheck.commands.data import check_data
+    from kaldicheck.commands.explain import explain
+    from kaldicheck.commands.health import check_health
+    from kaldicheck.commands.run import run
+    from kaldicheck.commands.tap import tap
+    from kaldicheck.commands.tmp import check_tmp
 
 # Loaded on first use, so that `run` never pays for numpy.
 _HOMES: dict[str, str] = {
@@ -48,4 +48,4 @@ _HOMES: dict[str, str] = {
 def __getattr__(name: str) -> object:
     if name not in _HOMES:
         raise AttributeError(f"module 'kaldicheck' has no attribute {name!r}")
-    return getattr(import_module(f"kaldicheck.checks.{_HOMES[name]}"), name)
+    return getattr(import_module(f"kaldicheck.commands.{_HOMES[name]}"), name)

@@ -4,7 +4,7 @@ import signal as signals
 from dataclasses import dataclass, field
 from typing import Literal
 
-from kaldicheck.programs import is_kaldi_command, program_name
+from kaldicheck.kaldi.programs import is_kaldi_command, program_name
 
 UNKNOWN_PIPE = -1
 

@@ -21,9 +21,9 @@ from typing import NoReturn
 import click
 
 import kaldicheck
-from kaldicheck.logs.catalogue import ENTRIES
+from kaldicheck.kaldi.specifier import parse_rspecifier, parse_rxfilename, parse_wspecifier
+from kaldicheck.logs.messages.lookup import ENTRIES
 from kaldicheck.render.as_json import report_json
-from kaldicheck.tables.specifier import parse_rspecifier, parse_rxfilename, parse_wspecifier
 
 _SOUND_INPUTS = r"""
 bash "$1/egs/tones/prepare.sh"; mkdir -p seeds d

@@ -7,6 +7,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 from support import ROOT, build_corpus
 
+pytest_plugins = ["isolated"]
+
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=50, database=None, suppress_health_check=list(HealthCheck)
 )

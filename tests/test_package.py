@@ -40,7 +40,7 @@ def test_imports_point_one_way():
 
 
 def test_every_finding_code_is_explained():
-    from kaldicheck.logs.catalogue import ENTRIES
+    from kaldicheck.logs.messages.lookup import ENTRIES
 
     source = "".join(path.read_text() for path in PACKAGE.rglob("*.py"))
     codes = set(re.findall(r'(?:Finding|Fault|Flaw|Damage|error|(?:audio|utterance)_fault)\(\s*"([a-z-]+)"', source))

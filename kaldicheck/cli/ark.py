@@ -47,7 +47,7 @@ def command(
       kaldicheck ark data/train/feats.scp --aligned-with 'ark:gunzip -c exp/ali/ali.*.gz |'
     """
     load_numpy()
-    from kaldicheck.checks.ark import check_tables
+    from kaldicheck.commands.ark import check_tables
 
     with progress_bar("record") as progress:
         report = check_tables(

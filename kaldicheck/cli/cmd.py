@@ -26,9 +26,9 @@ def command(words: tuple[str, ...], **options: Any) -> int:
     \b
       export train_cmd="kaldicheck cmd slurm.pl --mem 4G"
     """
-    from kaldicheck.checks.submit import new_token, submit
-    from kaldicheck.cluster.call import parse_call
     from kaldicheck.cluster.wrapping import wrapped
+    from kaldicheck.commands.cmd import new_token, submit
+    from kaldicheck.kaldi.launchers import parse_call
     from kaldicheck.supervise.job import become
     from kaldicheck.supervise.nesting import is_supervised
 

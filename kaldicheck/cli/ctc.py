@@ -6,9 +6,9 @@ from typing import Any
 import click
 
 from kaldicheck.cli.output import bad_keys_option, finish, json_option, strict_option
-from kaldicheck.corpus.labels import CASES, UNITS
-from kaldicheck.corpus.loss import BACKENDS
-from kaldicheck.corpus.tokens import FORMATS
+from kaldicheck.ctc.labels import CASES, UNITS
+from kaldicheck.ctc.loss import BACKENDS
+from kaldicheck.ctc.tokens import FORMATS
 from kaldicheck.findings import Report
 from kaldicheck.render.style import Style
 from kaldicheck.render.text import report_lines
@@ -49,7 +49,7 @@ def command(
     directory: str, show_all: bool, bad_keys_path: str | None, strict: bool, json_path: str | None, **options: Any
 ) -> int:
     """List the utterances of a data directory that a CTC loss cannot take, and why."""
-    from kaldicheck.checks.ctc import check_ctc
+    from kaldicheck.commands.ctc import check_ctc
 
     report = check_ctc(directory, **options)
     return finish(report, json_path, strict, bad_keys_path=bad_keys_path, render=_with_every_case if show_all else None)

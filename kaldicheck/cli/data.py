@@ -36,7 +36,7 @@ def command(
     Applies the rules of validate_data_dir.sh and reports every fault in one pass. Run it from the recipe's
     directory, where relative paths in scp files start.
     """
-    from kaldicheck.checks.data import check_data
+    from kaldicheck.commands.data import check_data
 
     if not options["quick"]:
         load_numpy()

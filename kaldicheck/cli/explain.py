@@ -23,7 +23,7 @@ def command(
       kaldicheck explain exp/tri1
       kaldicheck explain exp/tri1/log/align.10.3.log
     """
-    from kaldicheck.checks.explain import explain
+    from kaldicheck.commands.explain import explain
     from kaldicheck.render.failure import explain_lines
 
     return finish(explain(paths, max_loss=max_loss, ignore=ignore), json_path, strict, render=explain_lines)

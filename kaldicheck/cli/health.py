@@ -29,7 +29,7 @@ def command(quiet: bool, prometheus: str | None, json_path: str | None, **option
 
     Exit status: 0 OK, 1 WARNING, 2 CRITICAL, 3 UNKNOWN.
     """
-    from kaldicheck.checks.health import check_health
+    from kaldicheck.commands.health import check_health
 
     report = check_health(**options)
     stored = prometheus is None or store(report, lambda: _write_metrics(report, prometheus))

@@ -6,11 +6,11 @@ import re
 import sys
 from typing import NoReturn, cast
 
-from kaldicheck.checks.job import run_job
-from kaldicheck.checks.watch import Settings
 from kaldicheck.cli.output import tell
 from kaldicheck.cli.status import exit_status, step_aside
 from kaldicheck.cluster.wrapping import END_OF_REPORT
+from kaldicheck.engine.live import Settings
+from kaldicheck.engine.node_job import run_job
 from kaldicheck.findings import Report
 from kaldicheck.supervise.job import become
 from kaldicheck.supervise.nesting import is_supervised

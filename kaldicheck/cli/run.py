@@ -5,9 +5,9 @@ from typing import Any
 
 import click
 
+from kaldicheck.cli.live_output import Teller
 from kaldicheck.cli.output import ignore_option, max_loss_option, tell
 from kaldicheck.cli.status import exit_status, step_aside
-from kaldicheck.cli.teller import Teller
 
 # What to look for, as opposed to how to tell it. `cmd` takes these too.
 _JUDGING_OPTIONS = [
@@ -62,7 +62,7 @@ def command(
 
     The exit status is the command's own, or 65 if that was 0 although something failed.
     """
-    from kaldicheck.checks.run import run
+    from kaldicheck.commands.run import run
 
     if bool(words) == (shell_text is not None):
         raise click.UsageError("give either a COMMAND or -c TEXT")

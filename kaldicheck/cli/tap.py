@@ -23,7 +23,7 @@ def command(dim: int | None, frames: int | None, strict: bool, json_path: str | 
     \b
       copy-feats scp:feats.scp ark:- | kaldicheck tap --dim 13 | add-deltas ark:- ark:out.ark
     """
-    from kaldicheck.checks.tap import tap
+    from kaldicheck.commands.tap import tap
 
     if json_path in ("-", "/dev/stdout"):
         raise click.UsageError("standard output carries the archive, so --json needs a file")

@@ -7,7 +7,7 @@ import click
 
 from kaldicheck.cli.output import json_option
 from kaldicheck.cli.plugin import conclude, critical_option, quiet_option, timeout_option, warning_option
-from kaldicheck.words import parse_size
+from kaldicheck.units import parse_size
 
 _HOUR = 3600
 
@@ -33,7 +33,7 @@ def command(older_than: float, quiet: bool, json_path: str | None, **options: An
 
     Exit status: 0 OK, 1 WARNING, 2 CRITICAL, 3 UNKNOWN.
     """
-    from kaldicheck.checks.tmp import check_tmp
+    from kaldicheck.commands.tmp import check_tmp
 
     report = check_tmp(older_than=older_than * _HOUR, **options)
     stale = any(not leftover["kept_because"] for leftover in report.facts.get("leftovers", []))

@@ -10,7 +10,7 @@ import os
 import re
 import sys
 
-from kaldicheck.cluster.call import Call
+from kaldicheck.kaldi.launchers import Call
 
 END_OF_REPORT = "kaldicheck: end of report"  # in a job's log, so that `explain` does not take the report for output
 

@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 
 from kaldicheck.diagnose.graph import Graph, passes_streams_on
 from kaldicheck.diagnose.space import full_output
-from kaldicheck.programs import LAUNCHERS, is_shell, names, shell_text
+from kaldicheck.kaldi.programs import LAUNCHERS, is_shell, names, shell_text
 from kaldicheck.stages import Stage
 
 # Programs that answer a question with exit 1 (2 for OpenFst's comparisons).

@@ -6,15 +6,15 @@ import signal
 from kaldicheck.diagnose.blame import BY_A_SCHEDULER
 from kaldicheck.diagnose.dimensions import explain_mismatch
 from kaldicheck.diagnose.evidence import Evidence
+from kaldicheck.diagnose.from_message import error, from_message, own_error_line
 from kaldicheck.diagnose.graph import Graph
 from kaldicheck.diagnose.inputs import find_fault
 from kaldicheck.diagnose.reads import absent_input, access_advice, bad_input, unopened_file
-from kaldicheck.diagnose.stated import error, from_message, own_error_line
 from kaldicheck.diagnose.writes import failed_write, out_of_space
 from kaldicheck.findings import Finding
-from kaldicheck.programs import is_shell
+from kaldicheck.kaldi.programs import is_shell
 from kaldicheck.stages import Stage, signal_name
-from kaldicheck.words import size_text
+from kaldicheck.units import size_text
 
 _CRASHES = frozenset({signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGABRT, signal.SIGSYS})
 _LESS_MEMORY = "give the job more memory, run fewer jobs at once, or make its input smaller"

@@ -5,7 +5,7 @@ from kaldicheck.diagnose.graph import Graph
 from kaldicheck.diagnose.inputs import input_files, table_arguments
 from kaldicheck.diagnose.space import ruled_out
 from kaldicheck.findings import Finding
-from kaldicheck.programs import is_shell
+from kaldicheck.kaldi.programs import is_shell
 from kaldicheck.stages import Stage
 
 _STOP_EARLY = {

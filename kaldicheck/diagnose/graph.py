@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 
-from kaldicheck.programs import LAUNCHERS, is_shell
+from kaldicheck.kaldi.programs import LAUNCHERS, is_shell
 from kaldicheck.stages import Stage
 
 _PASS_STREAMS_ON = frozenset({"time", "timeout", "xargs", "nice", "nohup", "stdbuf"})

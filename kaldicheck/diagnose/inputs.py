@@ -6,8 +6,8 @@ from collections.abc import Collection
 
 from kaldicheck.diagnose.evidence import Evidence
 from kaldicheck.findings import Finding
+from kaldicheck.kaldi.specifier import parse_rspecifier, parse_rxfilename
 from kaldicheck.stages import Stage
-from kaldicheck.tables.specifier import parse_rspecifier, parse_rxfilename
 
 UNREADABLE = frozenset(
     {"table-truncated", "table-corrupt", "stale-offset", "file-missing", "permission-denied", "malformed-line",

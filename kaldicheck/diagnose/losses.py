@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from kaldicheck.diagnose.causes import find_cause
 from kaldicheck.diagnose.dimensions import explain_mismatch
 from kaldicheck.diagnose.evidence import Evidence
+from kaldicheck.diagnose.from_message import from_message
 from kaldicheck.diagnose.graph import Graph
 from kaldicheck.diagnose.inputs import UNREADABLE, find_fault, input_files, named_path, table_arguments, table_file
 from kaldicheck.diagnose.reads import unopened_file
-from kaldicheck.diagnose.stated import from_message
 from kaldicheck.findings import MAX_LISTED_KEYS, Finding
+from kaldicheck.kaldi.specifier import parse_rspecifier
 from kaldicheck.stages import Message, Stage
-from kaldicheck.tables.specifier import parse_rspecifier
 
 _SUBSETTERS = re.compile(r"\b(?:subset[\w-]*|filter_scp\.pl|head|tail|grep|awk|sed)\b|--include|--exclude")
 _UNREAD_ENTRIES = ("cannot-open-entry", "entry-unreadable")

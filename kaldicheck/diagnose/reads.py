@@ -5,13 +5,13 @@ import re
 import shlex
 
 from kaldicheck.diagnose.evidence import Evidence
+from kaldicheck.diagnose.from_message import error, from_message
 from kaldicheck.diagnose.graph import Graph
 from kaldicheck.diagnose.inputs import UNREADABLE, find_fault, named_path, table_file
-from kaldicheck.diagnose.stated import error, from_message
 from kaldicheck.findings import Finding
-from kaldicheck.programs import is_shell
+from kaldicheck.kaldi.programs import is_shell
+from kaldicheck.kaldi.specifier import parse_rspecifier
 from kaldicheck.stages import Stage
-from kaldicheck.tables.specifier import parse_rspecifier
 
 _CONVERTERS = ("sox", "ffmpeg", "flac", "sph2pipe", "mpg123", "gzip", "gunzip", "zcat", "cat")
 

@@ -5,7 +5,7 @@ import shlex
 
 from kaldicheck.findings import Finding
 from kaldicheck.stages import DiskState, Stage
-from kaldicheck.words import size_text
+from kaldicheck.units import size_text
 
 _TEMPORARY = ("/tmp", "/var/tmp")
 

@@ -5,7 +5,7 @@ import time
 from kaldicheck.cluster.record import JobRecord
 from kaldicheck.findings import Finding, StageView
 from kaldicheck.stages import Stage, signal_name
-from kaldicheck.words import duration_text
+from kaldicheck.units import duration_text
 
 _NEAR_THE_DEADLINE = 90.0
 

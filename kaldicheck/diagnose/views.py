@@ -5,7 +5,7 @@ import os
 from kaldicheck.diagnose.blame import Blame
 from kaldicheck.diagnose.graph import Graph
 from kaldicheck.findings import StageView
-from kaldicheck.programs import is_shell
+from kaldicheck.kaldi.programs import is_shell
 from kaldicheck.stages import Stage
 
 _MAX_DRAWN = 16

@@ -5,11 +5,11 @@ import re
 import shlex
 
 from kaldicheck.diagnose.evidence import Evidence
+from kaldicheck.diagnose.from_message import error, own_error_line
 from kaldicheck.diagnose.space import full_output, is_full, is_temporary, lacks_inodes, no_room
-from kaldicheck.diagnose.stated import error, own_error_line
 from kaldicheck.findings import Finding
+from kaldicheck.kaldi.command import files_written_by
 from kaldicheck.stages import DiskState, Stage
-from kaldicheck.tables.arguments import files_written_by
 
 _ERRNO_CODES = {
     "No such file": "file-missing",

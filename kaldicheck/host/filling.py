@@ -7,12 +7,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from kaldicheck.findings import Finding
+from kaldicheck.host.free_space import Measurement, is_temporary, nearly_full, wait_for
 from kaldicheck.host.mounts import Mount, mount_of, mount_table
 from kaldicheck.host.processes import ProcessTable
-from kaldicheck.host.room import Measurement, is_temporary, nearly_full, wait_for
 from kaldicheck.host.thresholds import fill_rate, full_code
 from kaldicheck.stages import DiskState
-from kaldicheck.words import duration_text, size_text
+from kaldicheck.units import duration_text, size_text
 
 _TREND_SAMPLES = 30
 # A burst of writes would "fill" any disk in minutes, so a trend counts only on a disk that is well used already.

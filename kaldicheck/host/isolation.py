@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from typing import Any, Generic, NoReturn, TypeVar
 
 from kaldicheck.findings import CannotCheck
-from kaldicheck.words import duration_text
+from kaldicheck.units import duration_text
 
 T = TypeVar("T")
 _LENGTH_BYTES = 8

@@ -12,7 +12,7 @@ from kaldicheck.host.memory import memory_states
 from kaldicheck.host.mounts import cgroup_directories, kernel_number, kernel_text
 from kaldicheck.host.processes import ProcessTable
 from kaldicheck.host.thresholds import Floor, Thresholds
-from kaldicheck.words import size_text
+from kaldicheck.units import size_text
 
 _MEMORY = Thresholds(Floor(10, 4 << 30), Floor(5, 1 << 30))
 _COUNTS = Thresholds(Floor(10), Floor(3))

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from kaldicheck.findings import Finding
 from kaldicheck.host.processes import Process, ProcessTable
 from kaldicheck.host.waits import Blocked, Wait, path_being_opened, wait_of
-from kaldicheck.programs import LAUNCHERS, is_shell
-from kaldicheck.words import duration_text
+from kaldicheck.kaldi.programs import LAUNCHERS, is_shell
+from kaldicheck.units import duration_text
 
 # Their work goes on elsewhere, so being idle here says nothing.
 _QUEUE_CLIENTS = (LAUNCHERS - {"run.pl", "retry.pl"}) | {"srun", "sbatch", "salloc", "qsub", "qrsh", "bsub"}

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from kaldicheck.findings import StageView
 from kaldicheck.host.mounts import kernel_text
-from kaldicheck.programs import is_kaldi_command, program_name
+from kaldicheck.kaldi.programs import is_kaldi_command, program_name
 
 DELETED = " (deleted)"
 _KERNEL_THREAD_FLAG, _FORKED_FLAG = 0x200000, 0x40

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from kaldicheck.findings import CannotCheck, Finding, Severity
 from kaldicheck.stages import DiskState
-from kaldicheck.words import parse_size, size_text
+from kaldicheck.units import parse_size, size_text
 
 
 class Floor(NamedTuple):

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from kaldicheck.cluster.wrapping import END_OF_REPORT, unwrapped
-from kaldicheck.logs.frame import read_footer
+from kaldicheck.logs.header import read_footer
 from kaldicheck.logs.lines import split_lines
 from kaldicheck.logs.reading import Repeat, Text
-from kaldicheck.logs.rebuild import Rebuild
+from kaldicheck.logs.stages.rebuild import Rebuild
 
 _LONGEST_COMMAND = 200_000
 _MAX_COMMAND_LINES = 100

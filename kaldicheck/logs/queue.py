@@ -5,8 +5,8 @@ import functools
 import os
 import re
 
-from kaldicheck.logs.catalogue import SCHEDULER_KINDS, classify
 from kaldicheck.logs.lines import Line, clipped
+from kaldicheck.logs.messages.lookup import SCHEDULER_KINDS, classify
 from kaldicheck.stages import Message
 
 _MAX_BYTES = 4 << 20

@@ -6,10 +6,10 @@ import signal
 from collections.abc import Iterable
 
 from kaldicheck.findings import MAX_LISTED_KEYS
-from kaldicheck.logs.catalogue import TRAINER_KINDS, classify
+from kaldicheck.kaldi.programs import has_kaldi_name, is_shell, shell_text
 from kaldicheck.logs.lines import Line, parse_line, split_lines
+from kaldicheck.logs.messages.lookup import TRAINER_KINDS, classify
 from kaldicheck.logs.tally import read_tally
-from kaldicheck.programs import has_kaldi_name, is_shell, shell_text
 from kaldicheck.stages import UNKNOWN_PIPE, Message, Stage
 
 _KEPT = 5  # of each kind; but MAX_LISTED_KEYS of those that name a record

@@ -8,7 +8,7 @@ from kaldicheck.render.pipeline import pipeline_lines
 from kaldicheck.render.style import Style
 from kaldicheck.render.text import SEVERITY_COLOURS, keys_text, verdict_word
 from kaldicheck.stages import signal_name
-from kaldicheck.words import counted, duration_text
+from kaldicheck.units import counted, duration_text
 
 _OTHERS_SHOWN = 3
 _QUOTES_SHOWN = 2

@@ -3,7 +3,7 @@
 from kaldicheck.findings import StageView
 from kaldicheck.render.escape import printable
 from kaldicheck.render.style import Style
-from kaldicheck.words import size_text
+from kaldicheck.units import size_text
 
 _ROLE_COLOURS = {"culprit": "red", "victim": "yellow", "harmless": "dim"}
 _MAX_ROWS = 6

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 
 from kaldicheck.render.style import Style
-from kaldicheck.words import counted, duration_text
+from kaldicheck.units import counted, duration_text
 
 _QUIET_START, _INTERVAL = 0.7, 0.1  # seconds
 _BAR_WIDTH = 24

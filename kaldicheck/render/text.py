@@ -3,7 +3,7 @@
 from kaldicheck.findings import Finding, Report
 from kaldicheck.render.escape import printable
 from kaldicheck.render.style import Style
-from kaldicheck.words import counted
+from kaldicheck.units import counted
 
 SEVERITY_COLOURS = {"error": "red", "warning": "yellow", "note": "dim"}
 _SHOWN_KEYS = 5

@@ -8,8 +8,8 @@ import signal
 from collections.abc import Callable, Collection
 from typing import NoReturn
 
-from kaldicheck.supervise import ptrace
 from kaldicheck.supervise.events import Event, Receiver, Sender
+from kaldicheck.supervise.tracer import ptrace
 
 Attach = Callable[[], Callable[[Sender], None]]  # raises OSError, or returns the function that follows the job
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from typing import NoReturn
 
 from kaldicheck.host.environ import original_environ
-from kaldicheck.supervise import ptrace
+from kaldicheck.supervise.tracer import ptrace
 
 _STOPS = (signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU)
 ENDING = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM)

@@ -9,7 +9,7 @@ import stat
 from typing import NamedTuple
 
 from kaldicheck.host.disk import disk_state, existing_ancestor, probe_write, temporary_directories
-from kaldicheck.programs import LAUNCHERS
+from kaldicheck.kaldi.programs import LAUNCHERS
 from kaldicheck.stages import DiskState, Moment, Stage
 from kaldicheck.supervise import procfs
 
@@ -79,7 +79,7 @@ def signature(path: str) -> Signature | None:
 
 def named_files(stage: Stage) -> dict[str, Signature | None]:
     """The files that a Kaldi stage's arguments may name as outputs. The last argument comes last."""
-    from kaldicheck.tables.arguments import files_written_by
+    from kaldicheck.kaldi.command import files_written_by
 
     words = [word.partition("=")[2] if word.startswith("--") else word for word in stage.argv[1:]]
     names = [name for word in words for name in files_written_by(word)]

@@ -20,9 +20,9 @@ from kaldicheck.supervise import observe
 from kaldicheck.supervise.events import Kind
 from kaldicheck.supervise.helper import Helper
 from kaldicheck.supervise.job import ENDING, Job, SignalState
-from kaldicheck.supervise.ledger import Batch, Ledger
 from kaldicheck.supervise.nesting import is_supervised
-from kaldicheck.supervise.tracing import start_tracing, why_refused
+from kaldicheck.supervise.open_stages import Batch, Ledger
+from kaldicheck.supervise.tracer.start import start_tracing, why_refused
 
 Supervisor = Literal["auto", "trace", "wrappers"]
 

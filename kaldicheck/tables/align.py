@@ -4,10 +4,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kaldicheck.tables.compare import indices, length_unit
-from kaldicheck.tables.ledger import Column
-from kaldicheck.tables.records import Flaw
+from kaldicheck.tables.formats.records import Flaw
+from kaldicheck.tables.record_index import Column
 from kaldicheck.tables.scan import ScanResult
-from kaldicheck.words import counted
+from kaldicheck.units import counted
 
 _PER_FRAME_KINDS = ("matrix", "vector", "int_vector", "posterior", "nested", "array")
 _AUDIO_KINDS = ("wav", "audio")

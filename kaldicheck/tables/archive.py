@@ -6,14 +6,14 @@ import shlex
 from typing import NamedTuple
 
 from kaldicheck.tables.batches import Mould, follow
-from kaldicheck.tables.ledger import Place
+from kaldicheck.tables.formats.records import KEY, MAX_KEY_BYTES, NONE, Damage, Flaw, NoObject, Record, quoted
+from kaldicheck.tables.formats.structured import FST_MAGIC, key_before
 from kaldicheck.tables.objects import HEAD, read_object
-from kaldicheck.tables.records import KEY, MAX_KEY_BYTES, NONE, Damage, Flaw, NoObject, Record, quoted
+from kaldicheck.tables.record_index import Place
+from kaldicheck.tables.scan_state import Stop, Tally
 from kaldicheck.tables.scp import BOM, how_saved
 from kaldicheck.tables.source import CHUNK, FileSource, Source
-from kaldicheck.tables.structured import FST_MAGIC, key_before
-from kaldicheck.tables.tally import Stop, Tally
-from kaldicheck.words import counted
+from kaldicheck.units import counted
 
 MAX_DAMAGED_PLACES = 1000
 

@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kaldicheck.tables.binary import compressed_size
-from kaldicheck.tables.ledger import Column
-from kaldicheck.tables.records import KEY, Record
+from kaldicheck.tables.bulk_values import Sweep
+from kaldicheck.tables.formats.binary import compressed_size
+from kaldicheck.tables.formats.records import KEY, Record
+from kaldicheck.tables.record_index import Column
 from kaldicheck.tables.source import FileSource, Pulse, Source
-from kaldicheck.tables.sweep import Sweep
 from kaldicheck.tables.values import FLOAT_MAX
 
 Bytes = NDArray[np.uint8]

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from kaldicheck.tables.ledger import Column, Ledger, Place
-from kaldicheck.tables.records import KIND_NOUNS, NONE, Flaw
-from kaldicheck.tables.tally import Tally
-from kaldicheck.words import counted
+from kaldicheck.tables.formats.records import KIND_NOUNS, NONE, Flaw
+from kaldicheck.tables.record_index import Column, Ledger, Place
+from kaldicheck.tables.scan_state import Tally
+from kaldicheck.units import counted
 
 _USUAL_SHARE = 0.75  # of vectors that must share a length before the others are odd
 _MAY_REPEAT_KEYS = ("egs", "object")  # these are only ever read in order, and Kaldi's own tools repeat their keys

@@ -6,10 +6,10 @@ import numpy as np
 
 from kaldicheck.findings import Report
 from kaldicheck.tables.compare import length_unit
-from kaldicheck.tables.ledger import Column
-from kaldicheck.tables.records import KIND_NOUNS
+from kaldicheck.tables.formats.records import KIND_NOUNS
+from kaldicheck.tables.record_index import Column
 from kaldicheck.tables.scan import ScanResult
-from kaldicheck.words import counted
+from kaldicheck.units import counted
 
 _BINS, _BAR_WIDTH = 5, 30
 _TO_THEIR_END = "keys, and that every record is whole; not its content"

@@ -3,16 +3,16 @@
 import re
 from collections import OrderedDict
 
+from kaldicheck.kaldi.specifier import Range, Rxfilename
+from kaldicheck.tables.formats.records import MAX_KEY_BYTES, NONE, Damage, Flaw, Record, corrupt, quoted
+from kaldicheck.tables.formats.structured import key_before
+from kaldicheck.tables.formats.wav import audio_format
 from kaldicheck.tables.inputs import NotRegular, failure_flaw, open_regular, plain_output, resolve
-from kaldicheck.tables.ledger import Place
 from kaldicheck.tables.objects import HEAD, MARK, read_object
-from kaldicheck.tables.records import MAX_KEY_BYTES, NONE, Damage, Flaw, Record, corrupt, quoted
+from kaldicheck.tables.record_index import Place
+from kaldicheck.tables.scan_state import Tally
 from kaldicheck.tables.source import CHUNK, FileSource, Source, StreamSource
-from kaldicheck.tables.specifier import Range, Rxfilename
-from kaldicheck.tables.structured import key_before
-from kaldicheck.tables.tally import Tally
-from kaldicheck.tables.wav import audio_format
-from kaldicheck.words import counted
+from kaldicheck.units import counted
 
 MAX_OPEN_FILES = 128
 

@@ -4,8 +4,8 @@ import os
 from dataclasses import replace
 
 from kaldicheck.findings import MAX_LISTED_KEYS, Finding
-from kaldicheck.tables.ledger import Place
-from kaldicheck.tables.records import NONE, Flaw
+from kaldicheck.tables.formats.records import NONE, Flaw
+from kaldicheck.tables.record_index import Place
 
 _MAX_FILES_TOLD_APART = 10
 _FILE_FAULTS = ("file-missing", "permission-denied", "read-failed", "table-truncated", "table-corrupt", "stale-offset")

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import IO
 
 from kaldicheck.findings import Finding
-from kaldicheck.tables.records import Flaw
+from kaldicheck.tables.formats.records import Flaw
 from kaldicheck.tables.source import FileSource, Pulse
 
 _OWN_DESCRIPTORS = ("/dev/stdin", "/dev/fd/", "/proc/self/")  # these mean something else in each process

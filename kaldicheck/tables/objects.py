@@ -3,14 +3,14 @@
 import re
 from dataclasses import dataclass
 
-from kaldicheck.tables import media, structured
-from kaldicheck.tables.binary import read_binary
-from kaldicheck.tables.records import Damage, Kinds, NoObject, Record, a_kind, corrupt, cut, quoted, require
+from kaldicheck.kaldi.specifier import Range
+from kaldicheck.tables.formats import media, structured
+from kaldicheck.tables.formats.binary import read_binary
+from kaldicheck.tables.formats.records import Damage, Kinds, NoObject, Record, a_kind, corrupt, cut, quoted, require
+from kaldicheck.tables.formats.text import read_bracketed, read_line
 from kaldicheck.tables.source import FileSource, Source
-from kaldicheck.tables.specifier import Range
-from kaldicheck.tables.text import read_bracketed, read_line
 from kaldicheck.tables.values import Part, check_values, compressed_flaws
-from kaldicheck.words import counted
+from kaldicheck.units import counted
 
 HEAD = 64  # enough to tell any form, and to hold any binary header
 

@@ -10,17 +10,17 @@ from typing import IO
 import numpy as np
 
 from kaldicheck.findings import Finding, Report, TableSummary
+from kaldicheck.kaldi.specifier import Rspecifier, Rxfilename, parse_rspecifier, parse_rxfilename
 from kaldicheck.tables import compare
 from kaldicheck.tables.archive import walk_archive
 from kaldicheck.tables.faults import Faults
+from kaldicheck.tables.formats.records import Flaw
 from kaldicheck.tables.inputs import NotRegular, failure_flaw, open_regular, plain_output, resolve
-from kaldicheck.tables.ledger import DAMAGED, Column, Ledger, Place
 from kaldicheck.tables.options import CommandOutput, ScanOptions
-from kaldicheck.tables.records import Flaw
+from kaldicheck.tables.record_index import DAMAGED, Column, Ledger, Place
+from kaldicheck.tables.scan_state import Stop, Tally
 from kaldicheck.tables.script import walk_script
 from kaldicheck.tables.source import CHUNK, FileSource, Source, StreamSource
-from kaldicheck.tables.specifier import Rspecifier, Rxfilename, parse_rspecifier, parse_rxfilename
-from kaldicheck.tables.tally import Stop, Tally
 
 __all__ = ["ScanOptions", "ScanResult", "scan_stream", "scan_table"]
 

@@ -7,15 +7,15 @@ from contextlib import closing
 
 import numpy as np
 
+from kaldicheck.kaldi.specifier import parse_rxfilename
 from kaldicheck.tables.batches import Mould, screen_entries
 from kaldicheck.tables.entries import MAX_OPEN_FILES, Entries
+from kaldicheck.tables.formats.records import NONE, Flaw, Record
 from kaldicheck.tables.inputs import NotRegular
-from kaldicheck.tables.ledger import Place
-from kaldicheck.tables.records import NONE, Flaw, Record
+from kaldicheck.tables.record_index import Place
+from kaldicheck.tables.scan_state import Stop, Tally
 from kaldicheck.tables.scp import BOM, MAX_LINE_BYTES, LineTooLong, how_saved, split_line
 from kaldicheck.tables.source import FileSource, Source
-from kaldicheck.tables.specifier import parse_rxfilename
-from kaldicheck.tables.tally import Stop, Tally
 
 _BLOCK = 1 << 16
 _NOT_SEPARATORS = bytes(sorted(set(range(256)) - set(b" \t\n\r\f\v:")))

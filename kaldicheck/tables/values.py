@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kaldicheck.tables.decode import decode
-from kaldicheck.tables.records import Flaw, Floats, Record
+from kaldicheck.tables.formats.decode import decode
+from kaldicheck.tables.formats.records import Flaw, Floats, Record
 from kaldicheck.tables.source import CHUNK, Source
-from kaldicheck.words import counted
+from kaldicheck.units import counted
 
 FLOAT_MAX = float(np.finfo(np.float32).max)
 

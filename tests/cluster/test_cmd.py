@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 from support import sh
 
 import kaldicheck
-from kaldicheck.cluster.call import parse_call
 from kaldicheck.cluster.wrapping import unwrapped, wrapped
+from kaldicheck.kaldi.launchers import parse_call
 
 SHARDS = """for n in 1 2 3 4; do
     grep ^spk$n data/feats.scp | copy-feats scp:- ark,scp:shard.$n.ark,shard.$n.scp 2> /dev/null; done"""

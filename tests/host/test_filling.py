@@ -7,7 +7,7 @@ import pytest
 WRITER = """
 import json, os, sys
 from kaldicheck.host.filling import FillWatch
-from kaldicheck.host.room import space_warnings
+from kaldicheck.host.free_space import space_warnings
 before = space_warnings(sys.argv[1].split(","))
 watch, said = FillWatch(before), [before]
 with open("exp/out.ark", "ab", buffering=0) as file:

@@ -1,6 +1,6 @@
 """Messages of Kaldi and OpenFst."""
 
-from kaldicheck.logs.entry import Entry
+from kaldicheck.logs.messages.entry import Entry
 
 # A file as Kaldi prints it: maybe quoted, maybe with an offset, and not a command.
 _FILE = r"'?(?P<path>[^|]*?)(?::(?P<offset>\d+))?'?"

@@ -1,6 +1,6 @@
 """Messages of schedulers, and of the launchers that submit to them."""
 
-from kaldicheck.logs.entry import Entry
+from kaldicheck.logs.messages.entry import Entry
 
 _JOB = r"\*\*\* (?:JOB|STEP) (?P<job>\d+)\S* ON (?P<host>\S+) CANCELLED AT \S+ "
 

@@ -1,6 +1,6 @@
 """Messages of the C and C++ libraries, the loader, shells and everyday tools."""
 
-from kaldicheck.logs.entry import Entry
+from kaldicheck.logs.messages.entry import Entry
 
 # "tool: cannot do 'PATH': " in front of the C library's reason.
 _ABOUT = (

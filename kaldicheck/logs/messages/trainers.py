@@ -1,6 +1,6 @@
 """Messages of neural network trainers. None of them names the utterance, so the advice says what does."""
 
-from kaldicheck.logs.entry import Entry
+from kaldicheck.logs.messages.entry import Entry
 
 _CTC = "`kaldicheck ctc DATA_DIR --tokens TOKENS"
 _ROW = "is a position inside one minibatch, counted from 0, and not a training step"

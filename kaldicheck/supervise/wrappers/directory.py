@@ -17,7 +17,7 @@ import tempfile
 import time
 from collections.abc import Mapping
 
-from kaldicheck.programs import LAUNCHERS, has_kaldi_name, names
+from kaldicheck.kaldi.programs import LAUNCHERS, has_kaldi_name, names
 from kaldicheck.supervise import procfs
 from kaldicheck.supervise.nesting import SUPERVISOR_VARIABLE
 

@@ -1,1 +1,0 @@
-"""One module per command: the public functions, each of which returns a Report."""

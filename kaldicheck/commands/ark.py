@@ -1,0 +1,82 @@
+"""Checks tables: archives and scp files."""
+
+import os
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
+from dataclasses import replace
+
+from kaldicheck.findings import CannotCheck, Report
+from kaldicheck.kaldi.specifier import parse_rspecifier, parse_rxfilename, parse_wspecifier
+from kaldicheck.tables.align import check_aligned
+from kaldicheck.tables.describe import table_report
+from kaldicheck.tables.options import CommandOutput
+from kaldicheck.tables.scan import ScanOptions, scan_table
+
+Specifier = str | os.PathLike[str]
+
+
+def check_tables(
+    specifiers: Specifier | Iterable[Specifier],
+    *,
+    dim: int | None = None,
+    frames: int | None = None,
+    aligned_with: Specifier | None = None,
+    quick: bool = False,
+    run_commands: bool = False,
+    progress: Callable[[int, float | None], None] | None = None,
+) -> Report:
+    """Check each table, named by an rspecifier, a path or "-".
+
+    A specifier that is a command is always run; commands inside an scp only with `run_commands`. `progress` gets
+    the records read of the current table, and the share done or None. Raises CannotCheck if no table can be read.
+    """
+    names = [os.fspath(name) for name in ([specifiers] if isinstance(specifiers, str | os.PathLike) else specifiers)]
+    other_name = None if aligned_with is None else os.fspath(aligned_with)
+    _refuse_unusable(names, other_name)
+    options = ScanOptions(
+        quick=quick, run_commands=run_commands, read_streams=True, supervise=_supervised, progress=progress
+    )
+    other = None if other_name is None else scan_table(other_name, options)
+    if other and not other.opened:
+        raise CannotCheck(other.findings[0].message)
+    results = [scan_table(name, replace(options, dim=dim, frames=frames)) for name in names]
+    if not any(result.opened for result in results):
+        raise CannotCheck(results[0].findings[0].message)
+    if other:
+        check_aligned(results, other)
+        results.append(other)
+    return table_report(results, quick)
+
+
+def _supervised(command: str) -> AbstractContextManager[CommandOutput]:
+    from kaldicheck.engine.command_output import supervised_output
+
+    return supervised_output(command)
+
+
+def _refuse_unusable(names: list[str], other: str | None) -> None:
+    if not names:
+        raise CannotCheck("no table was named")
+    from_stdin = 0
+    for name in names if other is None else [*names, other]:
+        table = parse_rspecifier(name)
+        if not table and not os.path.lexists(name):
+            _refuse_near_miss(name)
+        parsed = parse_rxfilename(table.filename if table else name, ranges=False)
+        if parsed.kind == "invalid":
+            raise CannotCheck(f"the name in '{name}' {parsed.problem}")
+        from_stdin += parsed.kind == "stdin"
+    if from_stdin > 1:
+        raise CannotCheck("standard input can be read only once")
+
+
+def _refuse_near_miss(name: str) -> None:
+    if not name:
+        raise CannotCheck("the name of a table is empty")
+    if (written := parse_wspecifier(name)) is not None:
+        readable = f"scp:{written.scp}" if written.scp else f"ark:{written.ark}"
+        raise CannotCheck(f"'{name}' is a specifier for writing; to read that table, say '{readable}'")
+    prefix, colon, _ = name.partition(":")
+    if colon and {"ark", "scp"} & set(prefix.lower().replace(",", " ").split()):
+        form = "ark or scp, then any of o, s, cs, p and bg, with commas, and no space at the end"
+        raise CannotCheck(f"'{name}' is no rspecifier to Kaldi, which wants {form}")

@@ -1,1 +1,0 @@
-"""Data directories, audio, token lists and CTC rules."""

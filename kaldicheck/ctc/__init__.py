@@ -1,0 +1,1 @@
+"""Token lists, subsampling, and what CTC losses take."""

@@ -1,0 +1,172 @@
+"""Token lists in the forms that toolkits write them."""
+
+import json
+import os
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from kaldicheck.datadir.text_file import as_utf8, read_regular_file
+from kaldicheck.findings import CannotCheck
+
+FORMATS = {
+    "symbol-id": "'symbol id' lines (Kaldi, WeNet)",
+    "lines": "one token a line (ESPnet)",
+    "json-list": "a JSON list (Kur)",
+    "json-vocab": "a vocab.json (Hugging Face)",
+    "lexicon": "a lexicon",
+    "sentencepiece": "a SentencePiece model",
+}
+_LARGEST_LIST = 128 << 20
+_BLANKS = re.compile(r"[ \t]+")
+_ID = re.compile(r"\d{1,9}", re.ASCII)
+_SCORE = re.compile(r"-?\d+(\.\d+)?(e-?\d+)?", re.ASCII)
+_DISAMBIGUATION = re.compile(r"#\d+")
+_STARTS_AS_JSON = re.compile(r'\s*(\[\s*["\[\]{]|\{\s*["}])')
+_SENTENCEPIECE_START = re.compile(rb"\n.\n.{2,130}\x15", re.DOTALL)  # a piece, then its score
+
+
+@dataclass
+class TokenList:
+    format: str
+    ids: dict[str, int]
+    pronunciations: dict[str, list[str]] = field(default_factory=dict)  # of a lexicon, whose units are the tokens
+    model: Any = None  # a SentencePieceProcessor
+
+
+class _Unreadable(Exception):
+    """Worded to follow the file's name."""
+
+
+def read_tokens(path: str, token_format: str | None = None, language: str | None = None) -> TokenList:
+    """Raises CannotCheck."""
+    try:
+        return parse_tokens(read_regular_file(path, _LARGEST_LIST), path, token_format, language)
+    except OSError as error:
+        raise CannotCheck(f"cannot read the token list {path}: {error.strerror}") from error
+
+
+def parse_tokens(data: bytes, path: str, token_format: str | None = None, language: str | None = None) -> TokenList:
+    try:
+        if token_format == "sentencepiece" or (not token_format and _SENTENCEPIECE_START.match(data)):
+            return _read_model(data)
+        tokens = _parse_text(_decode(data), os.path.basename(path), token_format, language)
+        if not tokens.ids:
+            raise _Unreadable("holds no tokens")
+    except _Unreadable as error:
+        raise CannotCheck(f"the token list {path} {error}") from error
+    return tokens
+
+
+def _decode(data: bytes) -> str:
+    plain = as_utf8(data)
+    if plain is None or b"\0" in plain:
+        raise _Unreadable("is neither text nor a SentencePiece model")
+    try:
+        return plain.decode().replace("\r\n", "\n")
+    except UnicodeDecodeError as error:
+        line = plain.count(b"\n", 0, error.start) + 1
+        raise _Unreadable(
+            f"is not UTF-8 (line {line}); if it is Latin-1, convert it with iconv -f LATIN1 -t UTF-8"
+        ) from error
+
+
+def _parse_text(text: str, name: str, token_format: str | None, language: str | None) -> TokenList:
+    # "[PAD]" and "{" are tokens too, so a bracket alone does not make a file JSON.
+    is_json = token_format.startswith("json") if token_format else name.endswith(".json") or _STARTS_AS_JSON.match(text)
+    if is_json:
+        return _read_json(text, language)
+    lines = {number: line for number, line in enumerate(text.split("\n"), 1) if line}
+    rows = {number: _BLANKS.split(line.strip(" \t")) for number, line in lines.items() if line.strip(" \t")}
+    token_format = token_format or _infer_format(list(rows.values()))
+    if token_format == "symbol-id":
+        return TokenList(token_format, _read_symbol_table(lines))
+    if token_format == "lexicon":
+        return _read_lexicon(rows)
+    return TokenList(token_format, _read_lines(lines))
+
+
+def _infer_format(rows: list[list[str]]) -> str:
+    """By the majority, so that a damaged line is reported as such and does not change the format."""
+    several = [row for row in rows if len(row) > 1]
+    if 2 * len(several) <= len(rows):
+        return "lines"
+    seconds = [row[1] for row in several if len(row) == 2]
+    if 2 * sum(1 for second in seconds if _ID.fullmatch(second)) > len(several):
+        return "symbol-id"
+    if 2 * sum(1 for second in seconds if _SCORE.fullmatch(second)) > len(several):
+        raise _Unreadable("holds pieces and scores, like a SentencePiece .vocab file; give the .model beside it")
+    return "lexicon"
+
+
+def _read_lines(lines: dict[int, str]) -> dict[str, int]:
+    first_lines: dict[str, int] = {}
+    for number, line in lines.items():
+        token = line.strip(" \t") or " "  # a lone space is a token
+        if token in first_lines and token != " ":
+            raise _Unreadable(f"has {token!r} twice, on lines {first_lines[token]} and {number}")
+        first_lines.setdefault(token, number)
+    return {token: index for index, token in enumerate(first_lines)}
+
+
+def _read_symbol_table(lines: dict[int, str]) -> dict[str, int]:
+    ids: dict[str, int] = {}
+    for number, line in lines.items():
+        fields = _BLANKS.split(line.rstrip(" \t"))
+        if fields == [""]:
+            continue
+        if len(fields) == 3 and not fields[0]:
+            del fields[0]
+        if len(fields) != 2 or not _ID.fullmatch(fields[1]):
+            raise _Unreadable(f"is read as 'symbol id' lines, but line {number} is {line[:60]!r}")
+        symbol, token_id = fields[0] or " ", int(fields[1])  # icefall writes the space as itself
+        if ids.setdefault(symbol, token_id) != token_id:
+            raise _Unreadable(f"gives {symbol!r} two ids, {ids[symbol]} and {token_id} (line {number})")
+    return {symbol: token_id for symbol, token_id in ids.items() if not _DISAMBIGUATION.fullmatch(symbol)}
+
+
+def _read_lexicon(rows: dict[int, list[str]]) -> TokenList:
+    # In lexiconp.txt a probability follows each word.
+    has_probabilities = all(len(row) > 2 and "." in row[1] and _SCORE.fullmatch(row[1]) for row in rows.values())
+    pronunciations: dict[str, list[str]] = {}
+    for number, (word, *units) in rows.items():
+        units = [unit for unit in units[has_probabilities:] if not _DISAMBIGUATION.fullmatch(unit)]
+        if not units:
+            raise _Unreadable(f"is read as a lexicon, but {word[:60]!r} on line {number} has no units")
+        pronunciations[word] = units  # the last one wins, as in Eesen
+    units = sorted({unit for units in pronunciations.values() for unit in units})
+    return TokenList("lexicon", {unit: index for index, unit in enumerate(units)}, pronunciations)
+
+
+def _read_json(text: str, language: str | None) -> TokenList:
+    try:
+        document = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise _Unreadable(f"is not valid JSON: {error}") from error
+    if isinstance(document, list) and all(isinstance(token, str) for token in document):
+        ids: dict[str, int] = {}
+        for index, token in enumerate(document):
+            if ids.setdefault(token, index) != index:
+                raise _Unreadable(f"has {token!r} twice, at positions {ids[token]} and {index}")
+        return TokenList("json-list", ids)
+    if isinstance(document, dict) and document and all(isinstance(value, dict) for value in document.values()):
+        if language not in document and (language or len(document) > 1):
+            raise _Unreadable(f"has a vocabulary for each of {', '.join(list(document)[:10])}; pick with --language")
+        document = document[language or next(iter(document))]
+    if isinstance(document, dict) and all(type(value) is int and value >= 0 for value in document.values()):
+        return TokenList("json-vocab", document)
+    raise _Unreadable("is JSON, but neither a list of tokens nor an object that maps tokens to ids")
+
+
+def _read_model(data: bytes) -> TokenList:
+    try:
+        import sentencepiece
+    except ImportError as error:
+        raise _Unreadable("is a SentencePiece model, which needs: pip install sentencepiece") from error
+    model = sentencepiece.SentencePieceProcessor()
+    try:
+        model.load_from_serialized_proto(data)
+        ids = {model.id_to_piece(index): index for index in range(model.get_piece_size())}
+    except (RuntimeError, ValueError) as error:
+        raise _Unreadable("is not a whole SentencePiece model") from error
+    return TokenList("sentencepiece", ids, model=model)

@@ -1,0 +1,1 @@
+"""Data directories, with their audio and features."""

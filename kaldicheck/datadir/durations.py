@@ -1,0 +1,82 @@
+"""How long each utterance is, and the files that claim to know."""
+
+import math
+import operator
+from collections.abc import Sequence
+
+from kaldicheck.datadir.directory import USUAL_FRAME_SHIFT, DataDirectory
+from kaldicheck.datadir.faults import Fault, Faults
+from kaldicheck.datadir.segments import MAX_OVERSHOOT, Segments, check_inside_recordings
+
+# utils/data/get_utt2dur.sh may count frames, which loses the last window, and people round to a tenth.
+_TOLERANCE = 0.1
+
+
+def check_durations(directory: DataDirectory, measured: dict[bytes, float], faults: Faults) -> float | None:
+    """Compare reco2dur, segments and utt2dur with each other and with the `measured` audio.
+
+    Returns the seconds of all utterances together, from the source that knows the most of them.
+    """
+    claimed = {key: length for key, length in directory.recording_lengths().items() if key not in measured}
+    _compare_with(directory, "reco2dur", measured, "the audio", faults)
+    seconds = []
+    if directory.segments:
+        seconds = _check_segments(directory, directory.segments, measured, claimed, faults)
+    elif not directory.has("segments"):
+        _compare_with(directory, "utt2dur", measured, "the audio", faults)
+        _compare_with(directory, "utt2dur", claimed, "reco2dur", faults)
+        seconds = [*measured.values(), *claimed.values()]
+    shift = directory.frame_shift or USUAL_FRAME_SHIFT
+    sources = [_known(seconds, 1), _known(directory.numbers("utt2dur"), 1)]
+    sources.append(_known(directory.numbers("utt2num_frames"), shift))
+    return max(sources, key=lambda source: source[0])[1] or None
+
+
+def _known(values: Sequence[float], scale: float) -> tuple[int, float]:
+    """How many are known, and their sum."""
+    total = sum(values)
+    if math.isnan(total):
+        values = [value for value in values if not math.isnan(value)]
+        total = sum(values)
+    return len(values), total * scale
+
+
+def _check_segments(
+    directory: DataDirectory,
+    segments: Segments,
+    measured: dict[bytes, float],
+    claimed: dict[bytes, float],
+    faults: Faults,
+) -> list[float]:
+    for lengths, source in ((measured, "the audio"), (claimed, "reco2dur")):
+        if lengths:
+            check_inside_recordings(segments, lengths, source, faults)
+    lengths = claimed | measured
+    keys, durations = segments.file.keys, segments.durations(lengths)
+    if utt2dur := directory.files.get("utt2dur"):
+        stated = utt2dur.lookup(directory.numbers("utt2dur"), keys)
+        gaps = map(abs, map(operator.sub, stated, durations))
+        unequal = [index for index, gap in enumerate(gaps) if gap > _TOLERANCE]
+        # Tools differ in whether they count the part of a segment that overshoots its recording.
+        last_ends = dict(sorted(zip(segments.recordings, segments.ends, strict=True))) if unequal else {}
+        wrong = {}
+        for index in unequal:
+            recording, end = segments.recordings[index], segments.ends[index]
+            surplus = end - segments.starts[index] - stated[index]
+            may_overshoot = recording not in lengths and end > last_ends[recording] - MAX_OVERSHOOT
+            if not -_TOLERANCE <= surplus <= (MAX_OVERSHOOT if may_overshoot else _TOLERANCE):
+                wrong[keys[index]] = durations[index]
+        _compare_with(directory, "utt2dur", wrong, "segments", faults)
+    return durations
+
+
+def _compare_with(directory: DataDirectory, name: str, truth: dict[bytes, float], source: str, faults: Faults) -> None:
+    if not truth or name not in directory.files:
+        return
+    file = directory.files[name]
+    advice = f"delete it, and make it again with utils/data/get_{name}.sh"
+    noun = "utterance" if name == "utt2dur" else "recording"
+    fault = Fault("length-mismatch", f"a duration that disagrees with {source}", advice, noun=noun)
+    for key, line, stated in file.rows(directory.numbers(name)):
+        if abs(stated - truth.get(key, math.nan)) > _TOLERANCE:
+            faults.add(fault, file.path, key, line, f"{stated:g} s here, {truth[key]:.3f} s by {source}")

@@ -1,0 +1,113 @@
+"""The tables behind feats.scp, cmvn.scp and vad.scp, and whether they fit each other."""
+
+import math
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+
+from kaldicheck.datadir.directory import DataDirectory
+from kaldicheck.datadir.faults import Fault, Faults
+from kaldicheck.datadir.keyed import KeyedFile
+from kaldicheck.findings import Finding, TableSummary
+from kaldicheck.tables.formats.records import KIND_NOUNS
+from kaldicheck.tables.options import ProgressCallback
+from kaldicheck.tables.scan import ScanOptions, ScanResult, scan_table
+
+_KINDS = {"feats.scp": "matrix", "cmvn.scp": "matrix", "vad.scp": "vector"}
+_REDO_CMVN = "compute them again from these features with steps/compute_cmvn_stats.sh"
+
+
+def check_tables(
+    directory: DataDirectory, faults: Faults, *, run_commands: bool, progress: ProgressCallback | None
+) -> dict[str, TableSummary]:
+    """Returns what each table holds, by the name of its scp."""
+    options = ScanOptions(run_commands=run_commands, progress=progress)
+    summaries: dict[str, TableSummary] = {}
+    frames: dict[bytes, int] = {}
+    for name, kind in _KINDS.items():
+        if not (scp := directory.files.get(name)):
+            continue
+        feature_dim = summaries["feats.scp"].dim if "feats.scp" in summaries else None
+        # Against the features, `_check_cmvn` can say which statistics are wrong; alone, a scan goes by the majority.
+        judges_dim = name == "feats.scp" or (name == "cmvn.scp" and not feature_dim)
+        result = _scan(scp, options, faults, judges_dim=judges_dim)
+        summaries[name] = result.summary
+        if result.summary.object not in (None, kind):
+            what = f"points to {KIND_NOUNS[result.summary.object][1]}, where Kaldi expects {KIND_NOUNS[kind][1]}"
+            faults.add(Fault("table-corrupt", what), scp.path)
+        elif name == "feats.scp":
+            frames = _lengths(result)
+            if utt2num_frames := directory.files.get("utt2num_frames"):
+                advice = "delete it, and make it again with utils/data/get_utt2num_frames.sh"
+                _check_frames(utt2num_frames, utt2num_frames.numbers[0], frames, advice, faults)
+        elif name == "cmvn.scp":
+            _check_cmvn(scp, result, feature_dim, faults)
+        else:
+            _check_frames(scp, _column(scp, result), frames, "compute the VAD again from these features", faults)
+    return summaries
+
+
+def feature_lengths(scp: KeyedFile, faults: Faults) -> list[float]:
+    """The frames of each line of feats.scp, from headers alone; NaN where unknown."""
+    result = scan_table(f"scp:{scp.path}", ScanOptions(quick=True, certain_only=True))
+    faults.adopt(scp.path, _news(result.findings, scp, faults), [])
+    return _column(scp, result)
+
+
+def _scan(scp: KeyedFile, options: ScanOptions, faults: Faults, *, judges_dim: bool) -> ScanResult:
+    result = scan_table(f"scp:{scp.path}", options)
+    if not result.opened:  # it has just been read, so the fault is in the name
+        faults.add(Fault("unchecked", "Kaldi cannot open a table by this name", "rename the directory"), scp.path)
+    findings = [f for f in _news(result.findings, scp, faults) if judges_dim or f.code != "dimension-mismatch"]
+    for index, finding in enumerate(findings):
+        # utils/copy_data_dir.sh with a prefix renames every key, and leaves each with a record of its own.
+        if (finding.code, finding.severity) == ("stale-offset", "warning") and finding.count == len(set(scp.values)):
+            findings[index] = replace(finding, severity="note")
+    is_spoiled = any(finding.severity == "error" for finding in findings)
+    faults.adopt(scp.path, findings, result.bad_keys if is_spoiled else [])
+    return result
+
+
+def _news(findings: list[Finding], scp: KeyedFile, faults: Faults) -> list[Finding]:
+    """Leaves out what the check of the scp's own lines has already said."""
+    named = faults.bad_keys[scp.path]
+    return [
+        finding
+        for finding in findings
+        if finding.code != "key-duplicate"
+        and (finding.code, finding.path) != ("malformed-line", scp.path)
+        and not (finding.keys and finding.count == len(finding.keys) and named >= set(map(os.fsencode, finding.keys)))
+    ]
+
+
+def _lengths(result: ScanResult) -> dict[bytes, int]:
+    return {os.fsencode(key): length for key, length in result.lengths()}
+
+
+def _column(scp: KeyedFile, result: ScanResult) -> list[float]:
+    lengths = _lengths(result)
+    return [lengths.get(key, math.nan) for key in scp.keys]
+
+
+def _check_frames(
+    file: KeyedFile, stated: Sequence[float], frames: dict[bytes, int], advice: str, faults: Faults
+) -> None:
+    fault = Fault("length-mismatch", "a number of frames that disagrees with the features", advice, noun="utterance")
+    for key, line, count in file.rows(stated):
+        if abs(count - frames.get(key, math.nan)) > 0:
+            faults.add(fault, file.path, key, line, f"{count:.0f} here, {frames[key]} in feats.scp")
+
+
+def _check_cmvn(scp: KeyedFile, result: ScanResult, feature_dim: int | None, faults: Faults) -> None:
+    """Statistics are a row of sums and maybe one of squares, with one more column for the count."""
+    not_statistics = Fault("dimension-mismatch", "not CMVN statistics, which have 2 rows", _REDO_CMVN, noun="speaker")
+    what = f"statistics of other features than those in feats.scp, which have dimension {feature_dim}"
+    other_features = Fault("dimension-mismatch", what, _REDO_CMVN, noun="speaker")
+    ledger = result.ledger
+    for key, line, rows, columns in zip(
+        ledger.keys(), *(ledger.column(name).tolist() for name in ("line", "rows", "dim")), strict=True
+    ):
+        if rows == 0 or rows > 2:
+            faults.add(not_statistics, scp.path, key, line, f"a matrix of {rows} x {columns}")
+        elif rows > 0 and feature_dim and columns != feature_dim + 1:
+            faults.add(other_features, scp.path, key, line, f"made for dimension {columns - 1}")

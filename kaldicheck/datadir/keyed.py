@@ -1,0 +1,239 @@
+"""Files with one key a line, as columns.
+
+Keys stay bytes, because Kaldi sorts and compares them as bytes. Each rule first tests a whole column in one call
+that runs in C, and walks the lines only to say where that test failed.
+"""
+
+import contextlib
+import math
+import operator
+import os
+import re
+import shlex
+from array import array
+from collections.abc import Iterator, MutableSequence, Sequence
+from dataclasses import dataclass, field
+from itertools import compress, islice
+from typing import TypeVar
+
+from kaldicheck.datadir.faults import Fault, Faults, quoted, shortened
+from kaldicheck.datadir.text_file import plain_lines, read_regular_file
+
+_Value = TypeVar("_Value")
+
+# Small blocks stay in the processor's cache, and reuse their memory.
+_BLOCK_BYTES = 1 << 16
+_BLOCK_FIELDS = 1000
+_KEY_AND_REST = re.compile(rb"[ \t]*([^ \t\n]*)[ \t]*(.*)\n")
+_NOT_SPACE = bytes(set(range(256)) - set(b" \t\n\r\v\f"))
+_TAB_TO_SPACE = bytes.maketrans(b"\t", b" ")
+_NUMBER_FIELDS = ("seconds", "start", "end", "factor", "frames")
+_NUMBER_BYTES = b"0123456789.eE+-"
+_DECIMAL_COMMA = re.compile(rb"-?\d*,\d+")
+
+
+class Layout:
+    """What a line holds. In `form`, "[field]" may be left out and "field..." is the rest of the line."""
+
+    def __init__(self, form: str, *, takes_crlf: bool = False) -> None:
+        self.form = form
+        self.takes_crlf = takes_crlf  # whether Kaldi's readers of this file cope with a CR
+        self.keyed_by, *self.fields = form.split()
+        self.most = len(self.fields)
+        self.least = self.most - form.count("[")
+        self.takes_rest = "..." in form
+
+
+@dataclass
+class KeyedFile:
+    """A field that was reported as malformed is empty, or NaN, which fails every comparison: later rules pass it."""
+
+    path: str
+    keys: list[bytes]
+    columns: list[list[bytes]]  # the fields after the key, but for the numbers
+    lines: Sequence[int]
+    numbers: list[MutableSequence[float]] = field(default_factory=list)  # by column
+
+    @property
+    def name(self) -> str:
+        return os.path.basename(self.path)
+
+    @property
+    def values(self) -> list[bytes]:
+        return self.columns[0]
+
+    def rows(self, column: Sequence[_Value]) -> Iterator[tuple[bytes, int, _Value]]:
+        return zip(self.keys, self.lines, column, strict=True)
+
+    def lookup(self, column: Sequence[float], keys: list[bytes]) -> Sequence[float]:
+        """The column's numbers for these keys; NaN where it has none."""
+        if keys == self.keys:
+            return column
+        numbers = dict(zip(self.keys, column, strict=True))
+        return [numbers.get(key, math.nan) for key in keys]
+
+
+def read_keyed(
+    path: str, layout: Layout, faults: Faults, *, non_print: bool = False, usual_keys: Sequence[bytes] = ()
+) -> KeyedFile | None:
+    """None, with a fault that says why, if the file has no lines to check.
+
+    Keys that equal the `usual_keys` are not stored a second time.
+    """
+    data = read_plain(path, faults, takes_crlf=layout.takes_crlf, non_print=non_print)
+    if data is None:
+        return None
+    file = KeyedFile(path, [], [], range(0))
+    columns: dict[str, list[bytes]] = {name: [] for name in layout.fields if name not in _NUMBER_FIELDS}
+    numbers = {name: array("d") for name in layout.fields if name in _NUMBER_FIELDS}
+    for block in _blocks(data):
+        done = len(file.keys)
+        keys, *parts = _split_regular(block, layout) or _split_by_line(block, layout, path, done + 1, faults)
+        usual = usual_keys[done : done + len(keys)]
+        file.keys += usual if usual == keys else keys
+        for name, part in zip(layout.fields, parts, strict=True):
+            if name in numbers:
+                rows = KeyedFile(path, keys, [], range(done + 1, len(file.keys) + 1))
+                numbers[name].fromlist(_read_numbers(rows, part, faults, whole=name == "frames"))
+            else:
+                columns[name] += part
+    file.columns, file.numbers, file.lines = [*columns.values()], [*numbers.values()], range(1, len(file.keys) + 1)
+    return file if all(file.keys) else _without_blank_lines(file, faults)
+
+
+def read_plain(path: str, faults: Faults, *, takes_crlf: bool, non_print: bool = False) -> bytes | None:
+    try:
+        saved = read_regular_file(path)
+    except OSError as error:
+        code = "permission-denied" if isinstance(error, PermissionError) else "file-missing"
+        link = f"a link to {os.readlink(path)}, which " if os.path.islink(path) else ""
+        faults.add(Fault(code, f"{link}cannot be read: {error.strerror}"), path)
+        return None
+    data = plain_lines(saved, path, faults, takes_crlf=takes_crlf, non_print=non_print)
+    if data is not None and (not data or data.isspace()):
+        faults.add(Fault("empty-table", "the file is empty"), path)
+        return None
+    return data
+
+
+def _blocks(data: bytes) -> Iterator[bytes]:
+    start = 0
+    while start < len(data):
+        end = data.find(b"\n", start + _BLOCK_BYTES) + 1 or len(data)
+        yield data[start:end]
+        start = end
+
+
+def joined(column: list[bytes]) -> Iterator[bytes]:
+    """The column in a few long strings, to search in one call each. Every field has a newline on both sides."""
+    for start in range(0, len(column), _BLOCK_FIELDS):
+        yield b"\n".join([b"", *column[start : start + _BLOCK_FIELDS], b""])
+
+
+def _split_regular(block: bytes, layout: Layout) -> list[list[bytes]] | None:
+    """Split in one call, if every line has as many fields as the first, with single blanks between them."""
+    first = block[: block.index(b"\n")]
+    width = len(first.split())
+    if not max(layout.least, 1) <= width - 1 <= layout.most:
+        return None
+    if first.endswith(b" "):  # as Kaldi's `ark,t:` writes
+        block = block.replace(b" \n", b"\n")
+    blanks = block.translate(_TAB_TO_SPACE, _NOT_SPACE)
+    count = len(blanks) // width
+    if blanks != (b" " * (width - 1) + b"\n") * count:
+        return None
+    fields = block.split()
+    if len(fields) != width * count:
+        return None
+    return [fields[index::width] if index < width else [b""] * count for index in range(1 + layout.most)]
+
+
+def _split_by_line(block: bytes, layout: Layout, path: str, first_line: int, faults: Faults) -> list[list[bytes]]:
+    """A blank line gets an empty key."""
+    parts = _KEY_AND_REST.split(block)
+    keys, rests = parts[1::3], list(map(bytes.rstrip, parts[2::3]))
+    least, most = layout.least, layout.most
+    if layout.takes_rest and (not least or all(rests)):
+        return [keys, rests]
+    malformed = Fault("malformed-line", f"a line that is not '{layout.form}'")
+    rows = [[rest] if rest else [] for rest in rests] if layout.takes_rest else list(map(bytes.split, rests))
+    for line, (key, rest, fields) in enumerate(zip(keys, rests, rows, strict=True), first_line):
+        if key and not least <= len(fields) <= most:
+            found = f"{len(fields) + 1} fields, {quoted(key + b' ' + rest)}" if rest else "nothing follows the key"
+            faults.add(malformed, path, key, line, found)
+            fields.clear()
+    return [keys, *([fields[index] if index < len(fields) else b"" for fields in rows] for index in range(most))]
+
+
+def _without_blank_lines(file: KeyedFile, faults: Faults) -> KeyedFile:
+    advice = f"remove it: sed -i '/^[[:space:]]*$/d' {shlex.quote(file.path)}"
+    blank = Fault("malformed-line", "a blank line, where Kaldi's programs stop reading or fail", advice)
+    faults.add_lines(blank, file.path, [line for line, key in enumerate(file.keys, 1) if not key])
+    keys, *columns = (list(compress(column, file.keys)) for column in (file.keys, *file.columns))
+    numbers: list[MutableSequence[float]] = [array("d", compress(column, file.keys)) for column in file.numbers]
+    return KeyedFile(file.path, keys, columns, list(compress(file.lines, file.keys)), numbers)
+
+
+def is_ascending(keys: list[bytes]) -> bool:
+    return all(map(operator.lt, keys, islice(keys, 1, None)))
+
+
+def check_order(file: KeyedFile, faults: Faults) -> None:
+    """Keys have to be unique and in byte order."""
+    if is_ascending(file.keys):
+        return
+    check_unique(file, faults)
+    path = shlex.quote(file.path)
+    advice = f"sort it by bytes, whatever the locale: LC_ALL=C sort -k1,1 -o {path} {path}"
+    unsorted = Fault("unsorted", "keys are not in byte order", advice, spoils_key=False)
+    for key, line, previous in file.rows([b"", *file.keys[:-1]]):
+        if key < previous:
+            faults.add(unsorted, file.path, key, line, f"belongs before {shortened(previous)}")
+
+
+def check_unique(file: KeyedFile, faults: Faults) -> None:
+    if len(set(file.keys)) == len(file.keys):
+        return
+    duplicate = Fault("key-duplicate", "a key that occurs more than once", "keep one of each, or rename the others")
+    first_lines: dict[bytes, int] = {}
+    for key, line in zip(file.keys, file.lines, strict=True):
+        if key in first_lines:
+            faults.add(duplicate, file.path, key, line, f"first on line {first_lines[key]}")
+        first_lines.setdefault(key, line)
+
+
+def _read_numbers(file: KeyedFile, column: list[bytes], faults: Faults, *, whole: bool) -> list[float]:
+    if not b"".join(column).translate(None, b"0123456789" if whole else _NUMBER_BYTES):
+        with contextlib.suppress(ValueError):
+            numbers = list(map(float, column))
+            if math.isfinite(sum(numbers)):
+                return numbers
+
+    unreadable = Fault("malformed-line", f"a value that is not a {'whole ' if whole else ''}number")
+    comma = Fault(
+        "malformed-line",
+        "a decimal comma, where Kaldi needs a point",
+        "write the numbers with a point; under LC_ALL=C, awk and printf do",
+        noun="value",
+        spoils_key=False,
+    )
+    numbers = []
+    for key, line, text in file.rows(column):
+        if not whole and _DECIMAL_COMMA.fullmatch(text):
+            faults.add(comma, file.path, key, line, quoted(text))
+            text = text.replace(b",", b".")
+        number = parse_number(text)
+        if whole and not number.is_integer():
+            number = math.nan
+        if text and math.isnan(number):
+            faults.add(unreadable, file.path, key, line, quoted(text))
+        numbers.append(number)
+    return numbers
+
+
+def parse_number(text: bytes) -> float:
+    """NaN for all but a finite number as C writes it: Python's `float` alone also takes "1_0" and "inf"."""
+    with contextlib.suppress(ValueError):
+        if not text.translate(None, _NUMBER_BYTES) and math.isfinite(number := float(text)):
+            return number
+    return math.nan

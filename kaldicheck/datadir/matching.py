@@ -1,0 +1,117 @@
+"""Files of a data directory that have to agree on their keys."""
+
+import operator
+import unicodedata
+from collections import defaultdict
+from itertools import chain, islice, pairwise, repeat
+
+from kaldicheck.datadir.faults import Fault, Faults, shortened
+from kaldicheck.datadir.keyed import KeyedFile, check_unique, is_ascending
+
+_FIX = "add the lines, or drop these from every file with utils/fix_data_dir.sh"
+USABLE = "usable, but Kaldi's scripts that call validate_data_dir.sh will refuse it"
+
+
+def check_same_keys(reference: KeyedFile, files: list[KeyedFile], noun: str, faults: Faults) -> None:
+    """Keys that several files have and the reference lacks are one fault of the reference."""
+    holders: dict[frozenset[bytes], list[KeyedFile]] = defaultdict(list)
+    for file in files:
+        if file.keys == reference.keys:
+            continue
+        wanted, present = set(reference.keys), set(file.keys)
+        missing, extra = wanted - present, present - wanted
+        _take_out_respelled(file, reference, missing, extra, faults)
+        report_missing(file.path, missing, [reference], noun, faults)
+        holders[frozenset(extra)].append(file)
+    for keys, sources in holders.items():
+        report_missing(reference.path, set(keys), sources, noun, faults)
+
+
+def report_missing(path: str, keys: set[bytes], sources: list[KeyedFile], noun: str, faults: Faults) -> None:
+    if not keys:
+        return
+    fault = Fault("key-missing", f"lacks {noun}s that are in {', '.join(s.name for s in sources)}", _FIX, noun=noun)
+    source, left = sources[0], set(keys)
+    for key, line in zip(source.keys, source.lines, strict=True):
+        if key in left:
+            left.remove(key)
+            faults.add(fault, path, key, detail=f"on line {line} of {source.name}")
+
+
+def _take_out_respelled(
+    file: KeyedFile, reference: KeyedFile, missing: set[bytes], extra: set[bytes], faults: Faults
+) -> None:
+    if not (missing and extra):
+        return
+    what = (
+        f"a key that looks like one in {reference.name}, but has other bytes: "
+        "Latin-1 against UTF-8, accents composed in another way, or invisible marks"
+    )
+    fault = Fault("malformed-line", what, "write the keys of every file in the same way", spoils_key=False)
+    by_look = {_look(key): key for key in missing}
+    for key, line in zip(file.keys, file.lines, strict=True):
+        if key in extra and (twin := by_look.pop(_look(key), None)):
+            faults.add(fault, file.path, key, line, f"{key!r} against {twin!r}")
+            extra.remove(key)
+            missing.remove(twin)
+
+
+def _look(key: bytes) -> str:
+    if key.isascii():
+        return key.decode()
+    try:
+        text = key.decode()
+    except UnicodeDecodeError:
+        text = key.decode("latin-1")
+    return "".join(c for c in unicodedata.normalize("NFC", text) if unicodedata.category(c) != "Cf")
+
+
+def mirrors(spk2utt: KeyedFile, utt2spk: KeyedFile) -> bool:
+    """Whether the two hold the same pairs in the same order, with single spaces, as Kaldi's scripts write them."""
+    sizes = [utterances.count(b" ") + 1 for utterances in spk2utt.values]
+    if list(chain.from_iterable(map(repeat, spk2utt.keys, sizes))) != utt2spk.values:
+        return False
+    return all(map(operator.eq, chain.from_iterable(map(bytes.split, spk2utt.values, repeat(b" "))), utt2spk.keys))
+
+
+def inverted(spk2utt: KeyedFile) -> KeyedFile:
+    """spk2utt as the utt2spk that it stands for."""
+    groups = list(map(bytes.split, spk2utt.values))
+    sizes = list(map(len, groups))
+    speakers = list(chain.from_iterable(map(repeat, spk2utt.keys, sizes)))
+    lines = list(chain.from_iterable(map(repeat, spk2utt.lines, sizes)))
+    return KeyedFile(spk2utt.path, list(chain.from_iterable(groups)), [speakers], lines)
+
+
+def check_same_speakers(utt2spk: KeyedFile, listed: KeyedFile, faults: Faults) -> None:
+    """`listed` is spk2utt, inverted. Utterances that only one side has are left to `check_same_keys`."""
+    check_unique(listed, faults)
+    advice = "if utt2spk is right, make spk2utt again with utils/utt2spk_to_spk2utt.pl"
+    other = Fault("key-missing", "an utterance under another speaker than in utt2spk", advice, noun="utterance")
+    speakers = dict(zip(utt2spk.keys, utt2spk.values, strict=True))
+    for key, line, speaker in listed.rows(listed.values):
+        if speakers.get(key) and speakers[key] != speaker:
+            faults.add(other, listed.path, key, line, f"{shortened(speaker)} here, {shortened(speakers[key])} there")
+    what = f"a speaker's utterances are out of order: {USABLE}"
+    reordered = Fault("unsorted", what, advice, "note", noun="utterance")
+    for (previous, previous_line), (key, line) in pairwise(zip(listed.keys, listed.lines, strict=True)):
+        if line == previous_line and key < previous:
+            faults.add(reordered, listed.path, key, line, f"belongs before {shortened(previous)}")
+
+
+def check_speaker_order(utt2spk: KeyedFile, faults: Faults) -> None:
+    """Sorting by utterance has to sort the speakers too."""
+    speakers = utt2spk.values
+    if all(map(operator.le, speakers, islice(speakers, 1, None))) and is_ascending(utt2spk.keys):
+        return
+    rows = sorted({key: (key, line, speaker) for key, line, speaker in utt2spk.rows(speakers) if speaker}.values())
+    if all(key.startswith(speaker) for key, _, speaker in rows):
+        remedy = "give all speaker ids the same length, or end them with '-', which sorts before digits and letters"
+    else:
+        remedy = "start each utterance id with its speaker id and '-'"
+    what = "speaker ids do not sort with their utterances; Kaldi splits jobs by speaker, and needs one order for both"
+    fault = Fault("unsorted", what, f"{remedy} (--no-spk-sort skips this rule)", spoils_key=False)
+    for (previous_key, _, previous), (key, line, speaker) in pairwise(rows):
+        if speaker < previous:
+            detail = f"sorts after {shortened(previous_key)}, but its speaker {shortened(speaker)} sorts before"
+            faults.add(fault, utt2spk.path, key, line, f"{detail} {shortened(previous)}")

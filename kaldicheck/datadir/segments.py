@@ -1,0 +1,127 @@
+"""The segments file, by the rules of extract-segments."""
+
+import math
+from collections.abc import MutableSequence, Sequence
+from dataclasses import dataclass
+
+from kaldicheck.datadir.faults import Fault, Faults, quoted
+from kaldicheck.datadir.keyed import KeyedFile
+from kaldicheck.datadir.matching import USABLE
+
+# The defaults of extract-segments and of Kaldi's feature programs, in seconds.
+MAX_OVERSHOOT = 0.5
+FRAME_LENGTH = 0.025
+_MIN_LENGTH = 0.1
+_TO_THE_END = -1.0
+_ROUNDING = 0.0101  # times are commonly written with two decimals
+
+
+def _segment_fault(what: str, advice: str | None = None) -> Fault:
+    return Fault("bad-segment", what, advice, noun="segment")
+
+
+_BACKWARDS = Fault("malformed-line", "a segment that starts before 0, or does not end after its start", noun="segment")
+_NO_FRAME = _segment_fault("a segment too short for one frame of 25 ms")
+_SHORT = Fault(
+    "bad-segment", "a segment under 0.1 s, which extract-segments skips by default", None, "warning", "segment"
+)
+_OPEN_END = Fault("malformed-line", f"-1 as the end of a segment: {USABLE}", severity="note")
+_HAS_CHANNEL = Fault("malformed-line", f"a fifth field, the channel: {USABLE}", severity="note")
+_BAD_CHANNEL = Fault("malformed-line", "a fifth field that is not a channel number (0, 1, ...)")
+_NO_SUCH_CHANNEL = _segment_fault("a channel that the recording does not have (the first is 0)")
+_WHICH_CHANNEL = _segment_fault(
+    "no channel given for a recording with several, which is fatal to extract-segments",
+    "pick one in wav.scp, as in 'sox FILE -t wav - remix 1 |'",
+)
+
+
+@dataclass
+class Segments:
+    """Times that were reported as unusable are NaN."""
+
+    file: KeyedFile
+    starts: Sequence[float]
+    ends: MutableSequence[float]
+
+    @property
+    def recordings(self) -> list[bytes]:
+        return self.file.columns[0]
+
+    @property
+    def channels(self) -> list[bytes]:
+        return self.file.columns[1]
+
+    def durations(self, lengths: dict[bytes, float]) -> list[float]:
+        """The seconds that extract-segments would cut, given those of the recordings that are known."""
+        if not lengths:
+            return [end - start if end > 0 else math.nan for start, end in zip(self.starts, self.ends, strict=True)]
+        durations = []
+        for recording, start, end in zip(self.recordings, self.starts, self.ends, strict=True):
+            length = lengths.get(recording, math.nan)
+            if end == _TO_THE_END or end > length:
+                end = length if start < length and end <= length + MAX_OVERSHOOT else math.nan
+            durations.append(end - start)
+        return durations
+
+
+def read_segments(file: KeyedFile, faults: Faults) -> Segments:
+    segments = Segments(file, *file.numbers)
+    open_ended = []
+    for index, (start, end) in enumerate(zip(segments.starts, segments.ends, strict=True)):
+        if start >= 0 and end - start >= _MIN_LENGTH:
+            continue
+        if start >= 0 and end == _TO_THE_END:
+            open_ended.append(file.lines[index])
+        elif fault := _BACKWARDS if start < 0 or end <= start else _length_fault(end - start):
+            faults.add(fault, file.path, file.keys[index], file.lines[index], f"from {start:.10g} to {end:.10g} s")
+            if fault is _BACKWARDS:
+                segments.ends[index] = math.nan
+    faults.add_lines(_OPEN_END, file.path, open_ended)
+    if any(segments.channels):
+        with_channel = []
+        for key, line, channel in file.rows(segments.channels):
+            if _is_channel(channel):
+                with_channel.append(line)
+            elif channel:
+                faults.add(_BAD_CHANNEL, file.path, key, line, quoted(channel))
+        faults.add_lines(_HAS_CHANNEL, file.path, with_channel)
+    return segments
+
+
+def _is_channel(field: bytes) -> bool:
+    return field.isdigit() and len(field) < 10
+
+
+def _length_fault(seconds: float) -> Fault | None:
+    seconds = round(seconds, 6)  # 0.3 - 0.2 is a little under 0.1
+    return _NO_FRAME if seconds < FRAME_LENGTH else _SHORT if seconds < _MIN_LENGTH else None
+
+
+def check_inside_recordings(segments: Segments, lengths: dict[bytes, float], source: str, faults: Faults) -> None:
+    """`source` says where these lengths of the recordings come from."""
+    outside = _segment_fault(
+        f"a segment outside its recording (by {source}), which extract-segments skips",
+        "check that the times are seconds, and that they were made for this audio",
+    )
+    what = f"a segment that ends up to 0.5 s after its recording (by {source}), which extract-segments clips"
+    clipped = Fault("bad-segment", what, severity="note", noun="segment")
+    file = segments.file
+    times = zip(segments.recordings, segments.starts, segments.ends, strict=True)
+    for index, (recording, start, end) in enumerate(times):
+        length = lengths.get(recording)
+        if length is None or math.isnan(end) or 0 < end <= length + _ROUNDING:
+            continue
+        fault = outside if start >= length or end > length + MAX_OVERSHOOT else _length_fault(length - start)
+        if fault := fault or (clipped if end > length else None):
+            detail = f"from {start:.10g} to {end:.10g} s of {quoted(recording)}, which lasts {length:.2f} s"
+            faults.add(fault, file.path, file.keys[index], file.lines[index], detail)
+
+
+def check_channels(segments: Segments, channel_counts: dict[bytes, int], faults: Faults) -> None:
+    file = segments.file
+    for (key, line, recording), channel in zip(file.rows(segments.recordings), segments.channels, strict=True):
+        count = channel_counts.get(recording)
+        if count and not channel and count > 1:
+            faults.add(_WHICH_CHANNEL, file.path, key, line, f"{quoted(recording)} has {count}")
+        elif count and _is_channel(channel) and int(channel) >= count:
+            faults.add(_NO_SUCH_CHANNEL, file.path, key, line, f"{int(channel)}, but {quoted(recording)} has {count}")

@@ -1,0 +1,185 @@
+"""Text files as people save them. Each difference is named once and undone, so that no mismatch follows from it."""
+
+import codecs
+import errno
+import os
+import re
+import shlex
+import stat
+import unicodedata
+from dataclasses import replace
+
+from kaldicheck.datadir.faults import Fault, Faults
+from kaldicheck.findings import CannotCheck, Severity
+from kaldicheck.tables.scp import BOM, how_saved
+from kaldicheck.units import size_text
+
+_LARGEST_FILE = 4 << 30
+_BLOCK = 1 << 20
+_PLAIN = bytes(range(0x20, 0x7F)) + b"\t\n"
+_HEAD = 4096
+_ZERO_WIDTH = "\u200b\u2060\ufeff"
+# Thai, Lao, Myanmar and Khmer mark the ends of words with a zero-width space.
+_UNSPACED_SCRIPT = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff]")
+# Whatever stands between the key's end and the line's end, in an scp, may belong to a real file name.
+_SCP_LINE = re.compile(rf"(\s*\S*[\s{_ZERO_WIDTH}]*)(.*[^\s{_ZERO_WIDTH}])?(.*)", re.DOTALL)
+
+
+def _saving_fault(what: str, advice: str | None, severity: Severity = "error") -> Fault:
+    return Fault("malformed-line", what, advice, severity, spoils_key=False)
+
+
+_ODD_SPACE = _saving_fault(
+    "a non-breaking or other Unicode space, which Kaldi does not split words at", "replace it with a plain space"
+)
+_INVISIBLE = _saving_fault("a zero-width space, which makes a word differ from the one it looks like", "delete it")
+_CONTROL = _saving_fault("an unprintable control character", "delete it")
+_NOT_UTF8 = _saving_fault(
+    "bytes that are not UTF-8: Latin-1, or another legacy encoding",
+    "convert the file; if it is Latin-1, with iconv -f LATIN1 -t UTF-8",
+)
+
+
+def read_regular_file(path: str, limit: int = _LARGEST_FILE) -> bytes:
+    """Raises OSError; never waits on a named pipe."""
+    status = os.stat(path)
+    if not stat.S_ISREG(status.st_mode):
+        raise OSError(errno.EINVAL, "Is a directory" if stat.S_ISDIR(status.st_mode) else "Not a regular file")
+    if status.st_size > limit:
+        raise CannotCheck(f"{path} is {size_text(status.st_size)}; the limit for this file is {size_text(limit)}")
+    with open(path, "rb") as file:
+        return file.read()
+
+
+def as_utf8(data: bytes) -> bytes | None:
+    """The text with UTF-16, UTF-32, a leading BOM and CR-only line ends undone. None if it is not text."""
+    saved = how_saved(data[:_HEAD])
+    form = saved.form if saved else None
+    if form == "gzip" or (form == "binary" and data.count(0, 0, _HEAD) > 2):  # a NUL or two is damage to a text
+        return None
+    if form in ("utf-16", "utf-32"):
+        is_unmarked_big_endian = form == "utf-16" and data[0] == 0
+        data = data.decode("utf-16-be" if is_unmarked_big_endian else form, "replace").encode()
+    return (data if b"\n" in data else data.replace(b"\r", b"\n")).removeprefix(BOM)
+
+
+def plain_lines(saved: bytes, path: str, faults: Faults, *, takes_crlf: bool, non_print: bool) -> bytes | None:
+    """The file as it was meant: no marks or odd spaces, each line ended by LF. None if it is not text at all."""
+    data, how = as_utf8(saved), how_saved(saved[:_HEAD])
+    if data is None:
+        kind = "compressed with gzip" if how and how.form == "gzip" else "binary, like an archive or a spreadsheet"
+        faults.add(_saving_fault(f"not lines of text, but {kind}", "save it as plain UTF-8 text"), path)
+        return None
+    if how and how.form not in ("bom", "binary"):
+        faults.add(_saving_fault(how.problem, how.remedy.format(shlex.quote(path))), path)
+    if saved.startswith(BOM) or (not data.isascii() and b"\n" + BOM in data):
+        data = _without_marks(BOM + data if saved.startswith(BOM) else data, path, faults)
+    if b"\r" in data:
+        data = _with_unix_line_ends(data, path, faults, takes_crlf)
+    if data and not data.endswith(b"\n"):
+        what = "no newline after the last line: the file may be cut, and `cat` would join that line to the next file"
+        advice = f"if the line is whole: echo >> {shlex.quote(path)}"
+        faults.add(_saving_fault(what, advice), path, line=data.count(b"\n") + 1)
+        data += b"\n"
+    if unusual := data.translate(None, _PLAIN):
+        data = _with_plain_characters(data, unusual, path, faults, non_print)
+    return data
+
+
+def _without_marks(data: bytes, path: str, faults: Faults) -> bytes:
+    # `cat` of files that each had a mark leaves marks on later lines too.
+    advice = rf"remove it: sed -i 's/^\xef\xbb\xbf//' {shlex.quote(path)}"
+    fault = _saving_fault("a byte order mark (BOM), which Kaldi takes for part of the key", advice)
+    for number, line in enumerate(data.split(b"\n"), 1):
+        if line.startswith(BOM):
+            faults.add(fault, path, _key_of(line[len(BOM) :]), number)
+    return data.removeprefix(BOM).replace(b"\n" + BOM, b"\n")
+
+
+def _with_unix_line_ends(data: bytes, path: str, faults: Faults, takes_crlf: bool) -> bytes:
+    advice = rf"remove it: sed -i 's/\r//g' {shlex.quote(path)}"
+    inside = _saving_fault("a carriage return (CR) inside a line, as from pasting files with CRLF line ends", advice)
+    if takes_crlf:
+        crlf = _saving_fault("Windows line ends (CRLF): Kaldi's programs cope, but awk keeps the CR", advice, "warning")
+    else:
+        crlf = _saving_fault("Windows line ends (CRLF): the CR becomes part of the last field", advice)
+    lines = data.split(b"\n")
+    ended = [number for number, line in enumerate(lines, 1) if line.endswith(b"\r")]
+    faults.add_lines(crlf, path, ended)
+    if data.count(b"\r") > len(ended):
+        faults.add_lines(inside, path, [number for number, line in enumerate(lines, 1) if b"\r" in line.rstrip(b"\r")])
+    return data.replace(b"\r\n", b"\n").replace(b"\r", b" ")
+
+
+def _with_plain_characters(data: bytes, unusual: bytes, path: str, faults: Faults, non_print: bool) -> bytes:
+    characters = unusual.decode(errors="surrogateescape")
+    is_utf8 = _is_utf8(data)
+    if is_utf8 and characters.isprintable():
+        return data
+    # `isprintable` also refuses joiners, direction marks and letters newer than this Python. Those are fine.
+    suspects = "".join(character for character in set(characters) if _fault_of(character))
+    if is_utf8 and not suspects:
+        return data
+
+    is_transcript = os.path.basename(path) == "text"
+    not_utf8 = replace(_NOT_UTF8, severity="note" if not is_transcript else "warning" if non_print else "error")
+    suspect = re.compile(f"[{re.escape(suspects)}]") if suspects else None
+    lines = data.split(b"\n")
+    for index, line in enumerate(lines):
+        try:
+            text = line.decode()
+        except UnicodeDecodeError as error:
+            byte = line[error.start : error.start + 1]
+            detail = f"byte 0x{byte.hex().upper()}, '{byte.decode('latin-1')}' in Latin-1"
+            faults.add(not_utf8, path, _key_of(line), index + 1, detail)
+            continue
+        if not (suspect and suspect.search(text)):
+            continue
+        mended, found = _mend_line(text, suspect, path.endswith(".scp"))
+        lines[index] = mended.encode()
+        for fault, character in found.items():
+            if is_transcript and non_print and fault is not _ODD_SPACE:
+                if fault is _CONTROL and character != "\0":
+                    continue
+                fault = replace(fault, severity="warning")
+            name = unicodedata.name(character, "NUL" if character == "\0" else "")
+            faults.add(fault, path, _key_of(lines[index]), index + 1, f"U+{ord(character):04X} {name}".rstrip())
+    return b"\n".join(lines)
+
+
+def _mend_line(text: str, suspect: re.Pattern[str], is_scp: bool) -> tuple[str, dict[Fault, str]]:
+    """The line without odd spaces, and the first character of each kind of fault in it."""
+    found: dict[Fault, str] = {}
+
+    def mend(match: re.Match[str]) -> str:
+        character, neighbours = match[0], match.string[max(match.start() - 1, 0) : match.end() + 1]
+        fault = _fault_of(character)
+        if not fault or (character == "\u200b" and _UNSPACED_SCRIPT.search(neighbours)):
+            return character
+        found.setdefault(fault, character)
+        return {_ODD_SPACE: " ", _INVISIBLE: ""}.get(fault, character)
+
+    if is_scp and (parts := _SCP_LINE.fullmatch(text)):
+        return suspect.sub(mend, parts[1]) + (parts[2] or "") + suspect.sub(mend, parts[3]), found
+    return suspect.sub(mend, text), found
+
+
+def _fault_of(character: str) -> Fault | None:
+    category = unicodedata.category(character)
+    if category.startswith("Z") or character in "\v\f\x85":
+        return _ODD_SPACE
+    return _INVISIBLE if character in _ZERO_WIDTH else _CONTROL if category == "Cc" else None
+
+
+def _is_utf8(data: bytes) -> bool:
+    decoder = codecs.getincrementaldecoder("utf-8")()
+    try:
+        for start in range(0, len(data), _BLOCK):
+            decoder.decode(data[start : start + _BLOCK])
+    except UnicodeDecodeError:
+        return False
+    return True  # the data ends with a newline, so no character is left half read
+
+
+def _key_of(line: bytes) -> bytes | None:
+    return next(iter(line.split(None, 1)), None)

@@ -1,0 +1,232 @@
+"""Turns batches of stages into findings, and keeps one finding for each cause."""
+
+import dataclasses
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Hashable, Sequence
+
+from kaldicheck.diagnose import losses
+from kaldicheck.diagnose.blame import Blame, assign_blame, entry_command
+from kaldicheck.diagnose.causes import find_cause
+from kaldicheck.diagnose.early_close import judge_early_close
+from kaldicheck.diagnose.evidence import Evidence
+from kaldicheck.diagnose.from_message import from_message, own_error_line
+from kaldicheck.diagnose.graph import Graph
+from kaldicheck.diagnose.space import ruled_out
+from kaldicheck.diagnose.views import pipeline_around, stage_view
+from kaldicheck.findings import MAX_LISTED_KEYS, Finding, PipeShape
+from kaldicheck.kaldi.programs import LAUNCHERS, is_shell
+from kaldicheck.stages import Stage
+
+_MAX_FINDINGS = 200
+_MAX_PIPES = 500
+_MAX_REMEMBERED = 100_000
+_SCHEDULER_CLIENTS = ("sbatch", "srun", "qsub")  # one that waits for its job exits with the job's status
+_TOLD_BY_STATUS = ("killed", "crashed", "limit-exceeded")
+
+Step = tuple[Hashable, str]  # a launcher's call, or a lone stage, and the program
+
+
+class Casebook:
+    def __init__(self, evidence: Evidence, max_loss: float = 5.0, ignore: Collection[str] = ()) -> None:
+        self._evidence = evidence
+        self._max_loss = max_loss
+        self._ignore = ignore
+        self._findings: dict[Hashable, tuple[float, Finding]] = {}
+        self._news: list[Finding] = []
+        self._blamed: set[int] = set()
+        self._jobs: set[int] = set()  # each finding's likeness with each log that it was found in, hashed
+        self._lost_keys: set[str] = set()
+        self._losses: dict[Step, list[losses.Loss]] = defaultdict(list)
+        self._totals: Counter[Step] = Counter()
+        self._pipes: dict[Hashable, PipeShape] = {}
+        self._last_error = 0.0
+        self.ignored_an_error = False
+        self.touched: list[Finding] | None = None  # if a list: gets each finding that is added, or added to
+
+    @property
+    def pipes(self) -> list[PipeShape]:
+        return list(self._pipes.values())
+
+    def findings(self) -> list[Finding]:
+        """All that was found, earliest first."""
+        for step in list(self._losses):
+            self._settle(step)
+        return [finding for _, finding in sorted(self._findings.values(), key=lambda timed: timed[0])]
+
+    def take_news(self) -> list[Finding]:
+        """The findings that are new since the last call."""
+        news, self._news = self._news, []
+        return news
+
+    def judge(self, stages: Sequence[Stage], earlier: Sequence[Stage] = ()) -> Graph:
+        """`earlier` are stages that were judged before, and may yet explain a failure among `stages`."""
+        graph = Graph([*earlier, *stages])
+        blame = assign_blame(graph)
+        failed_commands, scripts = defaultdict(list), []
+        for root in blame.roots:
+            entry = entry_command(root, graph)
+            if entry and not entry[0].failed:
+                failed_commands[entry[0].id].append((root, entry[1]))
+            elif root.id not in self._blamed and _gave_no_reason(root):
+                scripts.append(root)
+            elif root.id not in self._blamed:
+                self._add_failure(root, graph, blame)
+        self._judge_early_closes(stages, graph, blame)
+        self._count_losses([stage for stage in stages if stage.is_kaldi], failed_commands, graph, blame)
+        self._note_warnings(stages, graph, blame)
+        self._note_shapes(stages, graph)
+        ended = {stage.id for stage in stages}
+        for step in [step for step in self._totals if step[0] in ended]:
+            self._settle(step)
+        for script in scripts:  # one that gives up after a failure inside it adds nothing
+            if not self.has_error_since(script.started):
+                self._add_failure(script, graph, blame)
+        return graph
+
+    def add(self, finding: Finding, when: float) -> None:
+        program = finding.stage.program if finding.stage else None
+        if finding.severity == "error":
+            self._last_error = max(self._last_error, when)
+        if finding.code in self._ignore or program in self._ignore:
+            self.ignored_an_error |= finding.severity == "error"
+            return
+        subject = finding.path or (finding.message if finding.code in ("stage-failed", "supervision-limited") else "")
+        if finding.code in ("file-missing", "bad-audio") and finding.stage and finding.stage.log:
+            subject = finding.stage.log  # one for each utterance would be too many
+        likeness = (finding.code, finding.severity, program, re.sub(r"\d+", "", subject))
+        job = hash((likeness, finding.stage.log if finding.stage else None))
+        is_new_job = job not in self._jobs
+        if len(self._jobs) < _MAX_REMEMBERED:
+            self._jobs.add(job)
+        if likeness in self._findings:
+            self._findings[likeness] = _merged(self._findings[likeness], (when, finding), is_new_job)
+        elif len(self._findings) < _MAX_FINDINGS or (finding.severity == "error" and not self._has_error()):
+            self._findings[likeness] = (when, finding)
+            self._news.append(finding)
+        if self.touched is not None and likeness in self._findings:
+            self.touched.append(self._findings[likeness][1])
+
+    def has_error_since(self, when: float) -> bool:
+        return self._last_error > 0 and self._last_error >= when
+
+    def _has_error(self) -> bool:
+        return any(finding.severity == "error" for _, finding in self._findings.values())
+
+    def _add_failure(self, root: Stage, graph: Graph, blame: Blame) -> None:
+        if len(self._blamed) < _MAX_REMEMBERED:
+            self._blamed.add(root.id)
+        finding = find_cause(root, graph, self._evidence)
+        if entry := entry_command(root, graph):
+            losses.name_entries(finding, entry[0], [entry[1]], self._evidence)
+        self._present(finding, root, graph, blame)
+        finding.ruled_out = ruled_out(root, finding.code)
+        self.add(finding, blame.began[root.id])
+
+    def _present(self, finding: Finding, stage: Stage, graph: Graph, blame: Blame) -> None:
+        finding.stage, finding.hosts = stage_view(stage), list(filter(None, [stage.host]))
+        finding.pipeline = pipeline_around(stage, graph, blame, culprit=finding.severity != "note")
+        if not finding.evidence and finding.severity != "note" and (line := own_error_line(stage)):
+            finding.evidence = [line.quoted]
+        if stage.failed and stage.status_quote and (not finding.evidence or finding.code in _TOLD_BY_STATUS):
+            finding.evidence.append(stage.status_quote)
+        if stage.failed and not finding.evidence:
+            finding.evidence = [message.quoted for message in stage.said.messages[-1:]]
+        finding.confidence = stage.doubt or finding.confidence
+
+    def _judge_early_closes(self, stages: Sequence[Stage], graph: Graph, blame: Blame) -> None:
+        fresh = {stage.id for stage in stages}
+        for writer_id, reader in blame.closed_early.items():
+            if reader is None or writer_id not in fresh or reader.said.having("stop"):
+                continue
+            writer = graph.stages[writer_id]
+            writers = [writer, *(s for s in graph.upstream(writer) if s.failed and s.broken_pipe is not None)]
+            if any(stage.is_kaldi for stage in (writer, *graph.upstream(writer), reader)):
+                finding = judge_early_close(reader, writers, graph, self._evidence)
+                self._present(finding, reader, graph, blame)
+                self.add(finding, writer.ended)
+
+    def _count_losses(
+        self, stages: list[Stage], failed_commands: dict[int, list[tuple[Stage, str]]], graph: Graph, blame: Blame
+    ) -> None:
+        roots = {root.id for root in blame.roots} - {c.id for commands in failed_commands.values() for c, _ in commands}
+        measured: dict[int, losses.Loss] = {}
+        for stage in stages:
+            if stage.failed or (roots and any(writer.id in roots for writer in graph.upstream(stage))):
+                continue
+            if loss := losses.measure_loss(stage, failed_commands.get(stage.id, []), graph, self._evidence):
+                measured[stage.id] = loss
+            if damage := losses.cut_audio(stage, self._evidence):
+                self._present(damage, stage, graph, blame)
+                self.add(damage, stage.ended)
+            total = loss.total if loss else stage.said.done
+            if total or loss:
+                self._totals[_step(stage)] += total or 0
+        for stage_id, loss in measured.items():
+            stage = graph.stages[stage_id]
+            inherited = [measured[writer.id].lost for writer in graph.upstream(stage) if writer.id in measured]
+            if loss.lost == 0 or (
+                inherited and (None in inherited or (loss.lost or 0) <= sum(filter(None, inherited)))
+            ):
+                continue
+            self._present(loss.reason, loss.culprit, graph, blame)
+            self._losses[_step(stage)].append(loss)
+
+    def _settle(self, step: Step) -> None:
+        """Kaldi's scripts tolerate a loss over a whole step, so one job's share is not judged alone."""
+        found, total = self._losses.pop(step, []), self._totals.pop(step, 0)
+        if not found:
+            return
+        finding = losses.describe(found, total or None, self._max_loss)
+        finding.jobs = len(found) if len(found) > 1 else None
+        if finding.keys and self._lost_keys.issuperset(finding.keys) and finding.code == "records-lost":
+            return  # a later step misses what an earlier one lost
+        if len(self._lost_keys) < _MAX_REMEMBERED:
+            self._lost_keys.update(key for loss in found for key in loss.reason.keys)
+        self.add(finding, min(loss.culprit.ended for loss in found))
+
+    def count_unread(self, launcher: int, program: str, done: int, failed: int) -> None:
+        """Add the tally of a job that is like others of its step, and was not judged itself."""
+        if found := self._losses.get((launcher, program)):
+            self._totals[launcher, program] += done + failed
+            if failed:
+                found.append(dataclasses.replace(found[0], lost=failed, total=done + failed))
+
+    def _note_warnings(self, stages: Sequence[Stage], graph: Graph, blame: Blame) -> None:
+        for stage in stages:
+            for message in stage.said.having("warn"):
+                finding = from_message(stage, message)
+                finding.severity, finding.evidence = "warning", [message.quoted]
+                self._present(finding, stage, graph, blame)
+                self.add(finding, stage.ended)
+
+    def _note_shapes(self, stages: Sequence[Stage], graph: Graph) -> None:
+        for stage in sorted(stages, key=lambda stage: stage.id):
+            if stage.first_key is not None and len(self._pipes) < _MAX_PIPES:
+                reader = next((reader.program for reader in graph.readers(stage)), None)
+                shape = PipeShape(stage.program, reader, stage.dim, stage.first_key)
+                self._pipes.setdefault((shape.writer, shape.reader, shape.dim), shape)
+
+
+def _gave_no_reason(stage: Stage) -> bool:
+    """Whether this passes on what failed inside it, as a script does, and names no cause of its own."""
+    has_reason = any(message.kind != "jobs-failed" for message in stage.said.having("cause", "write"))
+    passes_on = is_shell(stage.argv) or stage.program in LAUNCHERS or stage.program in _SCHEDULER_CLIENTS
+    return passes_on and stage.executed and not (stage.signal or has_reason)
+
+
+def _step(stage: Stage) -> Step:
+    return stage.id if stage.launcher is None else stage.launcher, stage.program
+
+
+def _merged(old: tuple[float, Finding], new: tuple[float, Finding], is_new_job: bool) -> tuple[float, Finding]:
+    """Show the earliest case, unless only a later one has the shapes of its pipes."""
+    (when, kept), (_, other) = sorted((old, new), key=lambda timed: timed[0])
+    if any(view.dim for view in other.pipeline) and not any(view.dim for view in kept.pipeline):
+        kept, other = other, kept
+    kept.keys = list(dict.fromkeys([*kept.keys, *other.keys]))[:MAX_LISTED_KEYS]
+    kept.hosts = list(dict.fromkeys([*kept.hosts, *other.hosts]))[:MAX_LISTED_KEYS]
+    kept.jobs = (old[1].jobs or 1) + (new[1].jobs or 1) if is_new_job else old[1].jobs
+    if not is_new_job and len(kept.keys) > (kept.count or 0):
+        kept.count = len(kept.keys)
+    return when, kept

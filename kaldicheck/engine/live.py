@@ -1,0 +1,164 @@
+"""Watches one supervised command: passes its stages to the judge, looks out for stalls, and tells the news."""
+
+import time
+from collections.abc import Callable, Collection
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from kaldicheck.findings import CannotCheck, Finding, Report, StageView
+from kaldicheck.host.environ import original_environ
+from kaldicheck.host.free_space import space_warnings
+from kaldicheck.kaldi.programs import SUBMITTERS
+from kaldicheck.stages import Stage, signal_name
+from kaldicheck.supervise.job import SignalState
+from kaldicheck.supervise.open_stages import Batch
+from kaldicheck.supervise.session import Session, Supervisor, internal_error
+
+if TYPE_CHECKING:
+    from kaldicheck.engine.live_diagnosis import Judge
+    from kaldicheck.engine.polling import Lookout
+
+# A command that ends within this time after a failure gets one report, and no announcement before it.
+_ANNOUNCE_AFTER = 1.0
+# Failures this long before and after Ctrl-C or SIGTERM are its doing.
+_INTERRUPTION = (0.2, 10.0)
+
+
+class Settings(NamedTuple):
+    max_loss: float = 5.0
+    ignore: Collection[str] = ()
+    verify: bool = True
+    fail_fast: bool = False
+    stall: float = 600.0
+    kill_stalled: bool = False
+    on_finding: Callable[[Finding], None] | None = None
+    on_pipeline: Callable[[list[StageView]], None] | None = None
+    on_tick: Callable[[], None] | None = None
+
+
+class Watch:
+    def __init__(self, argv: list[str], settings: Settings) -> None:
+        self.session = Session(argv, self, settings.fail_fast, with_usage=bool(settings.on_pipeline))
+        self._settings = settings
+        self.news: list[Finding] = []  # the errors and warnings so far, before their counts are final
+        self._notes: dict[str, Finding] = {}  # about the host and the supervision, by message
+        self._to_announce: list[tuple[float, Finding]] = []
+        self._stopped_for: Literal["fail-fast", "stalled"] | None = None
+        # Both load much that a short, healthy command never needs.
+        self._judge: Judge | None = None
+        self._lookout: Lookout | None = None
+
+    def run(self, supervisor: Supervisor, on_start: Callable[[], None] | None) -> Report:
+        with SignalState() as signals:
+            for warning in space_warnings([".", "/tmp"]):
+                self.note(warning)
+            try:
+                self.session.start(original_environ(), signals, supervisor)
+            except OSError as error:
+                raise CannotCheck(f"cannot start {self.session.command.argv[0]}: {error.strerror}") from error
+            if on_start:
+                on_start()
+            self.session.wait()
+            return self.report()
+
+    def note(self, finding: Finding) -> None:
+        program = finding.stage.program if finding.stage else None
+        ignored = finding.code in self._settings.ignore or program in self._settings.ignore
+        if ignored or self._notes.setdefault(finding.message, finding) is not finding:
+            return
+        if finding.severity != "note":
+            self.news.append(finding)
+        if self._settings.on_finding:
+            self._settings.on_finding(finding)
+
+    def batch(self, batch: Batch) -> None:
+        telling = any(stage.failed or stage.is_kaldi or stage.program in SUBMITTERS for stage in batch.stages)
+        if not (telling or self._settings.on_pipeline) or any(map(self._was_interrupted, batch.stages)):
+            return
+        if self._judge is None:
+            from kaldicheck.engine.live_diagnosis import Judge
+
+            self._judge = Judge(self._settings.max_loss, self._settings.ignore, self._settings.verify)
+        graph = self._judge.batch(batch, sees_all=self.session.supervisor == "trace")
+        if self._settings.on_pipeline:
+            from kaldicheck.diagnose.views import pipelines
+
+            for pipeline in pipelines(batch.stages, graph):
+                self._settings.on_pipeline(pipeline)
+        self._take_news(self._judge)
+
+    def tick(self) -> None:
+        if self._judge:
+            self._judge.collect_verified()
+            self._take_news(self._judge)
+        if self.session.command.ended or self._stopped_for:
+            return
+        if self._settings.on_tick:
+            self._settings.on_tick()
+        while self._to_announce and self._to_announce[0][0] < time.monotonic() and self._settings.on_finding:
+            self._settings.on_finding(self._to_announce.pop(0)[1])
+        if self._lookout is None:
+            from kaldicheck.engine.polling import Lookout
+
+            self._lookout = Lookout(self._settings.stall, self._notes.values())
+        for finding in self._lookout.poll(self.session):
+            fatal = finding.code == "stalled" and self._settings.kill_stalled
+            finding.severity = "error" if fatal else finding.severity
+            self.note(finding)
+            if fatal and finding.message in self._notes:
+                self._stop("stalled")
+
+    def _take_news(self, judge: "Judge") -> None:
+        for finding in judge.casebook.take_news():
+            if finding.severity != "note":
+                self.news.append(finding)
+            if finding.severity == "error" and self._settings.fail_fast:
+                self._stop("fail-fast")
+            elif finding.severity == "error" or (finding.severity == "note" and finding.evidence):
+                self._to_announce.append((time.monotonic() + _ANNOUNCE_AFTER, finding))
+
+    def _stop(self, reason: Literal["fail-fast", "stalled"]) -> None:
+        if not self._stopped_for and any(stage.is_command for stage in self.session.ledger.live_stages()):
+            self._stopped_for = reason
+            self.session.end_job()
+
+    def _was_interrupted(self, stage: Stage) -> bool:
+        if self.session.ending_since is not None and stage.ended >= self.session.ending_since:
+            return True
+        if not stage.failed or not (interruption := self.session.job.interrupted):
+            return False
+        return -_INTERRUPTION[0] < stage.ended - interruption[1] < _INTERRUPTION[1]
+
+    def report(self) -> Report:
+        """Call this once the session is over."""
+        findings, pipes = [], []
+        try:
+            if self._judge:
+                self._judge.collect_verified(wait=not self.session.job.interrupted)
+                findings, pipes = self._judge.casebook.findings(), self._judge.casebook.pipes
+        except Exception as error:
+            self.note(internal_error(error))
+        command = self.session.command
+        findings += self._notes.values()
+        if command.failed and not any(finding.severity == "error" for finding in findings):
+            findings += self._bare_failure(command)
+        facts = {
+            "command": command.argv,
+            "exit_code": command.exit_code,
+            "signal": command.signal,
+            "interrupted": self._was_interrupted(command) and not self._stopped_for,
+            "stopped_for": self._stopped_for,
+            "seconds": round(command.ended - command.started, 3),
+            "supervisor": self.session.supervisor,
+            "processes": self.session.processes,
+        }
+        return Report(findings, pipes=pipes, facts=facts)
+
+    def _bare_failure(self, command: Stage) -> list[Finding]:
+        """Whatever else went wrong, a failed command never gets a clean report unless the user asked for that."""
+        view = StageView(command.program, command.argv, status=command.status_text)
+        if self._was_interrupted(command) and self.session.job.interrupted:
+            message = f"the command was interrupted by {signal_name(self.session.job.interrupted[0])}"
+            return [Finding("killed", "error", message, stage=view)]
+        if self._judge and self._judge.casebook.ignored_an_error:
+            return []
+        return [Finding("stage-failed", "error", f"{command.program} failed ({command.status_text})", stage=view)]

@@ -1,0 +1,100 @@
+"""Judges the stages of a running command as they end."""
+
+import contextlib
+import os
+import re
+from collections.abc import Collection
+
+from kaldicheck.diagnose.diagnoser import Casebook
+from kaldicheck.diagnose.graph import Graph
+from kaldicheck.engine.file_evidence import FileEvidence
+from kaldicheck.engine.read_back import Verifier
+from kaldicheck.findings import Finding
+from kaldicheck.kaldi.programs import SUBMITTERS
+from kaldicheck.logs.transcript import transcribe
+from kaldicheck.stages import Stage
+from kaldicheck.supervise.observe import signature
+from kaldicheck.supervise.open_stages import Batch
+from kaldicheck.tables.peek import peek_record
+
+_CHUNK = 1 << 20
+_MAX_LOG_BYTES = 512 << 20
+_MAX_KEPT_BYTES = 4 << 20
+_SAME_END = 256
+_CLOCK_SKEW = 0.5
+
+
+class Judge:
+    def __init__(self, max_loss: float, ignore: Collection[str], verify: bool) -> None:
+        self.casebook = Casebook(FileEvidence(), max_loss, ignore)
+        self.verifier = Verifier() if verify else None
+        self._max_loss = max_loss
+
+    def batch(self, batch: Batch, sees_all: bool) -> Graph:
+        """Without `sees_all`, as under wrappers, only some of the processes are in the batch."""
+        for stage in batch.stages:
+            if stage.first_output and (record := peek_record(stage.first_output)):
+                stage.first_key, stage.dim = record.key, record.dim
+            stage.first_output = b""
+            if stage.is_kaldi:
+                _read_whole_log(stage)
+        transcribe(stage for stage in batch.stages if stage.failed or stage.is_kaldi)
+        if not sees_all:
+            from kaldicheck.logs.stages.unwrapped import add_unseen
+
+            add_unseen(batch.stages)
+        for stage in batch.stages:
+            unexplained = not sees_all and stage.failed and not self.casebook.has_error_since(stage.started)
+            if stage.executed and (stage.program in SUBMITTERS or (stage.program == "run.pl" and unexplained)):
+                self._read_logs(stage)
+        graph = self.casebook.judge(batch.stages, batch.earlier)
+        if self.verifier:
+            self.verifier.submit(batch.stages, graph)
+        return graph
+
+    def _read_logs(self, launcher: Stage) -> None:
+        """Of jobs that were out of sight, there are only the logs, and the records of `kaldicheck cmd`."""
+        from kaldicheck.cluster.wrapping import unwrapped
+        from kaldicheck.engine.finished_jobs import Review
+        from kaldicheck.kaldi.launchers import parse_call
+
+        if not (call := parse_call(launcher.argv)):
+            return
+        if not call.is_local and not unwrapped(" ".join(call.words))[1]:
+            message = f"the jobs that {call.launcher} submitted ran out of sight, so only their logs were read"
+            advice = f'put "kaldicheck cmd" in front of {call.launcher} in cmd.sh to supervise them on their nodes'
+            self.casebook.add(Finding("supervision-limited", "note", message, advice), launcher.ended)
+        review = Review(self._max_loss, directory=launcher.cwd)
+        review.read(log for log in call.logs if _is_newer(os.path.join(launcher.cwd or "", log), launcher.started))
+        for finding in review.findings():
+            if launcher.failed or finding.code != "unfinished":
+                self.casebook.add(finding, launcher.ended)
+
+    def collect_verified(self, wait: bool = False) -> None:
+        if self.verifier:
+            for when, finding in self.verifier.results(wait):
+                self.casebook.add(finding, when)
+
+
+def _is_newer(path: str, time: float) -> bool:
+    found = signature(path)
+    return found is not None and found[2] / 1e9 > time - _CLOCK_SKEW
+
+
+def _read_whole_log(stage: Stage) -> None:
+    """The supervisor keeps only the two ends of a long log. The warnings that name lost records are in between."""
+    start, end = stage.log_span or (0, 0)
+    if not stage.log or not len(stage.stderr) < end - start < _MAX_LOG_BYTES:
+        return
+    own = re.compile(rb"(?:WARNING|ERROR|ASSERTION_FAILED) \(" + re.escape(os.fsencode(stage.program)) + rb"[\[:].*\n")
+    with contextlib.suppress(OSError), open(stage.log, "rb") as log:
+        if os.pread(log.fileno(), _SAME_END, end - _SAME_END) != stage.stderr[-_SAME_END:]:
+            return  # it has been written again since
+        log.seek(start)
+        found = bytearray()
+        while log.tell() < end and len(found) < _MAX_KEPT_BYTES:
+            chunk = log.read(min(_CHUNK, end - log.tell()))
+            if not chunk:
+                return
+            found += b"".join(own.findall(chunk + (log.readline(_CHUNK) if log.tell() < end else b"")))
+        stage.stderr = bytes(found) + (own.sub(b"", stage.stderr) if log.tell() >= end else stage.stderr)

@@ -1,0 +1,54 @@
+"""Supervises one job on the node where it runs, and keeps its record."""
+
+import os
+import time
+from collections.abc import Callable
+
+from kaldicheck.cluster.record import JobRecord, write_record
+from kaldicheck.engine.live import Settings, Watch
+from kaldicheck.findings import Report
+from kaldicheck.kaldi.programs import is_shell
+from kaldicheck.supervise import procfs
+from kaldicheck.supervise.session import Supervisor
+
+_HEARTBEAT = 30.0
+
+
+def run_job(
+    argv: list[str],
+    call: str,
+    job: int | None,
+    settings: Settings,
+    supervisor: Supervisor,
+    on_start: Callable[[], None],
+) -> Report:
+    log = procfs.link(os.getpid(), "fd/2")
+    deadline = os.environ.get("SLURM_JOB_END_TIME", "")
+    record = JobRecord(call, os.uname().nodename, time.time(), time.time(), job)
+    record.scheduler_id = os.environ.get("SLURM_JOB_ID") or os.environ.get("JOB_ID") or os.environ.get("PBS_JOBID")
+    record.deadline = float(deadline) if deadline.isdecimal() else None
+
+    def keep() -> None:
+        record.updated = time.time()
+        if procfs.is_file(log):
+            write_record(record, log)
+
+    def keep_up() -> None:
+        # A scheduler leaves no time between its signal and its kill, so news is written as it comes.
+        stages = watch.session.ledger.live_stages()
+        running = list(dict.fromkeys(stage.program for stage in stages if not is_shell(stage.argv)))[:20]
+        is_due = time.time() > record.updated + _HEARTBEAT or (running and not record.running)
+        if is_due or len(watch.news) > len(record.findings):
+            record.running, record.findings = running, list(watch.news)
+            keep()
+
+    watch = Watch(argv, settings._replace(on_tick=keep_up))
+    keep()
+    report = watch.run(supervisor, on_start)
+    interruption = watch.session.job.interrupted if report.facts["interrupted"] else None
+    if interruption:
+        record.signal, record.findings = interruption[0], list(watch.news)
+    elif report.facts["supervisor"] != "none":
+        record.finished, record.running, record.findings = True, [], report.findings
+    keep()
+    return report

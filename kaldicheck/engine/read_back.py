@@ -1,0 +1,133 @@
+"""Reads back, on a thread of its own, the archives that Kaldi stages wrote."""
+
+import os
+import re
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+from kaldicheck.diagnose.blame import Blame
+from kaldicheck.diagnose.graph import Graph
+from kaldicheck.diagnose.inputs import find_fault
+from kaldicheck.diagnose.views import pipeline_around, stage_view
+from kaldicheck.engine.file_evidence import FileEvidence
+from kaldicheck.findings import Finding, StageView
+from kaldicheck.kaldi.command import files_written_by
+from kaldicheck.stages import Stage
+from kaldicheck.supervise.observe import redirected_archive, signature
+from kaldicheck.supervise.session import internal_error
+from kaldicheck.units import counted
+
+_SECONDS_A_TABLE = 20.0
+_SECONDS_AT_THE_END = 10.0
+_MAX_QUEUED = 2000
+# In a build without assertions, this sums up features of different dimensions without a word.
+_MIXES_DIMENSIONS = "compute-cmvn-stats"
+# The log of a probability of zero is -inf, and no fault.
+_WRITES_LOGS = re.compile(r"likes|nnet.*-(?:forward|compute)|logprob|matrix$|-gop")
+
+
+class _Task(NamedTuple):
+    when: float  # the end of the stage that it is about
+    check: Callable[[], Finding | None]
+
+
+class Verifier:
+    def __init__(self) -> None:
+        self._queue: deque[_Task] = deque()
+        self._found: deque[tuple[float, Finding]] = deque()
+        self._lock = threading.Lock()
+        self._worker: threading.Thread | None = None
+        self._unfinished = 0
+        self._evidence = FileEvidence()
+
+    def submit(self, stages: list[Stage], graph: Graph) -> None:
+        for stage in stages:
+            if stage.program == _MIXES_DIMENSIONS and not stage.failed:
+                self._enqueue(_Task(stage.ended, partial(self._verify_input, stage)))
+            archives = [files[0] for word in stage.argv if (files := files_written_by(word.rpartition("=")[2]))]
+            archives += filter(None, [redirected_archive(stage)])
+            for path in archives if stage.written and not stage.failed else ():
+                if path in stage.written and stage.written[path][1]:
+                    around = graph.upstream(stage), pipeline_around(stage, graph, Blame())
+                    self._enqueue(_Task(stage.ended, partial(self._verify_output, stage, path, *around)))
+
+    def results(self, wait: bool) -> list[tuple[float, Finding]]:
+        """What was found since the last call, each with its stage's end. `wait` is for the last call."""
+        if wait and (worker := self._worker):
+            worker.join(_SECONDS_AT_THE_END)
+        if wait and (left := self._unfinished + len(self._queue)):
+            self._queue.clear()
+            message = f"{counted(left, 'table')} that stages wrote could not be read back to the end in time"
+            self._found.append(
+                (time.time(), Finding("unchecked", "note", message, "`kaldicheck ark` reads a whole table"))
+            )
+        return [self._found.popleft() for _ in range(len(self._found))]
+
+    def _enqueue(self, task: _Task) -> None:
+        with self._lock:
+            if len(self._queue) >= _MAX_QUEUED:
+                self._unfinished += 1
+                return
+            self._queue.append(task)
+            if self._worker is None:
+                self._worker = threading.Thread(target=self._work, daemon=True)
+                self._worker.start()
+
+    def _work(self) -> None:
+        while True:
+            with self._lock:
+                if not self._queue:
+                    self._worker = None
+                    return
+                task = self._queue[0]
+            try:
+                finding = task.check()
+            except Exception as error:
+                finding = internal_error(error)
+            if finding:
+                self._found.append((task.when, finding))
+            if self._queue:
+                self._queue.popleft()
+
+    def _verify_input(self, stage: Stage) -> Finding | None:
+        # Global statistics are no table, so they are not read back.
+        codes = ["dimension-mismatch", *([] if files_written_by(stage.argv[-1]) else ["non-finite"])]
+        if fault := find_fault([stage], codes, self._evidence):
+            fault.message = f"{stage.program} exited 0, but in what it read {fault.message}"
+            fault.stage = stage_view(stage)
+        return fault
+
+    def _verify_output(
+        self, stage: Stage, path: str, upstream: list[Stage], pipeline: list[StageView]
+    ) -> Finding | None:
+        from kaldicheck.tables.scan import ScanOptions, scan_table
+
+        def unchanged() -> bool:
+            return signature(os.path.join(stage.cwd or "", path)) == stage.written[path]
+
+        if not unchanged():
+            return None
+        options = ScanOptions(
+            cwd=stage.cwd,
+            quick=bool(_WRITES_LOGS.search(stage.program)),
+            certain_only=True,
+            deadline=time.monotonic() + _SECONDS_A_TABLE,
+        )
+        result = scan_table(f"ark:{path}", options)
+        self._unfinished += not result.complete and result.opened
+        # The script may print into a redirected file too, which is no damage to the stage's part of it.
+        codes = ("non-finite",) if path == stage.stdout_file else ("table-truncated", "non-finite")
+        fault = next((f for f in result.findings if f.severity == "error" and f.code in codes), None)
+        if fault is None or not unchanged():
+            return None
+        fault.message = f"{stage.program} exited 0, but in what it wrote {fault.message}"
+        fault.stage, fault.pipeline, fault.evidence = stage_view(stage), pipeline, []
+        if fault.code == "non-finite" and (source := find_fault([stage, *upstream], [fault.code], self._evidence)):
+            source.message = f"{source.message}; {stage.program} passed that on to {path}"
+            source.stage, source.pipeline = fault.stage, fault.pipeline
+            return source
+        return fault

@@ -1,0 +1,105 @@
+"""Compares a health check with the earlier ones: what is new, what has recovered, which disk is filling."""
+
+import re
+import time
+from dataclasses import dataclass, field
+
+from kaldicheck.findings import Finding
+from kaldicheck.health.directories import Place
+from kaldicheck.health.state import History, Trend, kept_history
+from kaldicheck.host.thresholds import fill_rate, place_text
+from kaldicheck.stages import DiskState
+from kaldicheck.units import duration_text, size_text
+
+_HOUR = 3600
+_HORIZON = 6 * _HOUR
+_WINDOW = 2 * _HOUR
+_OLDEST = 72 * _HOUR  # a seldom check keeps its last samples even though they are outside the window
+_MOST_SAMPLES = 240
+# Over a short time only a large loss is a trend: any burst of writes would "fill the disk within hours".
+_SHORTEST_TREND = 600
+_LARGE_LOSS = 0.05
+_FIGURES = re.compile(r"\d[\d.,]*(?: [KMGTP]?i?B)?")
+
+
+@dataclass
+class Comparison:
+    findings: list[Finding] = field(default_factory=list)  # those that only the history shows
+    new: list[str] = field(default_factory=list)  # messages of alarms that began or changed severity
+    recovered: list[str] = field(default_factory=list)
+
+
+def compare(path: str, places: list[Place], findings: list[Finding], checked: float) -> Comparison:
+    """Record the check made at the time `checked` in the state file, and say how it differs from the last."""
+    with kept_history(path) as history:
+        if checked < history.checked <= time.time():  # a later check has overtaken this one, and has spoken
+            return Comparison()
+        result = Comparison(_filling_disks(history, places, findings, checked))
+        every = findings + result.findings
+        alarms = {
+            _subject(found): found for level in ("warning", "error") for found in every if found.severity == level
+        }
+        for subject, finding in alarms.items():
+            if subject not in history.alarms or history.alarms[subject][0] != finding.severity:
+                result.new.append(finding.message)
+        gone = {subject: alarm for subject, alarm in history.alarms.items() if subject not in alarms}
+        unknown = {subject: alarm for subject, alarm in gone.items() if _overshadowed(subject, findings)}
+        result.recovered = [message for subject, (_, message) in gone.items() if subject not in unknown]
+        history.alarms = unknown | {subject: (found.severity, found.message) for subject, found in alarms.items()}
+        history.checked = checked
+        if history.damaged_copy:
+            message = (
+                f"{path} was no readable state file and is started afresh; its content is in {history.damaged_copy}"
+            )
+            result.findings.append(Finding("state-reset", "note", message, path=path))
+        return result
+
+
+def _subject(finding: Finding) -> str:
+    """What an alarm is about, without the figures that differ at every check."""
+    if finding.stage:
+        return f"{finding.code} stage {' '.join(finding.stage.argv)}"
+    return f"{finding.code} {finding.path or _FIGURES.sub('', finding.message)}"
+
+
+def _overshadowed(subject: str, findings: list[Finding]) -> bool:
+    """What is out of sight has not recovered, nor has a filling disk that is now full."""
+    about = subject.partition(" ")[2]
+    hiding = ["mount-dead", "file-missing", "not-checked"]
+    if subject.startswith("disk-filling"):
+        hiding += ["disk-full", "tmp-full"]
+    blind = [found for found in findings if found.code in hiding and found.severity != "note"]
+    return any(found.path == about if found.path else not about.startswith("/") for found in blind)
+
+
+def _filling_disks(history: History, places: list[Place], findings: list[Finding], now: float) -> list[Finding]:
+    disks = {place.disk.mount: place.disk for place in reversed(places) if place.disk and place.disk.total}
+    full = {finding.path for finding in findings if finding.severity == "error"}
+    warnings = []
+    for mount, disk in disks.items():
+        old = history.trends.get(mount)
+        samples = [*_recent(old.samples if old and old.total == disk.total else [], now), (now, disk.free)]
+        history.trends[mount] = Trend(disk.total, samples)
+        # Once given, the warning ends only at twice the horizon, or an uneven job would send mail at every check.
+        horizon = _HORIZON * (2 if f"disk-filling {disk.path}" in history.alarms else 1)
+        if disk.path not in full and (warning := _filling(disk, samples, horizon)):
+            warnings.append(warning)
+    history.trends = {mount: trend for mount, trend in history.trends.items() if _recent(trend.samples, now + 1)}
+    return warnings
+
+
+def _recent(samples: list[tuple[float, int]], now: float) -> list[tuple[float, int]]:
+    past = [sample for sample in samples if now - _OLDEST < sample[0] < now]
+    return ([sample for sample in past[:-2] if sample[0] > now - _WINDOW] + past[-2:])[-_MOST_SAMPLES:]
+
+
+def _filling(disk: DiskState, samples: list[tuple[float, int]], horizon: float) -> Finding | None:
+    span, lost = samples[-1][0] - samples[0][0], samples[0][1] - disk.free
+    rate = fill_rate(samples)
+    if rate * horizon <= disk.free or (span < _SHORTEST_TREND and lost < disk.total * _LARGE_LOSS):
+        return None
+    message = (
+        f"{place_text(disk)} will be full in about {duration_text(disk.free / rate)}:"
+        f" it lost {size_text(lost)} in the last {duration_text(span)}, and has {size_text(disk.free)} left"
+    )
+    return Finding("disk-filling", "warning", message, "free some space, or stop what writes there", path=disk.path)

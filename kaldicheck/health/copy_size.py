@@ -1,0 +1,87 @@
+"""The size of the archive that nnet1's `--copy-feats true` writes: `copy-feats --compress=true scp:feats.scp`."""
+
+import contextlib
+import os
+import random
+import shlex
+import time
+from typing import BinaryIO
+
+from kaldicheck.findings import CannotCheck
+from kaldicheck.kaldi.specifier import parse_rxfilename
+from kaldicheck.tables.formats.binary import compressed_size
+from kaldicheck.tables.formats.records import Damage
+from kaldicheck.tables.objects import HEAD, Reading, read_object
+from kaldicheck.tables.scp import Line, LineTooLong, how_saved, read_lines
+from kaldicheck.tables.source import FileSource
+from kaldicheck.units import counted, size_text
+
+_SAMPLE = 5000
+_MOST_ROWS_FOR_CM2 = 8  # Kaldi stores so short a matrix in two bytes a value
+_FRAMING = len(" \0B ") + 16  # around the encoding's name: separators, the binary mark and the header
+
+
+def copy_size(data_dir: str, seconds: float) -> tuple[int, str]:
+    """The bytes, and a line that explains them. Exact for a small table, else estimated from a random sample."""
+    scp, start = os.path.join(data_dir, "feats.scp"), time.monotonic()
+    try:
+        with open(scp, "rb") as file:
+            if (saved := how_saved(file.peek(4096))) and not saved.readable:
+                raise CannotCheck(f"{scp} {saved.problem}; {saved.remedy.format(shlex.quote(scp))}")
+            sample, utterances = _sample_lines(file, start + seconds / 2)
+    except OSError as error:
+        raise CannotCheck(f"cannot read {scp}: {error.strerror}") from error
+    except LineTooLong as error:
+        raise CannotCheck(f"{scp}: {error}") from error
+    if not sample:
+        raise CannotCheck(f"{scp} is empty")
+    sizes = []
+    for line in sample:
+        sizes.append(_record_size(line, scp))
+        if time.monotonic() > start + seconds:
+            break
+    size = sum(sizes) * utterances // len(sizes)
+    basis = counted(utterances, "utterance")
+    if len(sizes) < utterances:
+        basis = f"an estimate from {len(sizes):,} of about {basis}"
+    return size, f"nnet1's compressed copy of {data_dir} takes {size_text(size)} ({basis})"
+
+
+def _sample_lines(file: BinaryIO, deadline: float) -> tuple[list[Line], int]:
+    """Some lines in random order, and the number of all; that is scaled up from the part read if time runs out."""
+    dice = random.Random(0)
+    sample: list[Line] = []
+    count = 0
+    for line in read_lines(file):
+        if not line.key:
+            continue
+        count += 1
+        if count <= _SAMPLE:
+            sample.append(line)
+        elif (slot := dice.randrange(count)) < _SAMPLE:
+            sample[slot] = line
+        elif time.monotonic() > deadline:
+            count = count * os.fstat(file.fileno()).st_size // file.tell()
+            break
+    dice.shuffle(sample)
+    return sample, count
+
+
+def _record_size(line: Line, scp: str) -> int:
+    where, name = f"{scp}, line {line.number:,}", parse_rxfilename(line.value)
+    if name.path is None:
+        problem = name.problem or "names no file, and commands are not run for this; give the size with --need"
+        raise CannotCheck(f"{where}: {line.key} {problem}")
+    try:
+        with contextlib.closing(FileSource(os.open(name.path, os.O_RDONLY), pulse=lambda: None)) as source:
+            offset = name.offset or 0
+            record = read_object(source, offset, source.read(offset, HEAD), Reading(quick=True), name.range)
+    except OSError as error:
+        hint = "" if os.path.isabs(name.path) else " (run this where the recipe runs: the path is relative)"
+        raise CannotCheck(f"{where}: cannot read {name.path}: {error.strerror}{hint}") from error
+    except Damage as damage:
+        raise CannotCheck(f"{where}: {line.key} {damage}") from damage
+    if "matrix" not in record.kinds:
+        raise CannotCheck(f"{where}: {line.key} is not a matrix")
+    encoding = "CM" if record.rows > _MOST_ROWS_FOR_CM2 else "CM2"
+    return len(os.fsencode(line.key)) + _FRAMING + len(encoding) + compressed_size(encoding, record.rows, record.dim)

@@ -1,0 +1,1 @@
+"""Facts about Kaldi, with no I/O: specifiers, programs, command lines and launchers."""

@@ -1,0 +1,51 @@
+"""The command line of run.pl and its relatives: LAUNCHER [OPTIONS] [NAME=FIRST:LAST] [OPTIONS] LOG WORD..."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from kaldicheck.kaldi.programs import program_name
+
+_RANGE = re.compile(r"(\w+)=(\d{1,9})(?::(\d{1,9}))?", re.ASCII)
+_VALUES = {"-V": 0, "-pe": 2}  # every other option takes one
+
+
+@dataclass(frozen=True)
+class Call:
+    launcher: str  # its base name; behind retry.pl, that of the one that is retried
+    head: list[str]  # up to and with LOG
+    words: list[str]
+    name: str | None  # stands for the job's number, wherever it occurs
+    numbers: range
+
+    @property
+    def is_local(self) -> bool:
+        return self.launcher == "run.pl"
+
+    @property
+    def logs(self) -> list[str]:
+        log = self.head[-1]
+        return list(dict.fromkeys(log.replace(self.name, str(n)) for n in self.numbers)) if self.name else [log]
+
+
+def parse_call(argv: Sequence[str]) -> Call | None:
+    """None if there is no job in it: the launcher then says what is wrong."""
+    name = program_name(argv)  # an interpreter may stand in front of it
+    start = next(place for place, word in enumerate(argv) if os.path.basename(word) == name)
+    while argv[start:] and os.path.basename(argv[start]) == "retry.pl":
+        start += 3 if "--num-tries" in argv[start + 1 : start + 2] else 1
+    position, job_name, numbers = start + 1, None, range(1, 2)
+    while position < len(argv):
+        if argv[position].startswith("-"):
+            position += 1 + _VALUES.get(argv[position], 1)
+        elif match := _RANGE.fullmatch(argv[position]):
+            job_name, numbers = match[1], range(int(match[2]), int(match[3] or match[2]) + 1)
+            position += 1
+        else:
+            break
+    if position + 1 >= len(argv):
+        return None
+    return Call(
+        os.path.basename(argv[start]), list(argv[: position + 1]), list(argv[position + 1 :]), job_name, numbers
+    )

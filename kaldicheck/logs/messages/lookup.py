@@ -1,0 +1,44 @@
+"""Looks a line up in the catalogue of messages, which serves `run` and `explain` alike."""
+
+import functools
+import re
+import shlex
+from collections import defaultdict
+from collections.abc import Iterable
+
+from kaldicheck.logs.lines import Line
+from kaldicheck.logs.messages import kaldi, schedulers, system, trainers
+from kaldicheck.logs.messages.entry import Entry
+from kaldicheck.stages import Message
+
+ENTRIES = [*trainers.ENTRIES, *schedulers.ENTRIES, *kaldi.ENTRIES, *system.ENTRIES]
+TRAINER_KINDS = frozenset(entry.kind for entry in trainers.ENTRIES)
+SCHEDULER_KINDS = frozenset(entry.kind for entry in schedulers.ENTRIES)
+_NOT_A_FILE = re.compile(r"standard (?:in|out)put|(?:/dev/)?std(?:in|out|err)|/dev/fd/\d+|-|error|failed")
+
+
+@functools.cache
+def _compiled() -> list[tuple[re.Pattern[str], Entry]]:
+    return [(re.compile(entry.pattern), entry) for entry in ENTRIES]
+
+
+def classify(line: Line, before: Iterable[str] = ()) -> Message:
+    """The line as a Message, with `kind` None if the catalogue does not know it."""
+    for pattern, entry in _compiled():
+        if match := pattern.search(line.body):
+            if entry.context and not any(re.search(entry.context, text) for text in (line.body, *before)):
+                continue
+            fields = _fields(match)
+            meaning = entry.meaning and entry.meaning.format_map(defaultdict(lambda: "its input", fields))
+            quoted = defaultdict(lambda: "its input", {name: shlex.quote(value) for name, value in fields.items()})
+            advice = entry.advice and entry.advice.format_map(quoted)
+            return Message(line.text, line.level, entry.kind, entry.role, entry.code, meaning, advice, fields)
+    return Message(line.text, line.level)
+
+
+def _fields(match: re.Match[str]) -> dict[str, str]:
+    # A pattern cannot use a group's name twice, so "bare_path" stands for "path" too.
+    fields = {name.rpartition("_")[2]: value for name, value in match.groupdict().items() if value}
+    if _NOT_A_FILE.fullmatch(fields.get("path", "")):
+        del fields["path"]
+    return fields

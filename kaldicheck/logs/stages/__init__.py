@@ -1,0 +1,1 @@
+"""Rebuilds from a log who ran, who said what, and how each ended."""

@@ -1,0 +1,118 @@
+"""Gives each Kaldi message to the stage that printed it, and sees from its words whether that stage gave up.
+
+A message bears only a program's name, and a pipeline may have that program twice. Such messages wait until one of
+them names a file or a stream that tells the two apart.
+"""
+
+import re
+import signal
+
+from kaldicheck.logs.lines import Line
+from kaldicheck.logs.stages.index import Roster
+from kaldicheck.logs.tally import read_tally
+from kaldicheck.logs.transcript import add_message
+from kaldicheck.stages import Message, Stage
+
+_MAX_WAITING = 50
+_MAIN = re.compile(r"\(main\(\):(?:\w+/)?([\w-]+)\.cc:")
+
+
+class Speakers:
+    def __init__(self, roster: Roster) -> None:
+        self._roster = roster
+        self._waiting: dict[str | None, tuple[list[Stage], list[tuple[Message, float]]]] = {}
+        self._speaking: dict[str | None, Stage] = {}
+        self._last_errors: dict[str | None, str] = {}
+        self._headings: dict[str, tuple[Stage, str]] = {}
+        self._dying: list[str | None] = []  # programs, in the order of their latest errors
+
+    def progress(self, line: Line, now: float, place: str) -> None:
+        program = _program(line)
+        if program and (tally := read_tally(program, line.body)):
+            stages = self._roster.named(program)
+            stage = next((stage for stage in stages if stage.said.done is None and not stage.failed), stages[-1])
+            stage.said.done, stage.said.failed = tally
+            stage.gave_up, stage.ended = False, now
+            if tally == (0, 0) and not stages[1:] and _reads_only_files(stage):  # it exits 1, and says no more
+                add_message(stage, Message(line.text, "other", place=place))
+                stage.gave_up = stage.exit_code is None
+
+    def message(self, line: Line, message: Message, now: float, starts_line: bool) -> Stage | None:
+        """Returns the speaker, if that is known yet."""
+        program = _program(line)
+        if line.level == "error":
+            if not starts_line and self._last_errors.get(program) == line.text:
+                return None  # old versions quote the error again when they catch it
+            self._last_errors[program] = line.text
+            self._dying = [*(name for name in self._dying[-20:] if name != program), program]
+        stages = self._roster.named(program)
+        known = [stage for stage in stages if _is_about(message, stage)] if stages[1:] else stages
+        speaking = self._speaking.get(program)
+        if len(known) != 1 and speaking in stages and program not in self._waiting and message.role == "echo":
+            known = [speaking]
+        waiting = self._waiting.setdefault(program, (stages, []))[1]
+        waiting.append((message, now))
+        if len(known) == 1 or len(waiting) > _MAX_WAITING:
+            return self._settle(program, known[0] if len(known) == 1 else None)
+        return None
+
+    def repeat(self, heading: str, times: int) -> None:
+        if heading in self._headings:
+            stage, kind = self._headings[heading]
+            stage.said.counts[kind] += times
+
+    def aftermath(self, text: str, now: float) -> None:
+        """A line without a name, printed by a stage as it dies of its last error."""
+        if self._dying and text.startswith(("terminate called", "kaldi::")):
+            program = self._dying.pop()
+            stage = self._settle(program, None) if program in self._waiting else self._speaking[program]
+            if text.startswith("terminate called") and stage.exit_code is None:
+                stage.signal = signal.SIGABRT
+            stage.ended = now
+
+    def close(self) -> None:
+        for program in list(self._waiting):
+            self._settle(program, None)
+
+    def _settle(self, program: str | None, stage: Stage | None) -> Stage:
+        stages, waiting = self._waiting.pop(program)
+        if stage is None:
+            sound = [stage for stage in stages if not stage.gave_up and stage.said.done is None] or stages
+            stage = sound[-1] if waiting[0][0].role == "write" else sound[0]
+            stage.doubt = "unsure" if sound[1:] else stage.doubt
+        for message, when in waiting:
+            add_message(stage, message)
+            self._headings[" ".join(message.text.split(None, 2)[:2])] = stage, message.kind or message.level
+            if message.level == "error":
+                stage.gave_up, stage.ended = stage.exit_code is None, when
+                if message.text.startswith(("ASSERTION_FAILED", "KALDI_ASSERT")) and stage.exit_code is None:
+                    stage.signal = signal.SIGABRT
+            elif message.kind == "recovered" or re.search(r"\) Exception caught (?:reading|in Wave)", message.text):
+                stage.gave_up = False
+        self._speaking[program] = stage
+        return stage
+
+
+def _program(line: Line) -> str | None:
+    return line.program or (match[1] if (match := _MAIN.search(line.text)) else None)
+
+
+def _reads_only_files(stage: Stage) -> bool:
+    return bool(stage.argv[1:]) and not any("|" in word or word.endswith("-") for word in stage.argv[1:-1])
+
+
+def _is_about(message: Message, stage: Stage) -> bool:
+    fields = message.fields
+    if fields.get("output", "").startswith(("standard output", "ark:-")):
+        return stage.argv[-1].endswith("-")
+    if "standard input" in message.text:
+        return any(word.endswith("-") for word in stage.argv[1:-1])
+    if name := (fields.get("command") or fields.get("output") or fields.get("path") or "").strip("'| "):
+        # A stage's arguments also hold those of the commands inside them.
+        if "command" in fields or "|" in fields.get("output", ""):
+            return any(name in word for word in stage.argv) or (
+                name not in " ".join(stage.argv) and any(word.startswith("scp") for word in stage.argv[1:-1])
+            )
+        own = [word for word in stage.argv if "|" not in word]
+        return any(name in word for word in own) or ("path" in fields and any(w.startswith("scp") for w in own))
+    return False

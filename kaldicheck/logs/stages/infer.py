@@ -1,0 +1,162 @@
+"""Fills in what a log leaves unsaid: whose an unsigned line or a bare "Killed" was, and which pipes broke."""
+
+import signal
+from collections import defaultdict
+from typing import NamedTuple
+
+from kaldicheck.kaldi.programs import is_housekeeping, is_shell
+from kaldicheck.logs.exit_notices import Status, behind_shell
+from kaldicheck.logs.stages.expected import Cast
+from kaldicheck.logs.transcript import add_message, note_broken_pipe
+from kaldicheck.stages import Message, Stage
+
+
+class Clue(NamedTuple):
+    """A sign of failure without a name on it."""
+
+    when: float
+    scene: list[Stage]
+    message: Message | None = None
+    status: Status | None = None
+    quote: str | None = None
+    is_alone: bool = True  # False if the next line is an error of Kaldi's
+
+
+def set_status(stage: Stage, status: Status, cast: Cast, quote: str | None) -> None:
+    """Also for the stage whose status this one passed on."""
+    stage.exit_code, stage.signal = status
+    stage.gave_up, stage.status_quote = False, quote
+    last = cast.last_of.get(stage.id)
+    if last and not last.status_quote and (not status.signal or not last.stdin_pipe):
+        set_status(last, behind_shell(status), cast, quote)
+
+
+def fill_gaps(cast: Cast, host: Stage, clues: list[Clue], end: float) -> None:
+    stages = cast.stages
+    pipes = _Pipes(stages)
+    for stage in stages:
+        note_broken_pipe(stage, pipes.sinks(stage))
+        for shell in pipes.children(stage) if stage.is_kaldi and stage.exit_code == 0 else ():
+            last = cast.last_of.get(shell.id)
+            if last and not shell.status_quote and not last.failed:  # Kaldi warns of any other status
+                set_status(shell, Status(0, None), cast, None)
+    for stage in reversed(stages):
+        # A script that only the status of its pipe shows to have failed, after its reader left for a reason of its own.
+        is_wordless = stage.exit_code and not stage.is_kaldi and not stage.said.messages and not is_shell(stage.argv)
+        if is_wordless and any(
+            reader.failed and reader.said.having("write", "cause") for reader in pipes.readers(stage)
+        ):
+            stage.broken_pipe = stage.stdout_pipe
+    for clue in sorted(clues, key=lambda clue: clue.message is not None and clue.message.role == "input"):
+        _place(clue, host, pipes, end)
+    _pass_failures_up(stages, host)
+    for stage in stages:
+        stage.ended = end if is_shell(stage.argv) or stage is host else stage.ended or end
+    # A reader waits for the end of its input, so a writer's failure came first, whenever the log tells of it.
+    for stage in reversed(stages):
+        if stage.failed and stage.broken_pipe is None:
+            stage.ended = min([stage.ended, *(reader.ended for reader in pipes.readers(stage) if reader.failed)])
+
+
+class _Pipes:
+    def __init__(self, stages: list[Stage]) -> None:
+        self._by_id = {stage.id: stage for stage in stages}
+        self._reading: dict[int | None, list[Stage]] = defaultdict(list)
+        self._children: dict[int | None, list[Stage]] = defaultdict(list)
+        for stage in stages:
+            self._children[stage.parent].append(stage)
+            for pipe in filter(None, (stage.stdin_pipe, *stage.argument_pipes)):
+                self._reading[pipe].append(stage)
+
+    def readers(self, stage: Stage) -> list[Stage]:
+        if not stage.stdout_pipe or self._reading.get(stage.stdout_pipe):
+            return self._reading.get(stage.stdout_pipe, [])
+        opener: Stage | None = stage
+        while opener and opener.stdout_pipe == stage.stdout_pipe:
+            opener = self._by_id.get(opener.parent or 0)
+        return [opener] if opener else []
+
+    def children(self, stage: Stage) -> list[Stage]:
+        return self._children.get(stage.id, [])
+
+    def sinks(self, stage: Stage) -> list[int]:
+        """The pipes to the commands in its output specifiers."""
+        return [child.stdin_pipe for child in self.children(stage) if child.stdin_pipe and stage.is_kaldi]
+
+    def is_read_from_broken(self, stage: Stage, scene: list[Stage]) -> bool:
+        return any(writer.broken_pipe and any(r is stage for r in self.readers(writer)) for writer in scene)
+
+
+def _place(clue: Clue, host: Stage, pipes: _Pipes, end: float) -> None:
+    programs = [stage for stage in clue.scene if not is_shell(stage.argv) and stage is not host]
+    if clue.status and any(stage.signal == clue.status.signal for stage in clue.scene):
+        return
+    if clue.status and clue.status.signal == signal.SIGABRT and any(stage.gave_up for stage in programs):
+        return
+    if clue.message and any(_goes_on_with(clue, stage) for stage in programs):
+        return
+    stage = _suspect(clue, programs, pipes) or host
+    if clue.message:
+        add_message(stage, clue.message)
+        went_on = stage is host and host.moved_on > clue.when
+        stage.gave_up = stage.exit_code is None and not went_on
+    elif clue.status and stage.exit_code is None:
+        stage.signal, stage.status_quote = clue.status.signal, clue.quote
+        note_broken_pipe(stage, [])
+    stage.ended = min(stage.ended or end, clue.when)
+
+
+def _goes_on_with(clue: Clue, stage: Stage) -> bool:
+    """OpenFst's complaint is often followed by Kaldi's own, which bears a name."""
+    is_of_openfst = clue.message is not None and clue.message.level == "error"
+    said_alike = any(clue.message and message.role == clue.message.role for message in stage.said.messages)
+    return is_of_openfst and said_alike and stage.failed and stage.ended >= clue.when and not clue.is_alone
+
+
+def _suspect(clue: Clue, programs: list[Stage], pipes: _Pipes) -> Stage | None:
+    """Of the stages that have said nothing, the one that the others' fates point to."""
+    message = clue.message
+    silent = [s for s in programs if not s.said.having("cause", "input", "write") and s.broken_pipe is None]
+    silent = [stage for stage in silent if stage.exit_code != 0 and (stage.said.done is None or stage.failed)]
+    if clue.status:
+        silent = [stage for stage in silent if not stage.failed]
+    elif message and message.level == "error":
+        silent = [stage for stage in silent if stage.program.startswith("fst") or (stage.is_kaldi and stage.failed)]
+    path = message and message.fields.get("path")
+    tests = (
+        lambda stage: path and path in stage.argv,
+        lambda stage: stage.failed and not stage.gave_up,
+        lambda stage: pipes.is_read_from_broken(stage, programs),
+        lambda stage: any(reader.failed and reader.said.having("input", "stop") for reader in pipes.readers(stage)),
+        lambda stage: (
+            message
+            and message.role == "input"
+            and any(writer.failed and writer.stdout_pipe == stage.stdin_pipe for writer in programs)
+        ),
+    )
+    for test in tests:
+        if found := [stage for stage in silent if test(stage)]:
+            found[0].doubt = "unsure" if found[1:] else "likely"
+            return found[0]
+    # An unknown error line, or one that any tool may print, is more likely the script's own.
+    of_a_stage = not message or message.level == "error" or message.text.startswith(("std::", "what()", "terminate"))
+    if not of_a_stage and not any(stage.program == "ffmpeg" for stage in silent):
+        return None
+    suspects = [stage for stage in silent if stage.is_kaldi == of_a_stage] or silent
+    if suspects:
+        suspects[-1].doubt = "unsure" if silent[1:] else "likely"
+    return suspects[-1] if suspects else None
+
+
+def _pass_failures_up(stages: list[Stage], host: Stage) -> None:
+    """Without a footer, a job failed if it ends with a failure. Everyday tools fail in sound scripts too."""
+    for stage in stages:
+        is_last = stage.parent == host.id and stage.ended >= host.moved_on
+        if is_last and stage.failed and stage.broken_pipe is None and not _is_everyday(stage):
+            host.gave_up = host.exit_code is None
+    stages[0].gave_up |= host.gave_up and stages[0].exit_code is None
+
+
+def _is_everyday(stage: Stage) -> bool:
+    tidies = is_housekeeping(stage.program) or stage.program in ("ls", "ln", "mkdir", "cp", "mv", "which", "readlink")
+    return tidies and all(message.code in (None, "file-missing") for message in stage.said.messages)

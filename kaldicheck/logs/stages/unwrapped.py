@@ -1,0 +1,24 @@
+"""Wrappers see only some processes and no signals. What the stages printed fills in part of the rest."""
+
+import itertools
+
+from kaldicheck.kaldi.programs import shell_text
+from kaldicheck.logs.transcript import note_broken_pipe
+from kaldicheck.stages import Stage
+
+_ids = itertools.count(-1, -1)
+
+
+def add_unseen(stages: list[Stage]) -> None:
+    for stage in list(stages):
+        children = [child for child in stages if child.parent == stage.id and shell_text(child.argv)]
+        note_broken_pipe(
+            stage, [child.stdin_pipe for child in children if child.stdin_pipe and not child.inherits_stdin]
+        )
+        for name, message in stage.said.not_started.items():
+            if not any(other.program == name and not other.executed for other in stages):
+                missing = Stage(next(_ids), stage.id, [name], executed=False, exit_code=127, log=stage.log)
+                missing.cwd, missing.launcher, missing.said.messages = stage.cwd, stage.launcher, [message]
+                missing.started = missing.ended = stage.started
+                missing.stdout_pipe = next(_ids)
+                stages.append(missing)

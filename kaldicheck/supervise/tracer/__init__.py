@@ -1,0 +1,1 @@
+"""Supervision through ptrace."""

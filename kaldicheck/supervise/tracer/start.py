@@ -1,0 +1,30 @@
+"""Starts the tracer for a job."""
+
+import functools
+import os
+from collections.abc import Callable
+
+from kaldicheck.supervise import procfs
+from kaldicheck.supervise.events import Sender
+from kaldicheck.supervise.helper import Helper
+from kaldicheck.supervise.job import Job
+from kaldicheck.supervise.nesting import TRACER_NAME
+from kaldicheck.supervise.tracer import ptrace
+from kaldicheck.supervise.tracer.loop import Tracer
+
+
+def start_tracing(job: Job, pause_at_exec: bool, with_usage: bool) -> Helper:
+    """Raises OSError if this host does not let us trace."""
+    return Helper(TRACER_NAME, functools.partial(_attach, job, with_usage), pause_at_exec)
+
+
+def _attach(job: Job, with_usage: bool) -> Callable[[Sender], None]:
+    ptrace.seize(job.pid)
+    return lambda sender: Tracer(sender, with_usage).follow(job.pid, job.argv)
+
+
+def why_refused(error: OSError) -> str:
+    if tracer := procfs.number(procfs.read("self", "status"), b"TracerPid"):
+        return f"{os.fsdecode(procfs.read(tracer, 'comm')).strip() or 'a debugger'} already traces this process"
+    scope = procfs.read("sys", "kernel/yama/ptrace_scope").strip()
+    return f"kernel.yama.ptrace_scope is {scope.decode()}" if scope in (b"2", b"3") else f"ptrace: {error.strerror}"

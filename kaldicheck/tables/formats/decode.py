@@ -1,0 +1,29 @@
+"""The only module that calls kaldiio.
+
+kaldiio unpickles PKL records, runs commands and allocates whatever a header declares. So it gets no file name and
+no archive: only the bytes of one binary matrix or vector whose size is already checked, through the one function
+that reads nothing else.
+"""
+
+import io
+from typing import Any
+
+from kaldiio.matio import read_matrix_or_vector
+from numpy.typing import NDArray
+
+from kaldicheck.tables.formats.records import Floats, Record, corrupt, require
+from kaldicheck.tables.source import Source
+
+MAX_DECODED_VALUES = 500_000  # kaldiio needs some 30 bytes for each compressed value
+
+
+def decode(source: Source, record: Record, floats: Floats) -> NDArray[Any] | None:
+    """The values as rows, or None if the record is too large or not in one of Kaldi's own encodings."""
+    if not floats.header or not 0 < record.rows * record.dim <= MAX_DECODED_VALUES:
+        return None
+    data = floats.header + source.read(floats.start, record.end - floats.start)
+    require(source, floats.start - len(floats.header), record.end)
+    values: NDArray[Any] = read_matrix_or_vector(io.BytesIO(data))
+    if values.shape not in ((record.rows, record.dim), (record.rows * record.dim,)):
+        raise corrupt(f"declares {record.rows} x {record.dim}, but kaldiio reads {values.shape}", record.end)
+    return values.reshape(record.rows, record.dim)

@@ -1,0 +1,108 @@
+"""What the readers of single objects return and raise."""
+
+from dataclasses import dataclass
+
+from kaldicheck.findings import Severity
+from kaldicheck.tables.source import Source
+from kaldicheck.units import counted
+
+# An archive does not store its type, and many records fit several. A record lists all that it fits, likeliest
+# first, and the table's kind is what all its records share. Empty means not known yet.
+Kinds = tuple[str, ...]
+
+KIND_NOUNS = {
+    "matrix": ("matrix", "matrices"),
+    "vector": ("vector", "vectors"),
+    "int_vector": ("int vector", "int vectors"),
+    "wav": ("wav recording", "wav recordings"),
+    "audio": ("audio recording", "audio recordings"),
+    "array": ("NumPy array", "NumPy arrays"),
+    "text": ("line of words", "lines of words"),
+    "scalar": ("single number", "single numbers"),
+    "pairs": ("list of pairs", "lists of pairs"),
+    "nested": ("list of int vectors", "lists of int vectors"),
+    "posterior": ("posterior", "posteriors"),
+    "lattice": ("lattice", "lattices"),
+    "fst": ("FST", "FSTs"),
+    "egs": ("training example", "training examples"),
+    "object": ("Kaldi object", "Kaldi objects"),
+    "pickle": ("Python pickle", "Python pickles"),
+}
+MAX_KEY_BYTES = 4096
+KEY = rb"[^\x00-\x20\x7f\xff]{1,%d}" % MAX_KEY_BYTES  # what Kaldi's writers allow
+NONE = -1  # a row count or dimension that does not apply
+
+
+@dataclass(frozen=True, slots=True)
+class Flaw:
+    """Something wrong with one record. Flaws with the same code and topic become one finding."""
+
+    code: str
+    problem: str  # worded to follow the key
+    severity: Severity = "error"
+    topic: str = ""
+
+
+class Damage(Exception):
+    """The object cannot be read."""
+
+    def __init__(self, code: str, problem: str, *, end: int | None = None, topic: str = "") -> None:
+        super().__init__(problem)
+        self.flaw = Flaw(code, problem, topic=topic)
+        self.end = end  # where the next record starts, if that is known all the same
+
+
+class NoObject(Damage):
+    """Nothing here even starts like an object, so the word before it may be no key."""
+
+    def __init__(self, problem: str) -> None:
+        super().__init__("table-corrupt", problem)
+
+
+@dataclass(slots=True)
+class Floats:
+    """Where a binary matrix or vector keeps its values."""
+
+    encoding: str  # "FM", "DV", "CM2" and so on, or "NPY"
+    header: bytes
+    start: int  # of the values, just past the header
+    dtype: str | None  # None if compressed
+
+
+@dataclass(slots=True)
+class Record:
+    kinds: Kinds
+    end: int
+    rows: int = NONE  # rows, elements, frames or samples; a float vector is one row, or none if empty
+    dim: int = NONE
+    floats: Floats | None = None
+    flaws: tuple[Flaw, ...] = ()
+    only_flags: bool = False  # a vector of zeros and ones, as VAD is
+    padding: int = 0  # stray bytes after it that Kaldi itself wrote
+
+
+def a_kind(kinds: Kinds) -> str:
+    noun = KIND_NOUNS[kinds[0]][0]
+    return f"{'an' if noun.startswith(('a', 'i', 'FST')) else 'a'} {noun}"
+
+
+def corrupt(problem: str, end: int | None = None) -> Damage:
+    return Damage("table-corrupt", problem, end=end)
+
+
+def cut(where: str) -> Damage:
+    return Damage("table-truncated", f"is cut short: the data ends {where}")
+
+
+def require(source: Source, start: int, end: int) -> None:
+    """Raise unless the source holds the object that claims these offsets."""
+    if (size := source.extent(end)) < end:
+        raise cut(f"after {max(size - start, 0):,} of its {counted(end - start, 'byte')}")
+
+
+def quoted(data: bytes, limit: int = 40) -> str:
+    """A few bytes for a message: as text if they are text, else in hex."""
+    line = data[:limit].partition(b"\n")[0].rstrip(b"\r")
+    if line and all(32 <= byte < 127 or byte == 9 for byte in line):
+        return f"'{line.decode()}{'...' if len(line) == limit else ''}'"
+    return "bytes " + data[:8].hex(" ")

@@ -1,0 +1,163 @@
+"""Objects in text form: matrices and vectors in brackets, and everything that is one line."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kaldicheck.tables.formats.records import Damage, Flaw, Kinds, NoObject, Record, corrupt, cut, quoted
+from kaldicheck.tables.source import CHUNK, Source
+from kaldicheck.tables.values import Census, Part
+from kaldicheck.units import counted
+
+EMPTY_LINE_KINDS = ("int_vector", "text", "posterior", "fst", "lattice")
+
+_INTEGERS = re.compile(rb"[\d\s-]*")
+_NOT_TEXT = re.compile(rb"[\x00-\x08]")
+_REFUSED_NUMBER = re.compile(rb"(?<!\S)[.+]\S*|\S*_\S*")  # Python reads these, Kaldi does not
+_ONE_POSTERIOR = re.compile(rb"\[(?: -?\d+ \S+)* \] \r?\n")
+_MAX_WORD = CHUNK
+
+
+def read_line(source: Source, start: int) -> Record:
+    """Words or integers up to the end of the line."""
+    words, integers, end, closed = 0, True, start, False
+    for piece, end, closed in _pieces(source, start, b"\n"):  # noqa: B007
+        if match := _NOT_TEXT.search(piece):
+            raise NoObject(f"is neither text nor a binary object ({quoted(piece[match.start() :])})")
+        words += len(piece.split())
+        integers = integers and bool(_INTEGERS.fullmatch(piece))
+    if not closed and end == start:
+        raise cut("right after its key")
+    record = Record(EMPTY_LINE_KINDS if not words else ("int_vector", "text") if integers else ("text",), end, words)
+    if not closed:
+        record.flaws = (Flaw("table-truncated", "has no newline at its end, so it may be cut short", "warning"),)
+    return record
+
+
+def read_bracketed(source: Source, start: int, head: bytes, known: Kinds, part: Part | None, quick: bool) -> Record:
+    opening = head.index(b"[")
+    if known[:1] not in (("matrix",), ("vector",)) and (posterior := _read_posterior(source, start + opening, known)):
+        return posterior
+    if head[opening + 1 : opening + 2] not in b" \t\r\n]":
+        raise corrupt(f"starts with {quoted(head[opening:], 12)}, but Kaldi needs a space after '['")
+    numbers = _Numbers(part, quick)
+    end, closed = start, False
+    for piece, end, closed in _pieces(source, start + opening + 1, b"]"):
+        if not closed and not piece[-1:].isspace():
+            break  # the last number is cut too
+        try:
+            numbers.add(piece, closed)
+        except Damage as damage:
+            damage.end = end if closed and b"[" not in piece else None
+            raise
+    if not closed:
+        raise cut("before its closing ']'")
+    return numbers.record(end)
+
+
+class _Numbers:
+    """The rows between two brackets, which may arrive in pieces."""
+
+    def __init__(self, part: Part | None, quick: bool) -> None:
+        self._part, self._quick = part, quick
+        self._rows = self._dim = 0
+        self._open_row = 0  # how many numbers the unfinished row has so far
+        self._one_line = True
+        self._census: Census | None = None
+        self._pending = np.empty(0, np.float32)  # the values of the unfinished row of a matrix
+
+    def add(self, piece: bytes, last: bool) -> None:
+        if b"[" in piece:
+            raise corrupt("has no closing ']' before the next record starts")
+        lines = [line.split() for line in piece.replace(b";", b"\n").split(b"\n")]
+        self._one_line &= len(lines) == 1
+        first_row, first_element = self._rows, self._open_row
+        values = None if self._quick else _parse(piece, [word for line in lines for word in line])
+        for number, line in enumerate(lines, 1):
+            self._open_row += len(line)
+            if self._open_row and (last or number < len(lines)):
+                self._close_row()
+        if values is not None:
+            self._census = self._census or Census(vector=self._one_line)
+            if self._one_line:
+                self._count(values.reshape(-1, 1), first_element, self._part and (self._part[1], range(1)))
+            else:
+                values, whole = np.concatenate([self._pending, values]), (self._rows - first_row) * self._dim
+                self._pending = values[whole:]
+                if 0 < whole <= len(values):
+                    self._count(values[:whole].reshape(-1, self._dim), first_row, self._part)
+
+    def record(self, end: int) -> Record:
+        kinds = ("vector", "matrix") if self._one_line else ("matrix",)
+        record = Record(kinds, end, self._rows, self._dim)
+        if self._census:
+            narrowed = self._dim == 1 or bool(self._part and len(self._part[1]) < self._dim)
+            record.flaws = self._census.flaws(rows_may_be_zero=narrowed)
+            record.only_flags = self._census.only_flags
+        return record
+
+    def _close_row(self) -> None:
+        if self._rows and self._open_row != self._dim:
+            raise corrupt(f"has {counted(self._open_row, 'number')} in row {self._rows}, after rows of {self._dim}")
+        self._rows, self._dim, self._open_row = self._rows + 1, self._open_row, 0
+
+    def _count(self, block: NDArray[np.float32], first_row: int, part: Part | None) -> None:
+        rows, columns = part or (range(first_row + len(block)), range(block.shape[1]))
+        skipped = max(rows.start - first_row, 0)
+        block = block[skipped : max(rows.stop - first_row, 0), columns.start : columns.stop]
+        if self._census and block.size:
+            self._census.add(block, first_row + skipped, columns.start)
+
+
+def _parse(piece: bytes, words: list[bytes]) -> NDArray[np.float32]:
+    if (b" ." in piece or b" +" in piece or b"_" in piece) and (refused := _REFUSED_NUMBER.search(piece)):
+        raise corrupt(f"holds {quoted(refused[0])}, which Kaldi does not read as a number")
+    try:
+        return np.fromiter(map(float, words), np.float64, len(words)).astype(np.float32)
+    except ValueError:
+        raise corrupt(f"holds {quoted(next(filter(_is_no_number, words)))} where a number should be") from None
+
+
+def _is_no_number(word: bytes) -> bool:
+    try:
+        float(word)
+    except ValueError:
+        return True
+    return False
+
+
+def _read_posterior(source: Source, start: int, known: Kinds) -> Record | None:
+    """One bracketed list for each frame, all on one line. None if this is a vector or a matrix."""
+    line = source.read(start, 1 << 14).partition(b"\n")[0]
+    if known[:1] != ("posterior",) and b"] [" not in line and not _ONE_POSTERIOR.fullmatch(line + b"\n"):
+        return None
+    frames, end, closed = 0, start, False
+    for piece, end, closed in _pieces(source, start, b"\n"):  # noqa: B007
+        frames += piece.count(b"]")
+    if not closed and not source.read(end - 1, 1) == b"]":
+        raise cut("before the end of its line")
+    return Record(("posterior",), end, frames)
+
+
+def _pieces(source: Source, offset: int, terminator: bytes) -> Iterator[tuple[bytes, int, bool]]:
+    """The text up to a terminator, split between words: each piece, its end, and whether the terminator came."""
+    size = 512
+    while True:
+        data = source.read(offset, size)
+        if (stop := data.find(terminator)) >= 0:
+            yield data[:stop], offset + stop + 1, True
+            return
+        if len(data) < size:
+            yield data, offset + len(data), False
+            return
+        if size < CHUNK // 8:  # most objects end soon, and are then handled in one piece
+            size *= 16
+            continue
+        whole = max(data.rfind(space) for space in b" \t\n") + 1
+        if not whole and size >= _MAX_WORD:
+            raise corrupt(f"holds a word of over {_MAX_WORD >> 20} MiB ({quoted(data)})")
+        if whole:
+            yield data[:whole], offset + whole, False
+        offset, size = offset + whole, size if whole else _MAX_WORD

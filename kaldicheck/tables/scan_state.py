@@ -1,0 +1,105 @@
+"""The state of one scan, which the walkers of archives and of scp files both feed."""
+
+import time
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from kaldicheck.tables.faults import Faults
+from kaldicheck.tables.formats.records import KIND_NOUNS, NONE, Flaw, Record, a_kind
+from kaldicheck.tables.objects import Reading
+from kaldicheck.tables.options import ScanOptions
+from kaldicheck.tables.record_index import DAMAGED, Ledger, Place
+from kaldicheck.tables.source import FileSource
+
+_EMPTY = Flaw("empty-record", "is empty", "warning")
+
+
+class Stop(Exception):
+    """The scan ends before the table does. The message says why."""
+
+
+class Tally:
+    def __init__(self, options: ScanOptions, scp: str | None) -> None:
+        self.options = options
+        self.reading = Reading(quick=options.quick)
+        self.ledger = Ledger()
+        self.faults = Faults(scp)
+        self.unchecked = 0
+        self.only_flags: bool | None = None  # whether the first vector holds only zeros and ones
+        self.share_done: Callable[[], float | None] = lambda: None
+
+    def pulse(self) -> None:
+        if self.options.deadline is not None and time.monotonic() > self.options.deadline:
+            raise Stop("the time allowed ran out")
+        if self.options.progress:
+            self.options.progress(len(self.ledger), self.share_done())
+
+    def room(self) -> int | None:
+        """How many more records may be read. Call it only when there is one: it raises Stop at the limit."""
+        if self.options.max_records is None:
+            return None
+        if len(self.ledger) >= self.options.max_records:
+            raise Stop("that is the limit asked for")
+        return self.options.max_records - len(self.ledger)
+
+    def add(self, place: Place, record: Record) -> None:
+        if record.kinds != self.reading.known and not self._narrow(place, record):
+            return
+        self.ledger.add(place, record.rows, record.dim)
+        for flaw in record.flaws:
+            self.flag(flaw, place)
+        if record.kinds[0] in ("matrix", "vector"):
+            if not record.rows or not record.dim:
+                self.flag(_EMPTY, place)
+            elif self.only_flags is None and not self.options.quick:
+                self.only_flags = record.only_flags
+
+    def add_many(self, keys: list[bytes], *columns: ArrayLike) -> None:
+        """Sound records of the table's own kind, as `Ledger.add_many` takes them."""
+        room = self.room()
+        self.ledger.add_many(keys[:room], *(np.broadcast_to(column, len(keys))[:room] for column in columns))
+        if room is not None and room < len(keys):
+            self.room()
+
+    def add_damaged(self, place: Place, flaw: Flaw) -> None:
+        self.ledger.add(place, DAMAGED, NONE)
+        self.faults.add(flaw, place)
+
+    def add_unchecked(self, place: Place, flaw: Flaw) -> None:
+        self.ledger.add(place, NONE, NONE)
+        self.unchecked += 1
+        self.faults.add(flaw, place)
+
+    def flag(self, flaw: Flaw, place: Place) -> None:
+        if flaw.severity != "warning" or not self.options.certain_only:
+            self.faults.add(flaw, place)
+
+    def note_shrinking(self, source: FileSource, path: str) -> None:
+        if (size := source.extent()) < source.first_size:
+            problem = f"shrank from {source.first_size:,} to {size:,} bytes while it was read"
+            advice = "wait for the job that is writing it, then check it again"
+            self.faults.add(Flaw("table-truncated", problem, topic="shrank"), Place(None, path), advice)
+
+    def _narrow(self, place: Place, record: Record) -> bool:
+        """Keep the kinds that fit this record too. False if there are none, which makes it a fault."""
+        known = self.reading.known
+        shared = tuple(kind for kind in known if kind in record.kinds) if known else record.kinds
+        if not shared and known == ("text",):
+            self._reject_earlier_text(record)
+            shared = record.kinds
+        if not shared:
+            problem = f"is {a_kind(record.kinds)}, in a table of {KIND_NOUNS[known[0]][1]}"
+            self.add_damaged(place, Flaw("table-corrupt", problem))
+            return False
+        self.reading.known = shared
+        return True
+
+    def _reject_earlier_text(self, record: Record) -> None:
+        """Any text passes for lines of words, so a record of a real type outweighs them."""
+        rows = self.ledger.column("rows")
+        flaw = Flaw("table-corrupt", f"is plain text, in a table of {KIND_NOUNS[record.kinds[0]][1]}")
+        for index in np.flatnonzero(rows >= 0).tolist():
+            rows[index] = DAMAGED
+            self.faults.add(flaw, self.ledger.place(index))
