@@ -66,7 +66,7 @@ class Transcript:
 
 
 @dataclass(eq=False, repr=False)
-class Moment:
+class HostAtFailure:
     """The host as a failing stage saw it, before anything was cleaned up."""
 
     outputs: list[DiskState] = field(default_factory=list)  # one for each file that it wrote or meant to
@@ -114,7 +114,7 @@ class Stage:
     broken_pipe: int | None = None  # the pipe on which it got SIGPIPE, even if it ignored that
     over_file_limit: bool = False  # it got SIGXFSZ, even if it ignored that
     oom_killed: bool | None = None  # whether an OOM counter moved as it died; None if there is none to read
-    moment: Moment | None = None
+    moment: HostAtFailure | None = None
 
     stderr: bytes = b""  # start and end of what reached its stderr in its lifetime; may hold others' lines
     log_span: tuple[int, int] | None = None  # where all of that is in `log`

@@ -9,7 +9,7 @@ from kaldicheck.findings import CannotCheck, Finding, Report, StageView
 from kaldicheck.render.style import Style
 
 
-class Teller:
+class LiveOutput:
     """Prints what a run finds, on stderr, and nothing twice but the root cause."""
 
     def __init__(self, verbose: bool = False) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from kaldicheck.cli.live_output import Teller
+from kaldicheck.cli.live_output import LiveOutput
 from kaldicheck.cli.output import ignore_option, max_loss_option, tell
 from kaldicheck.cli.status import exit_status, step_aside
 
@@ -71,17 +71,17 @@ def command(
     if keep_status and (options["fail_fast"] or options["kill_stalled"]):
         raise click.UsageError("--keep-status cannot go with --fail-fast or --kill-stalled, which end the command")
     _name_as_a_shell_would(words[0] if words else "bash")
-    teller = Teller(verbose)
+    output = LiveOutput(verbose)
     report = run(
         list(words) or shell_text or "",
         verify=not no_verify,
         on_start=lambda: step_aside(keep_stdout=(json_path or "").startswith(("/dev/", "/proc/"))),
-        on_finding=teller.finding,
-        on_pipeline=teller.pipeline if verbose else None,
+        on_finding=output.finding,
+        on_pipeline=output.pipeline if verbose else None,
         **options,
     )
     try:
-        teller.conclude(report, json_path)
+        output.conclude(report, json_path)
     except Exception as error:  # nothing here may change the command's status
         tell([f"kaldicheck: {report.verdict.upper()}; could not print the report ({type(error).__name__})"])
     return exit_status(report, keep_status, strict)

@@ -10,7 +10,7 @@ import os
 import re
 import sys
 
-from kaldicheck.kaldi.launchers import Call
+from kaldicheck.kaldi.launchers import LauncherCall
 
 END_OF_REPORT = "kaldicheck: end of report"  # in a job's log, so that `explain` does not take the report for output
 
@@ -21,7 +21,7 @@ _WRAPPED = re.compile(r"(kaldicheck_job|KC)\(\) \( (?P<words>.*)\) ; \. (?P<rest
 _SPELLED = re.compile(r"\$'\\([0-3][0-7][0-7])'")
 
 
-def wrapped(call: Call, token: str, settings: list[str]) -> list[str]:
+def wrapped(call: LauncherCall, token: str, settings: list[str]) -> list[str]:
     """The launcher's new command line. `settings` are NAME=VALUE."""
     function = next(name for name in _FUNCTIONS if not call.name or call.name not in name)
     own = [_spelled(word, call.name) for word in (_SCRIPT, function, sys.executable, f"call={token}", *settings)]

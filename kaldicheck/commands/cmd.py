@@ -8,7 +8,7 @@ from kaldicheck.cluster.record import read_record
 from kaldicheck.cluster.wrapping import unspelled, wrapped
 from kaldicheck.findings import Report
 from kaldicheck.host.environ import original_environ
-from kaldicheck.kaldi.launchers import Call
+from kaldicheck.kaldi.launchers import LauncherCall
 from kaldicheck.supervise.job import Job, SignalState
 
 _HEADER_BYTES = 1 << 20
@@ -18,7 +18,7 @@ def new_token() -> str:
     return os.urandom(6).hex()
 
 
-def submit(call: Call, settings: list[str], max_loss: float, on_start: Callable[[], None]) -> Report:
+def submit(call: LauncherCall, settings: list[str], max_loss: float, on_start: Callable[[], None]) -> Report:
     """Raises OSError if the launcher cannot be started. Its status is in `facts`, as for `run`."""
     token = new_token()
     with SignalState() as signals:
@@ -30,13 +30,13 @@ def submit(call: Call, settings: list[str], max_loss: float, on_start: Callable[
         raise job.exec_error
     report = Report()
     with contextlib.suppress(Exception):  # nothing here may change the launcher's status
-        report = _review(call, token, max_loss, launcher_failed=status != 0)
+        report = _finished(call, token, max_loss, launcher_failed=status != 0)
     signal = os.WTERMSIG(status) if os.WIFSIGNALED(status) else None
     report.facts.update(exit_code=None if signal else os.WEXITSTATUS(status), signal=signal, stopped_for=None)
     return report
 
 
-def _review(call: Call, token: str, max_loss: float, launcher_failed: bool) -> Report:
+def _finished(call: LauncherCall, token: str, max_loss: float, launcher_failed: bool) -> Report:
     logs = call.logs
     if launcher_failed:
         telling = [log for log in logs if _is_of_call(log, token)]
@@ -45,11 +45,11 @@ def _review(call: Call, token: str, max_loss: float, launcher_failed: bool) -> R
         telling = [log for log, record in records if record and Report(record.findings).verdict != "ok"]
     if not telling:
         return Report()
-    from kaldicheck.engine.finished_jobs import Review
+    from kaldicheck.engine.finished_jobs import FinishedJobs
 
-    review = Review(max_loss, directory=os.getcwd())
-    review.read(telling)
-    return Report(review.findings(), facts={"jobs": len(logs), "failed_jobs": len(review.failed_logs)})
+    finished = FinishedJobs(max_loss, directory=os.getcwd())
+    finished.read(telling)
+    return Report(finished.findings(), facts={"jobs": len(logs), "failed_jobs": len(finished.failed_logs)})
 
 
 def _is_of_call(log: str, token: str) -> bool:

@@ -8,12 +8,12 @@ from typing import Any, SupportsIndex
 
 from kaldicheck.ctc.frames import count_frames
 from kaldicheck.ctc.labels import CASES, UNITS, Encoder
-from kaldicheck.ctc.loss import BACKENDS, Loss, check_batches
+from kaldicheck.ctc.loss import BACKENDS, CtcLoss, check_batches
 from kaldicheck.ctc.subsampling import parse_front_end
 from kaldicheck.ctc.targets import check_targets
 from kaldicheck.ctc.tokens import FORMATS, TokenList, read_tokens
 from kaldicheck.datadir.directory import DataDirectory, list_directory
-from kaldicheck.datadir.faults import Fault, Faults
+from kaldicheck.datadir.faults import Fault, FileFaults
 from kaldicheck.datadir.keyed import KeyedFile, check_unique
 from kaldicheck.findings import CannotCheck, Report
 from kaldicheck.units import counted
@@ -55,7 +55,7 @@ def check_ctc(
     front_end = parse_front_end(subsampling)
     token_list = read_tokens(os.fspath(tokens), token_format, language)
 
-    faults = Faults(evidence_limit=math.inf)
+    faults = FileFaults(evidence_limit=math.inf)
     file_faults = faults.lenient()  # how the files are written is for `kaldicheck data` to judge
     data = DataDirectory(os.fspath(directory))
     text = _read_text(data, file_faults)
@@ -71,7 +71,7 @@ def check_ctc(
     sample = [value.decode(errors="replace") for value in text.values[:: len(text.values) // _SAMPLED_TEXTS + 1]]
     encoder = Encoder(token_list, sample, unit=unit, case=case, blank=blank, unk=unk, space=space)
     blank_id, classes = _blank_and_classes(token_list, encoder.blank, backend, num_classes)
-    loss = Loss(backend, front_end, blank_id, classes, max_labels, fixed_length, counts_repeats=encoder.is_exact)
+    loss = CtcLoss(backend, front_end, blank_id, classes, max_labels, fixed_length, counts_repeats=encoder.is_exact)
     tally = check_targets(text, frames, encoder, loss, faults)
     if batch_size:
         check_batches(backend, len(text.keys), batch_size, devices, faults)
@@ -117,8 +117,8 @@ def check_ctc_batch(
     _require_positive(num_classes=num_classes, devices=devices, max_labels=max_labels, fixed_length=fixed_length)
     if blank is None:
         blank = (num_classes and num_classes - 1) if BACKENDS[backend].blank_is_last else 0
-    loss = Loss(backend, parse_front_end(subsampling), blank, num_classes, max_labels, fixed_length)
-    faults = Faults(evidence_limit=math.inf)
+    loss = CtcLoss(backend, parse_front_end(subsampling), blank, num_classes, max_labels, fixed_length)
+    faults = FileFaults(evidence_limit=math.inf)
     rows = 0
     for rows, item in enumerate(batch, 1):
         key, labels, frames = _plain_row(item, rows - 1)
@@ -149,7 +149,7 @@ def _require_positive(**options: int | None) -> None:
             raise CannotCheck(f"{name} is {value}, but has to be at least 1")
 
 
-def _read_text(data: DataDirectory, faults: Faults) -> KeyedFile:
+def _read_text(data: DataDirectory, faults: FileFaults) -> KeyedFile:
     list_directory(data.path)
     text = data.read("text", faults)
     if text is None:

@@ -16,7 +16,7 @@ from kaldicheck.datadir.directory import (
     list_directory,
 )
 from kaldicheck.datadir.durations import check_durations
-from kaldicheck.datadir.faults import Fault, Faults
+from kaldicheck.datadir.faults import Fault, FileFaults
 from kaldicheck.datadir.segments import check_channels
 from kaldicheck.findings import CannotCheck, Report, TableSummary
 from kaldicheck.units import counted
@@ -68,7 +68,7 @@ def check_data(
 
 
 def _check_directory(path: str, waivers: Waivers, depth: _Depth | None) -> Report:
-    faults = Faults()
+    faults = FileFaults()
     directory = check_text_files(path, waivers, faults)
     audio, tables = Audio(), {}
     if depth:
@@ -83,7 +83,7 @@ def _check_directory(path: str, waivers: Waivers, depth: _Depth | None) -> Repor
     return Report(faults.findings(), list(tables.values()), facts=facts, bad_keys=faults.sorted_bad_keys())
 
 
-def _check_audio(directory: DataDirectory, depth: _Depth, faults: Faults) -> Audio:
+def _check_audio(directory: DataDirectory, depth: _Depth, faults: FileFaults) -> Audio:
     scp = directory.files.get("wav.scp")
     if not scp:
         return Audio()
@@ -98,7 +98,7 @@ def _check_audio(directory: DataDirectory, depth: _Depth, faults: Faults) -> Aud
     return audio
 
 
-def _spread_to_utterances(directory: DataDirectory, faults: Faults) -> None:
+def _spread_to_utterances(directory: DataDirectory, faults: FileFaults) -> None:
     """A speaker or recording at fault spoils its utterances, and those are what people filter by."""
     for noun, owners in (("speaker", directory.files.get("utt2spk")), ("recording", directory.files.get("segments"))):
         paths = [directory.path_of(name) for name, layout in LAYOUTS.items() if layout.keyed_by == noun]

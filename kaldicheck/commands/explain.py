@@ -4,7 +4,7 @@ import glob
 import os
 from collections.abc import Collection, Iterable, Iterator
 
-from kaldicheck.engine.finished_jobs import Review
+from kaldicheck.engine.finished_jobs import FinishedJobs
 from kaldicheck.findings import CannotCheck, Finding, Report
 from kaldicheck.logs.stages.rebuild import THE_JOB
 from kaldicheck.units import counted
@@ -21,27 +21,27 @@ def explain(paths: Path | Iterable[Path], *, max_loss: float = 5.0, ignore: Coll
     Raises CannotCheck if a path cannot be read, or no log is found.
     """
     names = [os.fspath(name) for name in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
-    review = Review(max_loss, ignore)
+    finished = FinishedJobs(max_loss, ignore)
     closed: list[OSError] = []
     logs = dict.fromkeys(log for name in names if not _is_stream(name) for log in _logs_in(name, closed))
-    review.read(logs)
+    finished.read(logs)
     for name in filter(_is_stream, names):
         try:
             with open(0 if name == "-" else name, "rb", closefd=name != "-") as file:
-                review.read_stream("standard input" if name == "-" else name, file)
+                finished.read_stream("standard input" if name == "-" else name, file)
         except OSError as error:
             raise CannotCheck(f"cannot read {name}: {error.strerror}") from error
-        review.logs += 1
-    findings = review.findings()
-    if not review.logs:
+        finished.logs += 1
+    findings = finished.findings()
+    if not finished.logs:
         where = " ".join(names) or "an empty list"
         raise CannotCheck(findings[0].message if findings else f"there is no file named *.log in {where}")
     findings += [Finding("unchecked", "warning", f"could not look into {e.filename}: {e.strerror}") for e in closed[:3]]
-    if named := [log for pattern in review.named_logs[:20] for log in glob.glob(pattern) if os.path.isfile(log)]:
-        findings = _with_named_logs(findings, review, Review(max_loss, ignore), _not_among(named, logs))
-    facts = {"logs": review.logs, "failed_jobs": len(review.failed_logs)}
-    summary = counted(review.logs, "log") + (
-        f", {counted(len(review.failed_logs), 'failed job')}" if review.failed_logs else ""
+    if named := [log for pattern in finished.named_logs[:20] for log in glob.glob(pattern) if os.path.isfile(log)]:
+        findings = _with_named_logs(findings, finished, FinishedJobs(max_loss, ignore), _not_among(named, logs))
+    facts = {"logs": finished.logs, "failed_jobs": len(finished.failed_logs)}
+    summary = counted(finished.logs, "log") + (
+        f", {counted(len(finished.failed_logs), 'failed job')}" if finished.failed_logs else ""
     )
     return Report(_in_order(list(map(_finished, findings))), summary=[summary], facts=facts)
 
@@ -65,11 +65,13 @@ def _not_among(named: list[str], known: Collection[str]) -> list[str]:
     return [os.path.relpath(log) for log in dict.fromkeys(named) if os.path.abspath(log) not in seen]
 
 
-def _with_named_logs(findings: list[Finding], review: Review, inner: Review, logs: list[str]) -> list[Finding]:
+def _with_named_logs(
+    findings: list[Finding], finished: FinishedJobs, inner: FinishedJobs, logs: list[str]
+) -> list[Finding]:
     """What "run.pl: job failed, log is in ..." points to came first, and says more than that line."""
     inner.read(logs)
-    review.logs += inner.logs
-    review.failed_logs |= inner.failed_logs
+    finished.logs += inner.logs
+    finished.failed_logs |= inner.failed_logs
     found = inner.findings()
     messages = {finding.message for finding in found}
     every = found + [finding for finding in findings if finding.message not in messages]

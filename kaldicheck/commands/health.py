@@ -9,7 +9,7 @@ from typing import Any
 
 from kaldicheck.findings import CannotCheck, Finding, Report
 from kaldicheck.health.changes import compare
-from kaldicheck.health.directories import Place, Visit
+from kaldicheck.health.directories import Inspection, InspectionOptions
 from kaldicheck.health.disks import (
     absolute_paths,
     deadline_after,
@@ -20,7 +20,7 @@ from kaldicheck.health.disks import (
 )
 from kaldicheck.health.pipes import PipeHealth, pipe_health
 from kaldicheck.host.disk import temporary_directories
-from kaldicheck.host.isolation import Errand, within
+from kaldicheck.host.isolation import IsolatedTask, within
 from kaldicheck.host.limits import Gauge, gauges, setting_findings
 from kaldicheck.host.processes import ProcessTable
 from kaldicheck.host.thresholds import parse_thresholds
@@ -56,9 +56,9 @@ def check_health(
     temporary = absolute_paths(temporary_directories())
     wanted = {path: path in temporary for path in [*(absolute_paths(paths) or absolute_paths(["."])), *temporary]}
 
-    errand = Errand(lambda: _look_at_machine(stall))
-    places = Visit(thresholds, deadline).places(wanted)
-    machine = errand.outcome(deadline).value or _Machine()
+    task = IsolatedTask(lambda: _look_at_machine(stall))
+    places = InspectionOptions(thresholds, deadline).places(wanted)
+    machine = task.outcome(deadline).value or _Machine()
 
     findings = place_findings(places, thresholds, timeout) + _machine_findings(machine, timeout)
     summary = [line for place in places for line in place_lines(place)]
@@ -100,7 +100,7 @@ def _machine_findings(machine: _Machine, timeout: float) -> list[Finding]:
     return [*findings, Finding("not-checked", "warning", f"could not look at {what} within {duration_text(timeout)}")]
 
 
-def _overview(places: list[Place], pipes: PipeHealth | None) -> str:
+def _overview(places: list[Inspection], pipes: PipeHealth | None) -> str:
     if not pipes:
         return room_text(places)
     unseen = f" ({pipes.unseen:,} not looked into)" if pipes.unseen else ""

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Collection, Sequence
 
-from kaldicheck.engine.live import Settings, Watch
+from kaldicheck.engine.live import LiveRun, Settings
 from kaldicheck.findings import CannotCheck, Finding, Report, StageView
 from kaldicheck.supervise.session import Supervisor
 
@@ -32,7 +32,7 @@ def run(
     if not argv:
         raise CannotCheck("there is no command to run")
     settings = Settings(max_loss, ignore, verify, fail_fast, stall, kill_stalled, on_finding, on_pipeline)
-    return Watch(argv, settings).run(supervisor, on_start)
+    return LiveRun(argv, settings).run(supervisor, on_start)
 
 
 def _shell() -> str:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from kaldicheck.findings import CannotCheck, Finding, Report
-from kaldicheck.health.directories import Place, Visit
+from kaldicheck.health.directories import Inspection, InspectionOptions
 from kaldicheck.health.disks import (
     absolute_paths,
     age_text,
@@ -64,8 +64,10 @@ def check_tmp(
             needs[path] += size
         deadline = deadline_after(timeout)
 
-    def look(deadline: float) -> list[Place]:
-        return Visit(thresholds, deadline, always_survey=True, needs=needs).places(dict.fromkeys(paths, True))
+    def look(deadline: float) -> list[Inspection]:
+        return InspectionOptions(thresholds, deadline, always_survey=True, needs=needs).places(
+            dict.fromkeys(paths, True)
+        )
 
     places = look(deadline)
     leftovers, findings = _clean(places, older_than, timeout, yes) if clean else ([], [])
@@ -91,7 +93,7 @@ def check_tmp(
     return Report(findings, summary=summary, facts=facts)
 
 
-def _misfit(place: Place, need: int) -> Finding | None:
+def _misfit(place: Inspection, need: int) -> Finding | None:
     if not need or not place.disk:
         return None
     path, needed = place.path, f"{size_text(need)} will not fit in {place.path}"
@@ -107,7 +109,9 @@ def _misfit(place: Place, need: int) -> Finding | None:
     return None
 
 
-def _clean(places: list[Place], older_than: float, timeout: float, yes: bool) -> tuple[list[Leftover], list[Finding]]:
+def _clean(
+    places: list[Inspection], older_than: float, timeout: float, yes: bool
+) -> tuple[list[Leftover], list[Finding]]:
     leftovers, findings = [], []
     for directory in dict.fromkeys(place.real_path for place in places if place.real_path and place.probed):
         search = functools.partial(find_leftovers, directory, older_than, time.monotonic() + timeout / 2)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from kaldicheck.ctc.subsampling import FrontEnd
 from kaldicheck.datadir.audio import read_audio
 from kaldicheck.datadir.directory import USUAL_FRAME_SHIFT, DataDirectory
-from kaldicheck.datadir.faults import Faults
+from kaldicheck.datadir.faults import FileFaults
 from kaldicheck.findings import CannotCheck
 
 
@@ -24,7 +24,7 @@ def count_frames(
     front_end: FrontEnd,
     frame_shift: float | None,
     from_durations: bool,
-    faults: Faults,
+    faults: FileFaults,
 ) -> Frames:
     """From utt2num_frames, else the features, else durations."""
     if not (from_durations or front_end.sample_rate):
@@ -46,7 +46,7 @@ def count_frames(
     return Frames([(duration / shift + 1e-6) // 1 for duration in seconds], f"{source} {how}", from_durations=True)
 
 
-def _durations(directory: DataDirectory, keys: list[bytes], faults: Faults) -> tuple[Sequence[float], str]:
+def _durations(directory: DataDirectory, keys: list[bytes], faults: FileFaults) -> tuple[Sequence[float], str]:
     if file := directory.read("utt2dur", faults):
         return file.lookup(directory.numbers("utt2dur"), keys), "utt2dur"
     if (file := directory.read("segments", faults)) and (segments := directory.segments):
@@ -59,6 +59,6 @@ def _durations(directory: DataDirectory, keys: list[bytes], faults: Faults) -> t
     )
 
 
-def _audio_lengths(directory: DataDirectory, faults: Faults) -> dict[bytes, float]:
+def _audio_lengths(directory: DataDirectory, faults: FileFaults) -> dict[bytes, float]:
     scp = directory.read("wav.scp", faults)
     return read_audio(scp, faults).lengths() if scp else {}

@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import islice
 
 from kaldicheck.ctc.subsampling import FrontEnd
-from kaldicheck.datadir.faults import Fault, Faults
+from kaldicheck.datadir.faults import Fault, FileFaults
 from kaldicheck.findings import Severity
 from kaldicheck.units import counted
 
@@ -55,7 +55,7 @@ def adjacent_repeats(labels: Sequence[int]) -> int:
 
 
 @dataclass(frozen=True)
-class Loss:
+class CtcLoss:
     backend_name: str
     front_end: FrontEnd
     blank: int | None
@@ -69,7 +69,7 @@ class Loss:
         key: bytes,
         labels: Sequence[int],
         frames: int | None,
-        faults: Faults,
+        faults: FileFaults,
         path: str | None = None,
         line: int | None = None,
         context: str = "",
@@ -145,7 +145,7 @@ class Loss:
         )
 
 
-def check_batches(backend_name: str, count: int, batch_size: int, devices: int, faults: Faults) -> None:
+def check_batches(backend_name: str, count: int, batch_size: int, devices: int, faults: FileFaults) -> None:
     """Keras up to 2.1.5 squeezes the batch axis away when it is 1, on any device."""
     if backend_name != "keras":
         faults.add(

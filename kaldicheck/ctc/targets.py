@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 from kaldicheck.ctc.frames import Frames
 from kaldicheck.ctc.labels import Encoder
-from kaldicheck.ctc.loss import Loss, utterance_fault
-from kaldicheck.datadir.faults import Fault, Faults, quoted
+from kaldicheck.ctc.loss import CtcLoss, utterance_fault
+from kaldicheck.datadir.faults import Fault, FileFaults, quoted
 from kaldicheck.datadir.keyed import KeyedFile
 from kaldicheck.units import counted
 
@@ -24,13 +24,13 @@ _ESTIMATED = Fault(
 
 
 @dataclass
-class Tally:
+class TargetCounts:
     most_labels: int = 0
     unknown: Counter[str] = field(default_factory=Counter)
 
 
-def check_targets(text: KeyedFile, frames: Frames, encoder: Encoder, loss: Loss, faults: Faults) -> Tally:
-    tally = Tally()
+def check_targets(text: KeyedFile, frames: Frames, encoder: Encoder, loss: CtcLoss, faults: FileFaults) -> TargetCounts:
+    tally = TargetCounts()
     no_length = utterance_fault("key-missing", f"no length in {frames.source}, so not checked for it", None, "warning")
     with_unknowns = []
     for (key, line, words), count in zip(text.rows(text.values), frames.counts, strict=True):

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from itertools import chain
 
 from kaldicheck.datadir.commands import CommandRunner
-from kaldicheck.datadir.faults import Fault, Faults, shortened
+from kaldicheck.datadir.faults import Fault, FileFaults, shortened
 from kaldicheck.datadir.keyed import KeyedFile
 from kaldicheck.datadir.segments import FRAME_LENGTH
 from kaldicheck.kaldi.specifier import parse_rxfilename
@@ -65,7 +65,7 @@ _Outcome = Sound | tuple[Fault, str] | None  # None: not checked
 
 def read_audio(
     scp: KeyedFile,
-    faults: Faults,
+    faults: FileFaults,
     *,
     jobs: int | None = None,
     runner: CommandRunner | None = None,
@@ -161,7 +161,7 @@ def _measure(wav: Wav, size: int, name: str, slack: float = 0) -> _Outcome:
     return Sound(wav.rate, wav.channels, samples / wav.rate)
 
 
-def check_uniform(scp: KeyedFile, audio: Audio, faults: Faults, *, picks_channels: bool) -> None:
+def check_uniform(scp: KeyedFile, audio: Audio, faults: FileFaults, *, picks_channels: bool) -> None:
     """Odd sample rates and channel counts. They can be meant, so these are warnings."""
     if not audio.sounds:
         return

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from kaldicheck.datadir.faults import Fault, Faults, quoted
+from kaldicheck.datadir.faults import Fault, FileFaults, quoted
 from kaldicheck.datadir.keyed import KeyedFile, Layout, check_order, parse_number, read_keyed, read_plain
 from kaldicheck.datadir.matching import (
     USABLE,
@@ -79,7 +79,7 @@ class DataDirectory:
     def has(self, name: str) -> bool:
         return os.path.lexists(self.path_of(name))
 
-    def read(self, name: str, faults: Faults, *, non_print: bool = False) -> KeyedFile | None:
+    def read(self, name: str, faults: FileFaults, *, non_print: bool = False) -> KeyedFile | None:
         """Read one of `LAYOUTS`, if it is there, and check its values."""
         if not self.has(name):
             return None
@@ -98,7 +98,7 @@ class DataDirectory:
             check_choices(file, faults)
         return file
 
-    def read_frame_shift(self, faults: Faults) -> None:
+    def read_frame_shift(self, faults: FileFaults) -> None:
         path = self.path_of("frame_shift")
         if self.has("frame_shift") and (data := read_plain(path, faults, takes_crlf=True)):
             value = data.strip()
@@ -127,7 +127,7 @@ def list_directory(path: str) -> list[str]:
         raise CannotCheck(f"cannot read the data directory {path}: {error.strerror}") from error
 
 
-def check_text_files(path: str, waivers: Waivers, faults: Faults) -> DataDirectory:
+def check_text_files(path: str, waivers: Waivers, faults: FileFaults) -> DataDirectory:
     directory = DataDirectory(path)
     names = list_directory(path)
     audio = "images.scp" if "images.scp" in names else "wav.scp"
@@ -176,7 +176,7 @@ def check_text_files(path: str, waivers: Waivers, faults: Faults) -> DataDirecto
     return directory
 
 
-def check_expected_files(directory: DataDirectory, waivers: Waivers, faults: Faults) -> None:
+def check_expected_files(directory: DataDirectory, waivers: Waivers, faults: FileFaults) -> None:
     for name, flag, is_waived in (
         ("text", "--no-text", waivers.no_text),
         ("wav.scp", "--no-wav", waivers.no_wav or directory.has("segments") or directory.has("images.scp")),
@@ -186,12 +186,14 @@ def check_expected_files(directory: DataDirectory, waivers: Waivers, faults: Fau
             _require(directory, name, f"if that is by design, add {flag}", faults)
 
 
-def _require(directory: DataDirectory, name: str, advice: str | None, faults: Faults) -> None:
+def _require(directory: DataDirectory, name: str, advice: str | None, faults: FileFaults) -> None:
     if not directory.has(name):
         faults.add(Fault("file-missing", "no such file", advice), directory.path_of(name))
 
 
-def _check_speakers(directory: DataDirectory, by_utterance: list[KeyedFile], waivers: Waivers, faults: Faults) -> None:
+def _check_speakers(
+    directory: DataDirectory, by_utterance: list[KeyedFile], waivers: Waivers, faults: FileFaults
+) -> None:
     utt2spk, spk2utt = directory.files.get("utt2spk"), directory.files.get("spk2utt")
     if utt2spk and not waivers.no_spk_sort:
         check_speaker_order(utt2spk, faults)
@@ -205,7 +207,7 @@ def _check_speakers(directory: DataDirectory, by_utterance: list[KeyedFile], wai
         faults.add(Fault("one-speaker", what, advice, "warning"), spk2utt.path)
 
 
-def _check_recordings(segments: Segments, audio: KeyedFile, by_recording: list[KeyedFile], faults: Faults) -> None:
+def _check_recordings(segments: Segments, audio: KeyedFile, by_recording: list[KeyedFile], faults: FileFaults) -> None:
     """Each file keyed by recording needs those that segments uses, and may have more."""
     used = set(segments.recordings) - {b""}
     uses = replace(segments.file, keys=segments.recordings)

@@ -5,14 +5,14 @@ import operator
 from collections.abc import Sequence
 
 from kaldicheck.datadir.directory import USUAL_FRAME_SHIFT, DataDirectory
-from kaldicheck.datadir.faults import Fault, Faults
+from kaldicheck.datadir.faults import Fault, FileFaults
 from kaldicheck.datadir.segments import MAX_OVERSHOOT, Segments, check_inside_recordings
 
 # utils/data/get_utt2dur.sh may count frames, which loses the last window, and people round to a tenth.
 _TOLERANCE = 0.1
 
 
-def check_durations(directory: DataDirectory, measured: dict[bytes, float], faults: Faults) -> float | None:
+def check_durations(directory: DataDirectory, measured: dict[bytes, float], faults: FileFaults) -> float | None:
     """Compare reco2dur, segments and utt2dur with each other and with the `measured` audio.
 
     Returns the seconds of all utterances together, from the source that knows the most of them.
@@ -46,7 +46,7 @@ def _check_segments(
     segments: Segments,
     measured: dict[bytes, float],
     claimed: dict[bytes, float],
-    faults: Faults,
+    faults: FileFaults,
 ) -> list[float]:
     for lengths, source in ((measured, "the audio"), (claimed, "reco2dur")):
         if lengths:
@@ -70,7 +70,9 @@ def _check_segments(
     return durations
 
 
-def _compare_with(directory: DataDirectory, name: str, truth: dict[bytes, float], source: str, faults: Faults) -> None:
+def _compare_with(
+    directory: DataDirectory, name: str, truth: dict[bytes, float], source: str, faults: FileFaults
+) -> None:
     if not truth or name not in directory.files:
         return
     file = directory.files[name]

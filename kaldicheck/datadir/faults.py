@@ -25,7 +25,7 @@ class Fault:
     spoils_key: bool = True  # False where the file needs mending, and dropping the key would not help
 
 
-class Faults:
+class FileFaults:
     def __init__(self, evidence_limit: float = MAX_LISTED_KEYS) -> None:
         self._evidence_limit = evidence_limit
         self._allows_errors = True
@@ -33,7 +33,7 @@ class Faults:
         self._in_order: list[Finding] = []
         self.bad_keys: dict[str | None, set[bytes]] = defaultdict(set)  # by path
 
-    def lenient(self) -> "Faults":
+    def lenient(self) -> "FileFaults":
         """A view of this collection that turns errors into warnings."""
         view = copy.copy(self)
         view._allows_errors = False

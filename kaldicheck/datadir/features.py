@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from kaldicheck.datadir.directory import DataDirectory
-from kaldicheck.datadir.faults import Fault, Faults
+from kaldicheck.datadir.faults import Fault, FileFaults
 from kaldicheck.datadir.keyed import KeyedFile
 from kaldicheck.findings import Finding, TableSummary
 from kaldicheck.tables.formats.records import KIND_NOUNS
@@ -18,7 +18,7 @@ _REDO_CMVN = "compute them again from these features with steps/compute_cmvn_sta
 
 
 def check_tables(
-    directory: DataDirectory, faults: Faults, *, run_commands: bool, progress: ProgressCallback | None
+    directory: DataDirectory, faults: FileFaults, *, run_commands: bool, progress: ProgressCallback | None
 ) -> dict[str, TableSummary]:
     """Returns what each table holds, by the name of its scp."""
     options = ScanOptions(run_commands=run_commands, progress=progress)
@@ -47,14 +47,14 @@ def check_tables(
     return summaries
 
 
-def feature_lengths(scp: KeyedFile, faults: Faults) -> list[float]:
+def feature_lengths(scp: KeyedFile, faults: FileFaults) -> list[float]:
     """The frames of each line of feats.scp, from headers alone; NaN where unknown."""
     result = scan_table(f"scp:{scp.path}", ScanOptions(quick=True, certain_only=True))
     faults.adopt(scp.path, _news(result.findings, scp, faults), [])
     return _column(scp, result)
 
 
-def _scan(scp: KeyedFile, options: ScanOptions, faults: Faults, *, judges_dim: bool) -> ScanResult:
+def _scan(scp: KeyedFile, options: ScanOptions, faults: FileFaults, *, judges_dim: bool) -> ScanResult:
     result = scan_table(f"scp:{scp.path}", options)
     if not result.opened:  # it has just been read, so the fault is in the name
         faults.add(Fault("unchecked", "Kaldi cannot open a table by this name", "rename the directory"), scp.path)
@@ -68,7 +68,7 @@ def _scan(scp: KeyedFile, options: ScanOptions, faults: Faults, *, judges_dim: b
     return result
 
 
-def _news(findings: list[Finding], scp: KeyedFile, faults: Faults) -> list[Finding]:
+def _news(findings: list[Finding], scp: KeyedFile, faults: FileFaults) -> list[Finding]:
     """Leaves out what the check of the scp's own lines has already said."""
     named = faults.bad_keys[scp.path]
     return [
@@ -90,7 +90,7 @@ def _column(scp: KeyedFile, result: ScanResult) -> list[float]:
 
 
 def _check_frames(
-    file: KeyedFile, stated: Sequence[float], frames: dict[bytes, int], advice: str, faults: Faults
+    file: KeyedFile, stated: Sequence[float], frames: dict[bytes, int], advice: str, faults: FileFaults
 ) -> None:
     fault = Fault("length-mismatch", "a number of frames that disagrees with the features", advice, noun="utterance")
     for key, line, count in file.rows(stated):
@@ -98,14 +98,14 @@ def _check_frames(
             faults.add(fault, file.path, key, line, f"{count:.0f} here, {frames[key]} in feats.scp")
 
 
-def _check_cmvn(scp: KeyedFile, result: ScanResult, feature_dim: int | None, faults: Faults) -> None:
+def _check_cmvn(scp: KeyedFile, result: ScanResult, feature_dim: int | None, faults: FileFaults) -> None:
     """Statistics are a row of sums and maybe one of squares, with one more column for the count."""
     not_statistics = Fault("dimension-mismatch", "not CMVN statistics, which have 2 rows", _REDO_CMVN, noun="speaker")
     what = f"statistics of other features than those in feats.scp, which have dimension {feature_dim}"
     other_features = Fault("dimension-mismatch", what, _REDO_CMVN, noun="speaker")
-    ledger = result.ledger
+    index = result.index
     for key, line, rows, columns in zip(
-        ledger.keys(), *(ledger.column(name).tolist() for name in ("line", "rows", "dim")), strict=True
+        index.keys(), *(index.column(name).tolist() for name in ("line", "rows", "dim")), strict=True
     ):
         if rows == 0 or rows > 2:
             faults.add(not_statistics, scp.path, key, line, f"a matrix of {rows} x {columns}")

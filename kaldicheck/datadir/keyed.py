@@ -16,7 +16,7 @@ from dataclasses import dataclass, field
 from itertools import compress, islice
 from typing import TypeVar
 
-from kaldicheck.datadir.faults import Fault, Faults, quoted, shortened
+from kaldicheck.datadir.faults import Fault, FileFaults, quoted, shortened
 from kaldicheck.datadir.text_file import plain_lines, read_regular_file
 
 _Value = TypeVar("_Value")
@@ -74,7 +74,7 @@ class KeyedFile:
 
 
 def read_keyed(
-    path: str, layout: Layout, faults: Faults, *, non_print: bool = False, usual_keys: Sequence[bytes] = ()
+    path: str, layout: Layout, faults: FileFaults, *, non_print: bool = False, usual_keys: Sequence[bytes] = ()
 ) -> KeyedFile | None:
     """None, with a fault that says why, if the file has no lines to check.
 
@@ -101,7 +101,7 @@ def read_keyed(
     return file if all(file.keys) else _without_blank_lines(file, faults)
 
 
-def read_plain(path: str, faults: Faults, *, takes_crlf: bool, non_print: bool = False) -> bytes | None:
+def read_plain(path: str, faults: FileFaults, *, takes_crlf: bool, non_print: bool = False) -> bytes | None:
     try:
         saved = read_regular_file(path)
     except OSError as error:
@@ -148,7 +148,7 @@ def _split_regular(block: bytes, layout: Layout) -> list[list[bytes]] | None:
     return [fields[index::width] if index < width else [b""] * count for index in range(1 + layout.most)]
 
 
-def _split_by_line(block: bytes, layout: Layout, path: str, first_line: int, faults: Faults) -> list[list[bytes]]:
+def _split_by_line(block: bytes, layout: Layout, path: str, first_line: int, faults: FileFaults) -> list[list[bytes]]:
     """A blank line gets an empty key."""
     parts = _KEY_AND_REST.split(block)
     keys, rests = parts[1::3], list(map(bytes.rstrip, parts[2::3]))
@@ -165,7 +165,7 @@ def _split_by_line(block: bytes, layout: Layout, path: str, first_line: int, fau
     return [keys, *([fields[index] if index < len(fields) else b"" for fields in rows] for index in range(most))]
 
 
-def _without_blank_lines(file: KeyedFile, faults: Faults) -> KeyedFile:
+def _without_blank_lines(file: KeyedFile, faults: FileFaults) -> KeyedFile:
     advice = f"remove it: sed -i '/^[[:space:]]*$/d' {shlex.quote(file.path)}"
     blank = Fault("malformed-line", "a blank line, where Kaldi's programs stop reading or fail", advice)
     faults.add_lines(blank, file.path, [line for line, key in enumerate(file.keys, 1) if not key])
@@ -178,7 +178,7 @@ def is_ascending(keys: list[bytes]) -> bool:
     return all(map(operator.lt, keys, islice(keys, 1, None)))
 
 
-def check_order(file: KeyedFile, faults: Faults) -> None:
+def check_order(file: KeyedFile, faults: FileFaults) -> None:
     """Keys have to be unique and in byte order."""
     if is_ascending(file.keys):
         return
@@ -191,7 +191,7 @@ def check_order(file: KeyedFile, faults: Faults) -> None:
             faults.add(unsorted, file.path, key, line, f"belongs before {shortened(previous)}")
 
 
-def check_unique(file: KeyedFile, faults: Faults) -> None:
+def check_unique(file: KeyedFile, faults: FileFaults) -> None:
     if len(set(file.keys)) == len(file.keys):
         return
     duplicate = Fault("key-duplicate", "a key that occurs more than once", "keep one of each, or rename the others")
@@ -202,7 +202,7 @@ def check_unique(file: KeyedFile, faults: Faults) -> None:
         first_lines.setdefault(key, line)
 
 
-def _read_numbers(file: KeyedFile, column: list[bytes], faults: Faults, *, whole: bool) -> list[float]:
+def _read_numbers(file: KeyedFile, column: list[bytes], faults: FileFaults, *, whole: bool) -> list[float]:
     if not b"".join(column).translate(None, b"0123456789" if whole else _NUMBER_BYTES):
         with contextlib.suppress(ValueError):
             numbers = list(map(float, column))

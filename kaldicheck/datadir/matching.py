@@ -5,14 +5,14 @@ import unicodedata
 from collections import defaultdict
 from itertools import chain, islice, pairwise, repeat
 
-from kaldicheck.datadir.faults import Fault, Faults, shortened
+from kaldicheck.datadir.faults import Fault, FileFaults, shortened
 from kaldicheck.datadir.keyed import KeyedFile, check_unique, is_ascending
 
 _FIX = "add the lines, or drop these from every file with utils/fix_data_dir.sh"
 USABLE = "usable, but Kaldi's scripts that call validate_data_dir.sh will refuse it"
 
 
-def check_same_keys(reference: KeyedFile, files: list[KeyedFile], noun: str, faults: Faults) -> None:
+def check_same_keys(reference: KeyedFile, files: list[KeyedFile], noun: str, faults: FileFaults) -> None:
     """Keys that several files have and the reference lacks are one fault of the reference."""
     holders: dict[frozenset[bytes], list[KeyedFile]] = defaultdict(list)
     for file in files:
@@ -27,7 +27,7 @@ def check_same_keys(reference: KeyedFile, files: list[KeyedFile], noun: str, fau
         report_missing(reference.path, set(keys), sources, noun, faults)
 
 
-def report_missing(path: str, keys: set[bytes], sources: list[KeyedFile], noun: str, faults: Faults) -> None:
+def report_missing(path: str, keys: set[bytes], sources: list[KeyedFile], noun: str, faults: FileFaults) -> None:
     if not keys:
         return
     fault = Fault("key-missing", f"lacks {noun}s that are in {', '.join(s.name for s in sources)}", _FIX, noun=noun)
@@ -39,7 +39,7 @@ def report_missing(path: str, keys: set[bytes], sources: list[KeyedFile], noun: 
 
 
 def _take_out_respelled(
-    file: KeyedFile, reference: KeyedFile, missing: set[bytes], extra: set[bytes], faults: Faults
+    file: KeyedFile, reference: KeyedFile, missing: set[bytes], extra: set[bytes], faults: FileFaults
 ) -> None:
     if not (missing and extra):
         return
@@ -83,7 +83,7 @@ def inverted(spk2utt: KeyedFile) -> KeyedFile:
     return KeyedFile(spk2utt.path, list(chain.from_iterable(groups)), [speakers], lines)
 
 
-def check_same_speakers(utt2spk: KeyedFile, listed: KeyedFile, faults: Faults) -> None:
+def check_same_speakers(utt2spk: KeyedFile, listed: KeyedFile, faults: FileFaults) -> None:
     """`listed` is spk2utt, inverted. Utterances that only one side has are left to `check_same_keys`."""
     check_unique(listed, faults)
     advice = "if utt2spk is right, make spk2utt again with utils/utt2spk_to_spk2utt.pl"
@@ -99,7 +99,7 @@ def check_same_speakers(utt2spk: KeyedFile, listed: KeyedFile, faults: Faults) -
             faults.add(reordered, listed.path, key, line, f"belongs before {shortened(previous)}")
 
 
-def check_speaker_order(utt2spk: KeyedFile, faults: Faults) -> None:
+def check_speaker_order(utt2spk: KeyedFile, faults: FileFaults) -> None:
     """Sorting by utterance has to sort the speakers too."""
     speakers = utt2spk.values
     if all(map(operator.le, speakers, islice(speakers, 1, None))) and is_ascending(utt2spk.keys):

@@ -4,7 +4,7 @@ import math
 from collections.abc import MutableSequence, Sequence
 from dataclasses import dataclass
 
-from kaldicheck.datadir.faults import Fault, Faults, quoted
+from kaldicheck.datadir.faults import Fault, FileFaults, quoted
 from kaldicheck.datadir.keyed import KeyedFile
 from kaldicheck.datadir.matching import USABLE
 
@@ -64,7 +64,7 @@ class Segments:
         return durations
 
 
-def read_segments(file: KeyedFile, faults: Faults) -> Segments:
+def read_segments(file: KeyedFile, faults: FileFaults) -> Segments:
     segments = Segments(file, *file.numbers)
     open_ended = []
     for index, (start, end) in enumerate(zip(segments.starts, segments.ends, strict=True)):
@@ -97,7 +97,7 @@ def _length_fault(seconds: float) -> Fault | None:
     return _NO_FRAME if seconds < FRAME_LENGTH else _SHORT if seconds < _MIN_LENGTH else None
 
 
-def check_inside_recordings(segments: Segments, lengths: dict[bytes, float], source: str, faults: Faults) -> None:
+def check_inside_recordings(segments: Segments, lengths: dict[bytes, float], source: str, faults: FileFaults) -> None:
     """`source` says where these lengths of the recordings come from."""
     outside = _segment_fault(
         f"a segment outside its recording (by {source}), which extract-segments skips",
@@ -117,7 +117,7 @@ def check_inside_recordings(segments: Segments, lengths: dict[bytes, float], sou
             faults.add(fault, file.path, file.keys[index], file.lines[index], detail)
 
 
-def check_channels(segments: Segments, channel_counts: dict[bytes, int], faults: Faults) -> None:
+def check_channels(segments: Segments, channel_counts: dict[bytes, int], faults: FileFaults) -> None:
     file = segments.file
     for (key, line, recording), channel in zip(file.rows(segments.recordings), segments.channels, strict=True):
         count = channel_counts.get(recording)

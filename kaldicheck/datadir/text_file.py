@@ -9,7 +9,7 @@ import stat
 import unicodedata
 from dataclasses import replace
 
-from kaldicheck.datadir.faults import Fault, Faults
+from kaldicheck.datadir.faults import Fault, FileFaults
 from kaldicheck.findings import CannotCheck, Severity
 from kaldicheck.tables.scp import BOM, how_saved
 from kaldicheck.units import size_text
@@ -63,7 +63,7 @@ def as_utf8(data: bytes) -> bytes | None:
     return (data if b"\n" in data else data.replace(b"\r", b"\n")).removeprefix(BOM)
 
 
-def plain_lines(saved: bytes, path: str, faults: Faults, *, takes_crlf: bool, non_print: bool) -> bytes | None:
+def plain_lines(saved: bytes, path: str, faults: FileFaults, *, takes_crlf: bool, non_print: bool) -> bytes | None:
     """The file as it was meant: no marks or odd spaces, each line ended by LF. None if it is not text at all."""
     data, how = as_utf8(saved), how_saved(saved[:_HEAD])
     if data is None:
@@ -86,7 +86,7 @@ def plain_lines(saved: bytes, path: str, faults: Faults, *, takes_crlf: bool, no
     return data
 
 
-def _without_marks(data: bytes, path: str, faults: Faults) -> bytes:
+def _without_marks(data: bytes, path: str, faults: FileFaults) -> bytes:
     # `cat` of files that each had a mark leaves marks on later lines too.
     advice = rf"remove it: sed -i 's/^\xef\xbb\xbf//' {shlex.quote(path)}"
     fault = _saving_fault("a byte order mark (BOM), which Kaldi takes for part of the key", advice)
@@ -96,7 +96,7 @@ def _without_marks(data: bytes, path: str, faults: Faults) -> bytes:
     return data.removeprefix(BOM).replace(b"\n" + BOM, b"\n")
 
 
-def _with_unix_line_ends(data: bytes, path: str, faults: Faults, takes_crlf: bool) -> bytes:
+def _with_unix_line_ends(data: bytes, path: str, faults: FileFaults, takes_crlf: bool) -> bytes:
     advice = rf"remove it: sed -i 's/\r//g' {shlex.quote(path)}"
     inside = _saving_fault("a carriage return (CR) inside a line, as from pasting files with CRLF line ends", advice)
     if takes_crlf:
@@ -111,7 +111,7 @@ def _with_unix_line_ends(data: bytes, path: str, faults: Faults, takes_crlf: boo
     return data.replace(b"\r\n", b"\n").replace(b"\r", b" ")
 
 
-def _with_plain_characters(data: bytes, unusual: bytes, path: str, faults: Faults, non_print: bool) -> bytes:
+def _with_plain_characters(data: bytes, unusual: bytes, path: str, faults: FileFaults, non_print: bool) -> bytes:
     characters = unusual.decode(errors="surrogateescape")
     is_utf8 = _is_utf8(data)
     if is_utf8 and characters.isprintable():

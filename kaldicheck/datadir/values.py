@@ -4,7 +4,7 @@ import math
 import os
 import re
 
-from kaldicheck.datadir.faults import Fault, Faults, quoted
+from kaldicheck.datadir.faults import Fault, FileFaults, quoted
 from kaldicheck.datadir.keyed import KeyedFile, joined
 from kaldicheck.kaldi.specifier import parse_rxfilename
 
@@ -24,7 +24,7 @@ _NOT_A_PATH = re.compile(rb"\n(?:-\n|ark|scp)")
 _USUAL_PROGRAM = re.compile(rb"(\S*/)?(sox|ffmpeg|flac|sph2pipe|cat|gunzip|zcat|mpg123|lame|wav-\w+|copy-\w+)\s")
 
 
-def check_transcripts(text: KeyedFile, faults: Faults) -> None:
+def check_transcripts(text: KeyedFile, faults: FileFaults) -> None:
     if all(text.values) and not any(sign.search(words) for words in joined(text.values) for sign in _SYMBOL_SIGNS):
         return
     for key, line, words in text.rows(text.values):
@@ -36,7 +36,7 @@ def check_transcripts(text: KeyedFile, faults: Faults) -> None:
             faults.add(fault, text.path, key, line, quoted((reserved or symbols)[0]))
 
 
-def check_locations(scp: KeyedFile, faults: Faults) -> None:
+def check_locations(scp: KeyedFile, faults: FileFaults) -> None:
     """Values that can be judged without opening them. Those at fault are emptied, so that nothing tries to."""
     if all(map(_are_plain_paths, joined(scp.values))):
         return
@@ -60,7 +60,7 @@ def _are_plain_paths(values: bytes) -> bool:
     return not any(byte in values for byte in b"~|] \t\0") and not _NOT_A_PATH.search(values)
 
 
-def check_range(file: KeyedFile, low: float, high: float, faults: Faults) -> None:
+def check_range(file: KeyedFile, low: float, high: float, faults: FileFaults) -> None:
     """Numbers have to lie strictly between the two. Those at fault become NaN."""
     numbers = file.numbers[0]
     if min(numbers) > low and max(numbers) < high:  # a NaN in front fails this, and any other is passed over
@@ -73,7 +73,7 @@ def check_range(file: KeyedFile, low: float, high: float, faults: Faults) -> Non
             numbers[index] = math.nan
 
 
-def check_choices(file: KeyedFile, faults: Faults) -> None:
+def check_choices(file: KeyedFile, faults: FileFaults) -> None:
     """The last field of spk2gender or of reco2file_and_channel."""
     is_gender = file.name == "spk2gender"
     choices = (b"m", b"f") if is_gender else (b"A", b"B")

@@ -27,7 +27,7 @@ _TOLD_BY_STATUS = ("killed", "crashed", "limit-exceeded")
 Step = tuple[Hashable, str]  # a launcher's call, or a lone stage, and the program
 
 
-class Casebook:
+class Diagnoser:
     def __init__(self, evidence: Evidence, max_loss: float = 5.0, ignore: Collection[str] = ()) -> None:
         self._evidence = evidence
         self._max_loss = max_loss

@@ -7,37 +7,37 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import BinaryIO
 
-from kaldicheck.engine.live import Settings, Watch
+from kaldicheck.engine.live import LiveRun, Settings
 from kaldicheck.findings import Finding
 from kaldicheck.host.environ import original_environ
 from kaldicheck.supervise.job import SignalState
 
 
 @dataclass
-class CommandOutput:
+class SupervisedOutput:
     stream: BinaryIO
     findings: list[Finding] = field(default_factory=list)
 
 
 @contextlib.contextmanager
-def supervised_output(command: str) -> Iterator[CommandOutput]:
+def supervised_output(command: str) -> Iterator[SupervisedOutput]:
     """Read a shell command's stdout, as Kaldi's popen would. Afterwards `findings` says how its stages failed."""
-    watch = Watch(["sh", "-c", command], Settings(verify=False, stall=0))
+    live_run = LiveRun(["sh", "-c", command], Settings(verify=False, stall=0))
     reading, writing = os.pipe()
     with SignalState() as signals:
-        watch.session.start(original_environ(), signals, "trace", stdout=writing)
+        live_run.session.start(original_environ(), signals, "trace", stdout=writing)
     os.close(writing)
-    output = CommandOutput(open(reading, "rb"))  # noqa: SIM115
+    output = SupervisedOutput(open(reading, "rb"))  # noqa: SIM115
     try:
         yield output
     except BaseException:
-        watch.session.end_job()
+        live_run.session.end_job()
         raise
     finally:
         output.stream.close()
         with SignalState():
-            watch.session.wait()
+            live_run.session.wait()
     # A reader that stops at a fault, or has seen enough, ends the command with SIGPIPE.
-    broken_pipe = watch.session.command.shell_status == 128 + signal.SIGPIPE
-    findings = [finding for finding in watch.report().findings if finding.severity != "note"]
+    broken_pipe = live_run.session.command.shell_status == 128 + signal.SIGPIPE
+    findings = [finding for finding in live_run.report().findings if finding.severity != "note"]
     output.findings = [finding for finding in findings if not (broken_pipe and finding.code == "stage-failed")]

@@ -13,7 +13,7 @@ from kaldicheck.diagnose.inputs import table_file
 from kaldicheck.findings import MAX_LISTED_KEYS, Finding, TableSummary
 from kaldicheck.host.disk import disk_state
 from kaldicheck.stages import DiskState
-from kaldicheck.tables.scp import Line, LineTooLong, read_lines
+from kaldicheck.tables.scp import LineTooLong, ScpLine, read_lines
 
 if TYPE_CHECKING:
     from kaldicheck.tables.scan import ScanResult
@@ -82,7 +82,7 @@ class FileEvidence:
             return None if self._after_the_fact else disk_state(os.path.join(cwd or "", path))
         return None
 
-    def _lines(self, path: str, cwd: str | None) -> Iterator[Line]:
+    def _lines(self, path: str, cwd: str | None) -> Iterator[ScpLine]:
         place = os.path.join(cwd or "", path)
         if not os.path.isfile(place) or place.startswith(("/dev/std", "/dev/fd/", "/proc/")):
             raise FileNotFoundError(place)  # reading a pipe would take the job's data

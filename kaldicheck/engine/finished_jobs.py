@@ -8,13 +8,13 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 
 from kaldicheck.cluster.record import JobRecord, read_record
-from kaldicheck.diagnose.diagnoser import Casebook
+from kaldicheck.diagnose.diagnoser import Diagnoser
 from kaldicheck.diagnose.unfinished import unfinished
 from kaldicheck.engine.file_evidence import FileEvidence
 from kaldicheck.findings import MAX_LISTED_KEYS, Finding, Severity
-from kaldicheck.logs.jobs import Job, read_jobs
+from kaldicheck.logs.jobs import LoggedJob, read_jobs
 from kaldicheck.logs.queue import queue_logs, scheduler_verdict
-from kaldicheck.logs.quick_scan import Glance, glance_at
+from kaldicheck.logs.quick_scan import LogSummary, summarize_log
 from kaldicheck.logs.reading import CLOSELY, Reader
 from kaldicheck.stages import Stage
 from kaldicheck.units import counted
@@ -29,13 +29,13 @@ _TIME_A_LOG = 1e8  # the stages of each log get times of their own, after those 
 _PATH = re.compile(r"(?<![\w./-])\w[\w.-]*(?:/[\w.-]+)*[./][\w-]+")
 
 
-class Review:
+class FinishedJobs:
     def __init__(self, max_loss: float, ignore: Collection[str] = (), directory: str | None = None) -> None:
         """`directory` is where the jobs ran, if that is known; the logs' names count from there."""
         self.logs = 0
         self.failed_logs: set[str] = set()
         self.named_logs: list[str] = []  # those that a launcher's complaint points to, as patterns
-        self._casebook = Casebook(FileEvidence(after_the_fact=True), max_loss, ignore)
+        self._diagnoser = Diagnoser(FileEvidence(after_the_fact=True), max_loss, ignore)
         self._max_loss = max_loss
         self._directory = directory
         self._ids = itertools.count(1)
@@ -45,7 +45,7 @@ class Review:
         self._unread: dict[str, list[str]] = defaultdict(list)  # by the reason
 
     def findings(self) -> list[Finding]:
-        findings = self._casebook.findings()
+        findings = self._diagnoser.findings()
         for reason, logs in self._unread.items():
             others = f" and {counted(len(logs) - 1, 'more log')}" if logs[1:] else ""
             severity: Severity = "note" if reason.startswith(("is ", "was ")) else "warning"
@@ -56,31 +56,31 @@ class Review:
 
     def read(self, logs: Iterable[str]) -> None:
         """Read files, in the order in which their jobs ended."""
-        glances = sorted(self._glances(logs), key=lambda glance: glance.ended)
-        self.logs += len(glances)
-        consulted = {name for glance in glances if not glance.footer for name in queue_logs(glance.path)[:3]}
-        room = _MAX_LOGS - min(_MAX_LOGS * 3 // 4, sum(glance.has_errors for glance in glances))
+        summaries = sorted(self._summaries(logs), key=lambda summary: summary.ended)
+        self.logs += len(summaries)
+        consulted = {name for summary in summaries if not summary.footer for name in queue_logs(summary.path)[:3]}
+        room = _MAX_LOGS - min(_MAX_LOGS * 3 // 4, sum(summary.has_errors for summary in summaries))
         times_read: Counter[int] = Counter()
         outcomes: dict[int, tuple[list[Finding], bool]] = {}
-        for glance in glances:
-            found, failed = outcomes.get(glance.likeness, ([], False))
-            is_telling = bool(found) or any(failed for _, _, failed in glance.tallies)
-            has_room = self._clock < _MAX_LOGS * _TIME_A_LOG and (glance.has_errors or room > 0)
-            if glance.path in consulted and _is_the_schedulers(glance.path) and self._casebook.has_error_since(0):
+        for summary in summaries:
+            found, failed = outcomes.get(summary.likeness, ([], False))
+            is_telling = bool(found) or any(failed for _, _, failed in summary.tallies)
+            has_room = self._clock < _MAX_LOGS * _TIME_A_LOG and (summary.has_errors or room > 0)
+            if summary.path in consulted and _is_the_schedulers(summary.path) and self._diagnoser.has_error_since(0):
                 continue
-            if times_read[glance.likeness] < (_ALIKE if is_telling else _ALIKE_WHEN_SOUND) and has_room:
-                times_read[glance.likeness] += 1
-                room -= not glance.has_errors
-                outcomes[glance.likeness] = self._read_file(glance.path) or found, glance.path in self.failed_logs
-            elif glance.likeness in outcomes:
-                self._count_alike(glance, found, failed)
+            if times_read[summary.likeness] < (_ALIKE if is_telling else _ALIKE_WHEN_SOUND) and has_room:
+                times_read[summary.likeness] += 1
+                room -= not summary.has_errors
+                outcomes[summary.likeness] = self._read_file(summary.path) or found, summary.path in self.failed_logs
+            elif summary.likeness in outcomes:
+                self._count_alike(summary, found, failed)
             else:
-                self._unread[f"could not be read closely: the limit is {_MAX_LOGS:,} logs"].append(glance.path)
+                self._unread[f"could not be read closely: the limit is {_MAX_LOGS:,} logs"].append(summary.path)
 
     def read_stream(self, name: str, file: io.BufferedReader) -> list[Finding]:
         """Returns what was found in it, which may be merged with what was found before."""
         self._clock += _TIME_A_LOG
-        self._casebook.touched = []
+        self._diagnoser.touched = []
         reader = Reader(CLOSELY if self._bytes_read < _BYTES_READ_CLOSELY else _LEAST_READ)
         jobs, is_familiar = read_jobs(reader.read(file), name, self._ids, self._clock), False
         for job in itertools.islice(jobs, _MAX_JOBS_A_LOG):
@@ -89,23 +89,23 @@ class Review:
         self._bytes_read += reader.spent
         if next(jobs, None):
             self._unread[f"could not be read to the end: the limit is {_MAX_JOBS_A_LOG:,} jobs in one log"].append(name)
-        elif reader.spent and not (is_familiar or self._casebook.touched) and self.logs <= 1:
+        elif reader.spent and not (is_familiar or self._diagnoser.touched) and self.logs <= 1:
             self._unread["is not from Kaldi or a launcher, and holds no error that is known"].append(name)
         elif not reader.spent and not _is_the_schedulers(name):
             self._unread["is empty: its job has not started, or could not write to it"].append(name)
         elif reader.skimmed:
             self._unread["was too long to read closely; its middle was searched for errors"].append(name)
-        return list({id(finding): finding for finding in self._casebook.touched}.values())
+        return list({id(finding): finding for finding in self._diagnoser.touched}.values())
 
-    def _glances(self, logs: Iterable[str]) -> Iterable[Glance]:
+    def _summaries(self, logs: Iterable[str]) -> Iterable[LogSummary]:
         for log in logs:
             try:
-                glance = glance_at(self._place(log), self._max_loss)
+                summary = summarize_log(self._place(log), self._max_loss)
             except OSError as error:
                 self._unread[f"could not be read: {error.strerror}"].append(log)
             else:
-                glance.path = log
-                yield glance
+                summary.path = log
+                yield summary
 
     def _place(self, log: str) -> str:
         return os.path.join(self._directory or "", log)
@@ -118,21 +118,21 @@ class Review:
             self._unread[f"could not be read: {error.strerror}"].append(log)
             return []
 
-    def _count_alike(self, glance: Glance, found: list[Finding], failed: bool) -> None:
-        for program, done, lost in glance.tallies:
-            self._casebook.count_unread(self._step(glance.path), program, done, lost)
+    def _count_alike(self, summary: LogSummary, found: list[Finding], failed: bool) -> None:
+        for program, done, lost in summary.tallies:
+            self._diagnoser.count_unread(self._step(summary.path), program, done, lost)
         for finding in found:
             finding.jobs = (finding.jobs or 1) + 1
-            if glance.host and glance.host not in finding.hosts and len(finding.hosts) < MAX_LISTED_KEYS:
-                finding.hosts.append(glance.host)
+            if summary.host and summary.host not in finding.hosts and len(finding.hosts) < MAX_LISTED_KEYS:
+                finding.hosts.append(summary.host)
         if failed:
-            self.failed_logs.add(glance.path)
+            self.failed_logs.add(summary.path)
 
     def _step(self, log: str) -> int:
         """The jobs of one step differ only in the last number of their logs' names."""
         return self._steps[re.sub(r"\d+(?=[^\d/]*$)", "", log)]
 
-    def _judge(self, job: Job, log: str) -> None:
+    def _judge(self, job: LoggedJob, log: str) -> None:
         rebuild = job.rebuild
         record = read_record(self._place(log), job.token) if job.token else None
         if rebuild.footer and rebuild.footer.failed:
@@ -149,19 +149,19 @@ class Review:
             rebuild.ended_by_scheduler(verdict)
         if verdict or not (record and any(finding.severity == "error" for finding in record.findings)):
             self._judge_text(job, log, record)
-        if was_cut_off and self._casebook.has_error_since(self._clock):
+        if was_cut_off and self._diagnoser.has_error_since(self._clock):
             self.failed_logs.add(log)
         elif was_cut_off:
-            self._casebook.add(unfinished(log, rebuild.root, job.host, record), self._clock + _TIME_A_LOG / 2)
+            self._diagnoser.add(unfinished(log, rebuild.root, job.host, record), self._clock + _TIME_A_LOG / 2)
 
     def _add_recorded(self, record: JobRecord, log: str) -> None:
         for position, finding in enumerate(record.findings):
             finding.hosts, finding.job = [record.host], record.job
             if finding.stage:
                 finding.stage.log = log
-            self._casebook.add(finding, self._clock + position)
+            self._diagnoser.add(finding, self._clock + position)
 
-    def _judge_text(self, job: Job, log: str, record: JobRecord | None) -> None:
+    def _judge_text(self, job: LoggedJob, log: str, record: JobRecord | None) -> None:
         stages = job.rebuild.stages()
         is_telling = any(stage.failed or stage.said.counts or stage.said.failed for stage in stages)
         directory = self._directory or (_recipe_directory(log, stages) if is_telling else None)
@@ -172,8 +172,8 @@ class Review:
                 job.host or (record.host if record else None),
             )
         self.named_logs += [os.path.join(directory or "", pattern) for pattern in job.rebuild.named_logs]
-        self._casebook.judge(stages)
-        for finding in self._casebook.touched or ():
+        self._diagnoser.judge(stages)
+        for finding in self._diagnoser.touched or ():
             if record and finding.stage and finding.stage.log == log:
                 finding.job = record.job
 

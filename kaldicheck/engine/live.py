@@ -1,4 +1,4 @@
-"""Watches one supervised command: passes its stages to the judge, looks out for stalls, and tells the news."""
+"""Watches one supervised command: passes its stages to the diagnosis, looks out for stalls, and tells the news."""
 
 import time
 from collections.abc import Callable, Collection
@@ -14,8 +14,8 @@ from kaldicheck.supervise.open_stages import Batch
 from kaldicheck.supervise.session import Session, Supervisor, internal_error
 
 if TYPE_CHECKING:
-    from kaldicheck.engine.live_diagnosis import Judge
-    from kaldicheck.engine.polling import Lookout
+    from kaldicheck.engine.live_diagnosis import LiveDiagnosis
+    from kaldicheck.engine.polling import Poller
 
 # A command that ends within this time after a failure gets one report, and no announcement before it.
 _ANNOUNCE_AFTER = 1.0
@@ -35,7 +35,7 @@ class Settings(NamedTuple):
     on_tick: Callable[[], None] | None = None
 
 
-class Watch:
+class LiveRun:
     def __init__(self, argv: list[str], settings: Settings) -> None:
         self.session = Session(argv, self, settings.fail_fast, with_usage=bool(settings.on_pipeline))
         self._settings = settings
@@ -44,8 +44,8 @@ class Watch:
         self._to_announce: list[tuple[float, Finding]] = []
         self._stopped_for: Literal["fail-fast", "stalled"] | None = None
         # Both load much that a short, healthy command never needs.
-        self._judge: Judge | None = None
-        self._lookout: Lookout | None = None
+        self._diagnosis: LiveDiagnosis | None = None
+        self._poller: Poller | None = None
 
     def run(self, supervisor: Supervisor, on_start: Callable[[], None] | None) -> Report:
         with SignalState() as signals:
@@ -74,41 +74,41 @@ class Watch:
         telling = any(stage.failed or stage.is_kaldi or stage.program in SUBMITTERS for stage in batch.stages)
         if not (telling or self._settings.on_pipeline) or any(map(self._was_interrupted, batch.stages)):
             return
-        if self._judge is None:
-            from kaldicheck.engine.live_diagnosis import Judge
+        if self._diagnosis is None:
+            from kaldicheck.engine.live_diagnosis import LiveDiagnosis
 
-            self._judge = Judge(self._settings.max_loss, self._settings.ignore, self._settings.verify)
-        graph = self._judge.batch(batch, sees_all=self.session.supervisor == "trace")
+            self._diagnosis = LiveDiagnosis(self._settings.max_loss, self._settings.ignore, self._settings.verify)
+        graph = self._diagnosis.batch(batch, sees_all=self.session.supervisor == "trace")
         if self._settings.on_pipeline:
             from kaldicheck.diagnose.views import pipelines
 
             for pipeline in pipelines(batch.stages, graph):
                 self._settings.on_pipeline(pipeline)
-        self._take_news(self._judge)
+        self._take_news(self._diagnosis)
 
     def tick(self) -> None:
-        if self._judge:
-            self._judge.collect_verified()
-            self._take_news(self._judge)
+        if self._diagnosis:
+            self._diagnosis.collect_verified()
+            self._take_news(self._diagnosis)
         if self.session.command.ended or self._stopped_for:
             return
         if self._settings.on_tick:
             self._settings.on_tick()
         while self._to_announce and self._to_announce[0][0] < time.monotonic() and self._settings.on_finding:
             self._settings.on_finding(self._to_announce.pop(0)[1])
-        if self._lookout is None:
-            from kaldicheck.engine.polling import Lookout
+        if self._poller is None:
+            from kaldicheck.engine.polling import Poller
 
-            self._lookout = Lookout(self._settings.stall, self._notes.values())
-        for finding in self._lookout.poll(self.session):
+            self._poller = Poller(self._settings.stall, self._notes.values())
+        for finding in self._poller.poll(self.session):
             fatal = finding.code == "stalled" and self._settings.kill_stalled
             finding.severity = "error" if fatal else finding.severity
             self.note(finding)
             if fatal and finding.message in self._notes:
                 self._stop("stalled")
 
-    def _take_news(self, judge: "Judge") -> None:
-        for finding in judge.casebook.take_news():
+    def _take_news(self, diagnosis: "LiveDiagnosis") -> None:
+        for finding in diagnosis.diagnoser.take_news():
             if finding.severity != "note":
                 self.news.append(finding)
             if finding.severity == "error" and self._settings.fail_fast:
@@ -117,7 +117,7 @@ class Watch:
                 self._to_announce.append((time.monotonic() + _ANNOUNCE_AFTER, finding))
 
     def _stop(self, reason: Literal["fail-fast", "stalled"]) -> None:
-        if not self._stopped_for and any(stage.is_command for stage in self.session.ledger.live_stages()):
+        if not self._stopped_for and any(stage.is_command for stage in self.session.open_stages.live_stages()):
             self._stopped_for = reason
             self.session.end_job()
 
@@ -132,9 +132,9 @@ class Watch:
         """Call this once the session is over."""
         findings, pipes = [], []
         try:
-            if self._judge:
-                self._judge.collect_verified(wait=not self.session.job.interrupted)
-                findings, pipes = self._judge.casebook.findings(), self._judge.casebook.pipes
+            if self._diagnosis:
+                self._diagnosis.collect_verified(wait=not self.session.job.interrupted)
+                findings, pipes = self._diagnosis.diagnoser.findings(), self._diagnosis.diagnoser.pipes
         except Exception as error:
             self.note(internal_error(error))
         command = self.session.command
@@ -159,6 +159,6 @@ class Watch:
         if self._was_interrupted(command) and self.session.job.interrupted:
             message = f"the command was interrupted by {signal_name(self.session.job.interrupted[0])}"
             return [Finding("killed", "error", message, stage=view)]
-        if self._judge and self._judge.casebook.ignored_an_error:
+        if self._diagnosis and self._diagnosis.diagnoser.ignored_an_error:
             return []
         return [Finding("stage-failed", "error", f"{command.program} failed ({command.status_text})", stage=view)]

@@ -5,10 +5,10 @@ import os
 import re
 from collections.abc import Collection
 
-from kaldicheck.diagnose.diagnoser import Casebook
+from kaldicheck.diagnose.diagnoser import Diagnoser
 from kaldicheck.diagnose.graph import Graph
 from kaldicheck.engine.file_evidence import FileEvidence
-from kaldicheck.engine.read_back import Verifier
+from kaldicheck.engine.read_back import ReadBack
 from kaldicheck.findings import Finding
 from kaldicheck.kaldi.programs import SUBMITTERS
 from kaldicheck.logs.transcript import transcribe
@@ -24,10 +24,10 @@ _SAME_END = 256
 _CLOCK_SKEW = 0.5
 
 
-class Judge:
+class LiveDiagnosis:
     def __init__(self, max_loss: float, ignore: Collection[str], verify: bool) -> None:
-        self.casebook = Casebook(FileEvidence(), max_loss, ignore)
-        self.verifier = Verifier() if verify else None
+        self.diagnoser = Diagnoser(FileEvidence(), max_loss, ignore)
+        self.read_back = ReadBack() if verify else None
         self._max_loss = max_loss
 
     def batch(self, batch: Batch, sees_all: bool) -> Graph:
@@ -44,18 +44,18 @@ class Judge:
 
             add_unseen(batch.stages)
         for stage in batch.stages:
-            unexplained = not sees_all and stage.failed and not self.casebook.has_error_since(stage.started)
+            unexplained = not sees_all and stage.failed and not self.diagnoser.has_error_since(stage.started)
             if stage.executed and (stage.program in SUBMITTERS or (stage.program == "run.pl" and unexplained)):
                 self._read_logs(stage)
-        graph = self.casebook.judge(batch.stages, batch.earlier)
-        if self.verifier:
-            self.verifier.submit(batch.stages, graph)
+        graph = self.diagnoser.judge(batch.stages, batch.earlier)
+        if self.read_back:
+            self.read_back.submit(batch.stages, graph)
         return graph
 
     def _read_logs(self, launcher: Stage) -> None:
         """Of jobs that were out of sight, there are only the logs, and the records of `kaldicheck cmd`."""
         from kaldicheck.cluster.wrapping import unwrapped
-        from kaldicheck.engine.finished_jobs import Review
+        from kaldicheck.engine.finished_jobs import FinishedJobs
         from kaldicheck.kaldi.launchers import parse_call
 
         if not (call := parse_call(launcher.argv)):
@@ -63,17 +63,17 @@ class Judge:
         if not call.is_local and not unwrapped(" ".join(call.words))[1]:
             message = f"the jobs that {call.launcher} submitted ran out of sight, so only their logs were read"
             advice = f'put "kaldicheck cmd" in front of {call.launcher} in cmd.sh to supervise them on their nodes'
-            self.casebook.add(Finding("supervision-limited", "note", message, advice), launcher.ended)
-        review = Review(self._max_loss, directory=launcher.cwd)
-        review.read(log for log in call.logs if _is_newer(os.path.join(launcher.cwd or "", log), launcher.started))
-        for finding in review.findings():
+            self.diagnoser.add(Finding("supervision-limited", "note", message, advice), launcher.ended)
+        finished = FinishedJobs(self._max_loss, directory=launcher.cwd)
+        finished.read(log for log in call.logs if _is_newer(os.path.join(launcher.cwd or "", log), launcher.started))
+        for finding in finished.findings():
             if launcher.failed or finding.code != "unfinished":
-                self.casebook.add(finding, launcher.ended)
+                self.diagnoser.add(finding, launcher.ended)
 
     def collect_verified(self, wait: bool = False) -> None:
-        if self.verifier:
-            for when, finding in self.verifier.results(wait):
-                self.casebook.add(finding, when)
+        if self.read_back:
+            for when, finding in self.read_back.results(wait):
+                self.diagnoser.add(finding, when)
 
 
 def _is_newer(path: str, time: float) -> bool:

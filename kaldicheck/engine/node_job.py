@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 
 from kaldicheck.cluster.record import JobRecord, write_record
-from kaldicheck.engine.live import Settings, Watch
+from kaldicheck.engine.live import LiveRun, Settings
 from kaldicheck.findings import Report
 from kaldicheck.kaldi.programs import is_shell
 from kaldicheck.supervise import procfs
@@ -35,19 +35,19 @@ def run_job(
 
     def keep_up() -> None:
         # A scheduler leaves no time between its signal and its kill, so news is written as it comes.
-        stages = watch.session.ledger.live_stages()
+        stages = live_run.session.open_stages.live_stages()
         running = list(dict.fromkeys(stage.program for stage in stages if not is_shell(stage.argv)))[:20]
         is_due = time.time() > record.updated + _HEARTBEAT or (running and not record.running)
-        if is_due or len(watch.news) > len(record.findings):
-            record.running, record.findings = running, list(watch.news)
+        if is_due or len(live_run.news) > len(record.findings):
+            record.running, record.findings = running, list(live_run.news)
             keep()
 
-    watch = Watch(argv, settings._replace(on_tick=keep_up))
+    live_run = LiveRun(argv, settings._replace(on_tick=keep_up))
     keep()
-    report = watch.run(supervisor, on_start)
-    interruption = watch.session.job.interrupted if report.facts["interrupted"] else None
+    report = live_run.run(supervisor, on_start)
+    interruption = live_run.session.job.interrupted if report.facts["interrupted"] else None
     if interruption:
-        record.signal, record.findings = interruption[0], list(watch.news)
+        record.signal, record.findings = interruption[0], list(live_run.news)
     elif report.facts["supervisor"] != "none":
         record.finished, record.running, record.findings = True, [], report.findings
     keep()

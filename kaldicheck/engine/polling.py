@@ -12,7 +12,7 @@ _DISK_SECONDS = 2.0
 _STALL_SECONDS = 5.0
 
 
-class Lookout:
+class Poller:
     def __init__(self, stall_seconds: float, warned: Iterable[Finding]) -> None:
         self._stalls = StallWatch(stall_seconds) if stall_seconds else None
         self._stall_interval = min(stall_seconds / 4, _STALL_SECONDS)

@@ -35,7 +35,7 @@ class _Task(NamedTuple):
     check: Callable[[], Finding | None]
 
 
-class Verifier:
+class ReadBack:
     def __init__(self) -> None:
         self._queue: deque[_Task] = deque()
         self._found: deque[tuple[float, Finding]] = deque()

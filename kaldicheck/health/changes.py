@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass, field
 
 from kaldicheck.findings import Finding
-from kaldicheck.health.directories import Place
+from kaldicheck.health.directories import Inspection
 from kaldicheck.health.state import History, Trend, kept_history
 from kaldicheck.host.thresholds import fill_rate, place_text
 from kaldicheck.stages import DiskState
@@ -29,7 +29,7 @@ class Comparison:
     recovered: list[str] = field(default_factory=list)
 
 
-def compare(path: str, places: list[Place], findings: list[Finding], checked: float) -> Comparison:
+def compare(path: str, places: list[Inspection], findings: list[Finding], checked: float) -> Comparison:
     """Record the check made at the time `checked` in the state file, and say how it differs from the last."""
     with kept_history(path) as history:
         if checked < history.checked <= time.time():  # a later check has overtaken this one, and has spoken
@@ -72,7 +72,7 @@ def _overshadowed(subject: str, findings: list[Finding]) -> bool:
     return any(found.path == about if found.path else not about.startswith("/") for found in blind)
 
 
-def _filling_disks(history: History, places: list[Place], findings: list[Finding], now: float) -> list[Finding]:
+def _filling_disks(history: History, places: list[Inspection], findings: list[Finding], now: float) -> list[Finding]:
     disks = {place.disk.mount: place.disk for place in reversed(places) if place.disk and place.disk.total}
     full = {finding.path for finding in findings if finding.severity == "error"}
     warnings = []

@@ -12,7 +12,7 @@ from kaldicheck.kaldi.specifier import parse_rxfilename
 from kaldicheck.tables.formats.binary import compressed_size
 from kaldicheck.tables.formats.records import Damage
 from kaldicheck.tables.objects import HEAD, Reading, read_object
-from kaldicheck.tables.scp import Line, LineTooLong, how_saved, read_lines
+from kaldicheck.tables.scp import LineTooLong, ScpLine, how_saved, read_lines
 from kaldicheck.tables.source import FileSource
 from kaldicheck.units import counted, size_text
 
@@ -47,10 +47,10 @@ def copy_size(data_dir: str, seconds: float) -> tuple[int, str]:
     return size, f"nnet1's compressed copy of {data_dir} takes {size_text(size)} ({basis})"
 
 
-def _sample_lines(file: BinaryIO, deadline: float) -> tuple[list[Line], int]:
+def _sample_lines(file: BinaryIO, deadline: float) -> tuple[list[ScpLine], int]:
     """Some lines in random order, and the number of all; that is scaled up from the part read if time runs out."""
     dice = random.Random(0)
-    sample: list[Line] = []
+    sample: list[ScpLine] = []
     count = 0
     for line in read_lines(file):
         if not line.key:
@@ -67,7 +67,7 @@ def _sample_lines(file: BinaryIO, deadline: float) -> tuple[list[Line], int]:
     return sample, count
 
 
-def _record_size(line: Line, scp: str) -> int:
+def _record_size(line: ScpLine, scp: str) -> int:
     where, name = f"{scp}, line {line.number:,}", parse_rxfilename(line.value)
     if name.path is None:
         problem = name.problem or "names no file, and commands are not run for this; give the size with --need"

@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from kaldicheck.health.leftovers import maker_of
-from kaldicheck.health.usage import DeletedFile, Entry, deleted_files, largest, survey, user_name
+from kaldicheck.health.usage import DeletedFile, DirectoryEntry, deleted_files, largest, survey, user_name
 from kaldicheck.host.disk import disk_state, probe_write
-from kaldicheck.host.isolation import Errand
+from kaldicheck.host.isolation import IsolatedTask
 from kaldicheck.host.mounts import Mount, mount_of, mount_table
 from kaldicheck.host.processes import ProcessTable
 from kaldicheck.host.thresholds import Thresholds, shortages
@@ -24,13 +24,13 @@ _SEARCH = 3.0  # and of one that has none
 
 @dataclass
 class Holder:
-    entry: Entry
+    entry: DirectoryEntry
     owner: str
     maker: str | None  # of a leftover
 
 
 @dataclass
-class Holdings:
+class SpaceUse:
     """Who holds the space."""
 
     largest: list[Holder]
@@ -44,7 +44,7 @@ class Holdings:
 
 
 @dataclass
-class Place:
+class Inspection:
     """What is known of a directory. It is filled in from the top; what follows a hang stays None."""
 
     path: str
@@ -56,12 +56,12 @@ class Place:
     mount: Mount | None = None
     probed: bool = False
     write_error: OSError | None = None
-    holdings: Holdings | None = None
+    space_use: SpaceUse | None = None
     finished: bool = False
 
 
 @dataclass
-class Visit:
+class InspectionOptions:
     """How to look."""
 
     thresholds: Thresholds
@@ -69,13 +69,13 @@ class Visit:
     always_survey: bool = False  # else only where space is short
     needs: dict[str, int] = field(default_factory=dict)  # bytes, by path
 
-    def places(self, paths: dict[str, bool]) -> list[Place]:
+    def places(self, paths: dict[str, bool]) -> list[Inspection]:
         """`paths` tells of each whether it is a temporary directory."""
-        places = [Place(path, temporary) for path, temporary in paths.items()]
-        errands = [Errand(functools.partial(self._look, place)) for place in places]
-        return [errand.outcome(self.deadline).value or place for errand, place in zip(errands, places, strict=True)]
+        places = [Inspection(path, temporary) for path, temporary in paths.items()]
+        tasks = [IsolatedTask(functools.partial(self._look, place)) for place in places]
+        return [task.outcome(self.deadline).value or place for task, place in zip(tasks, places, strict=True)]
 
-    def _look(self, place: Place) -> Iterator[Place]:
+    def _look(self, place: Inspection) -> Iterator[Inspection]:
         mounts = mount_table()
         try:
             place.mode = os.stat(place.path).st_mode
@@ -96,17 +96,17 @@ class Visit:
         if in_trouble or self.always_survey:
             budget = min(_SEARCH if in_trouble else _GLANCE, (self.deadline - time.monotonic()) / 2)
             by_files = any(finding.code == "inodes-full" for finding in short)
-            place.holdings = _holdings(directory, mounts, budget, by_files)
+            place.space_use = _space_use(directory, mounts, budget, by_files)
         place.finished = True
         yield place
 
 
-def _holdings(directory: str, mounts: list[Mount], budget: float, by_files: bool) -> Holdings:
+def _space_use(directory: str, mounts: list[Mount], budget: float, by_files: bool) -> SpaceUse:
     found = survey(directory, mounts, time.monotonic() + budget)
     leftovers = [entry for entry in found.entries if maker_of(entry.path)]
     top = largest(found.entries, _SHOWN_ENTRIES, by_files=by_files)
     processes, mount = ProcessTable(), mount_of(directory, mounts)
-    return Holdings(
+    return SpaceUse(
         largest=[Holder(entry, user_name(entry.uid), maker_of(entry.path)) for entry in top if entry.size or by_files],
         leftovers=len(leftovers),
         leftover_size=sum(entry.size for entry in leftovers),

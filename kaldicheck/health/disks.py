@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from kaldicheck.findings import CannotCheck, Finding
-from kaldicheck.health.directories import Holdings, Place
-from kaldicheck.health.usage import DeletedFile, Entry
+from kaldicheck.health.directories import Inspection, SpaceUse
+from kaldicheck.health.usage import DeletedFile, DirectoryEntry
 from kaldicheck.host.thresholds import INODES, Thresholds, full_code, place_text, shortages
 from kaldicheck.units import counted, duration_text, size_text
 
@@ -44,7 +44,7 @@ def absolute_paths(paths: Iterable[str | os.PathLike[str]]) -> list[str]:
         raise CannotCheck("the working directory has been removed") from None
 
 
-def place_findings(places: list[Place], thresholds: Thresholds, timeout: float) -> list[Finding]:
+def place_findings(places: list[Inspection], thresholds: Thresholds, timeout: float) -> list[Finding]:
     """A shortage is told once for a file system, however many of the places are on it."""
     findings = []
     told = set()
@@ -61,11 +61,11 @@ def place_findings(places: list[Place], thresholds: Thresholds, timeout: float) 
     return findings
 
 
-def _remedy(place: Place) -> str | None:
+def _remedy(place: Inspection) -> str | None:
     """What frees a good part of the used space without a search, if anything does."""
-    if not place.holdings or not place.disk:
+    if not place.space_use or not place.disk:
         return None
-    held, worthwhile = place.holdings, (place.disk.total - place.disk.free) / 10
+    held, worthwhile = place.space_use, (place.disk.total - place.disk.free) / 10
     if held.deleted and held.deleted[0].size > max(worthwhile, held.leftover_size):
         return f"ending {_holders_text(held.deleted[0])} frees the {size_text(held.deleted[0].size)} of a deleted file"
     if held.leftover_size > worthwhile:
@@ -79,7 +79,7 @@ def _holders_text(file: DeletedFile) -> str:
     return ", ".join(named) + (f" and {more:,} more" if more else "")
 
 
-def _access_fault(place: Place, timeout: float) -> Finding | None:
+def _access_fault(place: Inspection, timeout: float) -> Finding | None:
     path = place.path
     if place.error:
         return _cannot_look(place, place.error)
@@ -96,7 +96,7 @@ def _access_fault(place: Place, timeout: float) -> Finding | None:
     return None
 
 
-def _cannot_look(place: Place, error: OSError) -> Finding:
+def _cannot_look(place: Inspection, error: OSError) -> Finding:
     path = place.path
     if error.errno in (errno.ENOENT, errno.ENOTDIR):
         advice = "create it, or correct TMPDIR if that names it" if place.temporary else "is its file system mounted?"
@@ -106,7 +106,7 @@ def _cannot_look(place: Place, error: OSError) -> Finding:
     return Finding("not-checked", "warning", f"could not look at {path}: {error.strerror}", path=path)
 
 
-def _write_fault(place: Place, error: OSError) -> Finding:
+def _write_fault(place: Inspection, error: OSError) -> Finding:
     path, full = place.path, full_code(place.temporary)
     if error.errno == errno.EROFS:
         advice = "if it was not mounted so, `dmesg` may show the disk errors after which the kernel made it so"
@@ -126,7 +126,7 @@ def _write_fault(place: Place, error: OSError) -> Finding:
     return Finding(code, "error", f"a test write to {path} failed: {error.strerror}", advice, path=path)
 
 
-def _mode_fault(place: Place) -> Finding | None:
+def _mode_fault(place: Inspection) -> Finding | None:
     """Only the mode shows root, whose writes always work, that others are locked out."""
     mode = stat.S_IMODE(place.mode)
     if place.path not in _PUBLIC_DIRECTORIES or not place.probed or place.write_error or mode & 0o1003 == 0o1003:
@@ -136,7 +136,7 @@ def _mode_fault(place: Place) -> Finding | None:
     return Finding("permission-denied", "warning", message, f"chmod 1777 {place.path}", path=place.path)
 
 
-def place_lines(place: Place) -> list[str]:
+def place_lines(place: Inspection) -> list[str]:
     disk = place.disk
     if not disk:
         return []
@@ -147,11 +147,11 @@ def place_lines(place: Place) -> list[str]:
         parts.append(place.mount.type + (" (its files take up memory)" if place.mount.in_memory else ""))
     if place.probed and not place.write_error:
         parts.append("takes writes")
-    held = _holdings_lines(place.holdings) if place.holdings else []
+    held = _space_use_lines(place.space_use) if place.space_use else []
     return [f"{place_text(disk)}: {', '.join(parts)}", *(f"  {line}" for line in held)]
 
 
-def _holdings_lines(held: Holdings) -> list[str]:
+def _space_use_lines(held: SpaceUse) -> list[str]:
     lines = []
     for holder in held.largest:
         entry = holder.entry
@@ -182,12 +182,12 @@ def age_text(moment: float) -> str:
     return duration_text(max(time.time() - moment, 0))
 
 
-def room_text(places: list[Place]) -> str:
+def room_text(places: list[Inspection]) -> str:
     """For the first line of a report without faults."""
     return ", ".join(f"{place.path} {size_text(place.disk.free)} free" for place in places if place.disk)
 
 
-def place_facts(place: Place, thresholds: Thresholds) -> dict[str, Any]:
+def place_facts(place: Inspection, thresholds: Thresholds) -> dict[str, Any]:
     facts: dict[str, Any] = {"path": place.path, "answered": place.disk is not None and place.probed}
     if disk := place.disk:
         facts |= dataclasses.asdict(disk)
@@ -195,7 +195,7 @@ def place_facts(place: Place, thresholds: Thresholds) -> dict[str, Any]:
         facts["writable"] = place.probed and not place.write_error
         facts["warning_below"], facts["critical_below"] = thresholds.floors(disk.total)
         facts["inodes_warning_below"], facts["inodes_critical_below"] = INODES.floors(disk.total_inodes)
-    if held := place.holdings:
+    if held := place.space_use:
         facts["largest"] = [
             entry_facts(holder.entry) | {"owner": holder.owner, "made_by": holder.maker} for holder in held.largest
         ]
@@ -205,5 +205,5 @@ def place_facts(place: Place, thresholds: Thresholds) -> dict[str, Any]:
     return facts
 
 
-def entry_facts(entry: Entry) -> dict[str, Any]:
+def entry_facts(entry: DirectoryEntry) -> dict[str, Any]:
     return {"path": entry.path, "size": entry.size, "entries": entry.files, "last_used": round(entry.last_used)}

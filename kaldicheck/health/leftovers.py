@@ -8,7 +8,7 @@ import time
 from dataclasses import dataclass
 from functools import cached_property
 
-from kaldicheck.health.usage import Entry, survey, user_name
+from kaldicheck.health.usage import DirectoryEntry, survey, user_name
 from kaldicheck.host.mounts import Mount, is_within, kernel_text, mount_of, mount_table
 from kaldicheck.host.processes import Process, ProcessTable
 from kaldicheck.units import duration_text
@@ -27,7 +27,7 @@ _CLOCK_SLACK = 2
 
 @dataclass
 class Leftover:
-    entry: Entry
+    entry: DirectoryEntry
     kept_because: str | None = None  # None if it may go
     removed: bool = False
     failed: bool = False  # removing it was tried
@@ -105,7 +105,7 @@ class _Guard:
         self._points = [mount.point for mount in mounts]
         self._older_than = older_than
 
-    def objection(self, entry: Entry) -> str | None:
+    def objection(self, entry: DirectoryEntry) -> str | None:
         if entry.uid != os.geteuid():
             return f"it belongs to {user_name(entry.uid)}"
         if entry.mixed_owners:
@@ -145,7 +145,7 @@ class _Guard:
                     users.setdefault(name, f"{process.label} {how}")
         return users
 
-    def _possible_maker(self, entry: Entry) -> Process | None:
+    def _possible_maker(self, entry: DirectoryEntry) -> Process | None:
         """A script that makes such directories, or a sort, which closes each spill until it merges them."""
         makers = {"sort"} if os.path.basename(entry.path).startswith("sort") else _MAKERS
         running = (process for process in self._processes if process.program in makers)

@@ -21,7 +21,7 @@ _PROBE_SIZE = 4096  # our own write probes are nameless files too
 
 
 @dataclass(slots=True)
-class Entry:
+class DirectoryEntry:
     """A file, or a directory with all that is below it."""
 
     path: str
@@ -36,7 +36,7 @@ class Entry:
 
 @dataclass
 class Survey:
-    entries: list[Entry] = field(default_factory=list)
+    entries: list[DirectoryEntry] = field(default_factory=list)
     complete: bool = True  # False if time ran out: sizes are then lower bounds
     seen: int = 0
     unreadable: int = 0
@@ -63,7 +63,7 @@ def survey(directory: str, mounts: list[Mount], deadline: float, names: list[str
     linked: set[int] = set()
     points = {mount.point for mount in mounts}
     top = _listing(directory) if names is None else (os.path.join(directory, name) for name in names)
-    queue: deque[tuple[Entry | None, Iterator[str]]] = deque([(None, top)])
+    queue: deque[tuple[DirectoryEntry | None, Iterator[str]]] = deque([(None, top)])
     while queue and time.monotonic() < deadline:
         holder, listing = queue.popleft()
         try:
@@ -82,7 +82,7 @@ def survey(directory: str, mounts: list[Mount], deadline: float, names: list[str
                 continue
             if info := _lstat(path):
                 result.seen += 1
-                entry = holder or Entry(path, info.st_uid, info.st_ctime)
+                entry = holder or DirectoryEntry(path, info.st_uid, info.st_ctime)
                 if not holder:
                     result.entries.append(entry)
                 _count(entry, info, linked)
@@ -109,7 +109,7 @@ def _lstat(path: str) -> os.stat_result | None:
         return None
 
 
-def _count(entry: Entry, info: os.stat_result, linked: set[int]) -> None:
+def _count(entry: DirectoryEntry, info: os.stat_result, linked: set[int]) -> None:
     is_file = stat.S_ISREG(info.st_mode)
     entry.files += 1
     entry.mixed_owners |= info.st_uid != entry.uid
@@ -122,7 +122,7 @@ def _count(entry: Entry, info: os.stat_result, linked: set[int]) -> None:
     entry.size += info.st_blocks * _BLOCK
 
 
-def largest(entries: list[Entry], count: int, *, by_files: bool) -> list[Entry]:
+def largest(entries: list[DirectoryEntry], count: int, *, by_files: bool) -> list[DirectoryEntry]:
     return heapq.nlargest(count, entries, key=lambda entry: entry.files if by_files else entry.size)
 
 

@@ -27,7 +27,7 @@ class Outcome(Generic[T]):
     finished: bool = False
 
 
-class Errand(Generic[T]):
+class IsolatedTask(Generic[T]):
     """Starts at once. The work yields ever fuller results, so that what it learnt before it hung is kept."""
 
     def __init__(self, work: Callable[[], Iterable[T]]) -> None:
@@ -102,7 +102,7 @@ def _serve(work: Callable[[], Iterable[object]], pipe: int) -> NoReturn:
 
 def within(seconds: float, what: str, work: Callable[[], T]) -> T:
     """The result of `work`, which touches the file `what`. Raises CannotCheck if that takes too long."""
-    outcome = Errand(lambda: [[work()]]).outcome(time.monotonic() + seconds)
+    outcome = IsolatedTask(lambda: [[work()]]).outcome(time.monotonic() + seconds)
     if outcome.value is None:
         raise CannotCheck(f"{what}: no answer from its file system within {duration_text(seconds)}")
     return outcome.value[0]

@@ -12,7 +12,7 @@ _VALUES = {"-V": 0, "-pe": 2}  # every other option takes one
 
 
 @dataclass(frozen=True)
-class Call:
+class LauncherCall:
     launcher: str  # its base name; behind retry.pl, that of the one that is retried
     head: list[str]  # up to and with LOG
     words: list[str]
@@ -29,7 +29,7 @@ class Call:
         return list(dict.fromkeys(log.replace(self.name, str(n)) for n in self.numbers)) if self.name else [log]
 
 
-def parse_call(argv: Sequence[str]) -> Call | None:
+def parse_call(argv: Sequence[str]) -> LauncherCall | None:
     """None if there is no job in it: the launcher then says what is wrong."""
     name = program_name(argv)  # an interpreter may stand in front of it
     start = next(place for place, word in enumerate(argv) if os.path.basename(word) == name)
@@ -46,6 +46,6 @@ def parse_call(argv: Sequence[str]) -> Call | None:
             break
     if position + 1 >= len(argv):
         return None
-    return Call(
+    return LauncherCall(
         os.path.basename(argv[start]), list(argv[: position + 1]), list(argv[position + 1 :]), job_name, numbers
     )

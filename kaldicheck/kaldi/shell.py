@@ -18,7 +18,7 @@ _MAX_DEPTH = 20
 
 
 @dataclass
-class Command:
+class ShellCommand:
     """A simple command, or with `group` a subshell."""
 
     argv: list[str] = field(default_factory=list)
@@ -27,7 +27,7 @@ class Command:
     redirected: dict[str, str] = field(default_factory=dict)  # the file of "<", ">" or "2>"
 
 
-Pipeline = list[Command]
+Pipeline = list[ShellCommand]
 
 
 def parse_shell(text: str) -> list[Pipeline]:
@@ -40,7 +40,7 @@ def split_words(text: str) -> list[str]:
 
 
 def _sequence(tokens: Iterator[re.Match[str]], depth: int) -> list[Pipeline]:
-    pipelines = [[Command()]]
+    pipelines = [[ShellCommand()]]
     redirection = None
     for token in tokens:
         command, operator = pipelines[-1][-1], token["operator"]
@@ -59,9 +59,9 @@ def _sequence(tokens: Iterator[re.Match[str]], depth: int) -> list[Pipeline]:
             elif operator != ">(":
                 command.feeders.append(inner)
         elif operator in ("|", "|&"):
-            pipelines[-1].append(Command())
+            pipelines[-1].append(ShellCommand())
         elif operator in (";", "&", "&&", "||", "\n"):
-            pipelines.append([Command()])
+            pipelines.append([ShellCommand()])
         elif operator[-1] in "<>":
             redirection = operator.lstrip("&01").replace(">>", ">")
     filled = ([command for command in pipeline if command.argv or command.group] for pipeline in pipelines)

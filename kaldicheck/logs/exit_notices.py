@@ -24,13 +24,13 @@ _OF_BASH = re.compile(rf"(?P<opening>\S+: (?:line \d+: )?)? *\d+ {_ENDING} *(?P<
 _OF_DASH = re.compile(_ENDING)
 
 
-class Status(NamedTuple):
+class ExitStatus(NamedTuple):
     exit_code: int | None
     signal: int | None
 
 
 class Notice(NamedTuple):
-    status: Status
+    status: ExitStatus
     command: str | None  # as the script has it, with variables unexpanded. dash does not say
     piped: bool = False  # it read from the command of the notice before
 
@@ -43,18 +43,18 @@ def read_notice(line: str) -> Notice | None:
     return None
 
 
-def _status(ending: str) -> Status:
+def _status(ending: str) -> ExitStatus:
     if ending in _SIGNALS:
-        return Status(None, _SIGNALS[ending])
-    return Status(int(ending.partition(" ")[2] or 0), None)
+        return ExitStatus(None, _SIGNALS[ending])
+    return ExitStatus(int(ending.partition(" ")[2] or 0), None)
 
 
-def from_wait_status(number: int) -> Status:
+def from_wait_status(number: int) -> ExitStatus:
     """Kaldi prints what pclose returned: 256 is exit 1, and 9 is SIGKILL."""
-    return Status(None, number & 127) if number & 127 else Status(number >> 8 & 255, None)
+    return ExitStatus(None, number & 127) if number & 127 else ExitStatus(number >> 8 & 255, None)
 
 
-def behind_shell(status: Status) -> Status:
+def behind_shell(status: ExitStatus) -> ExitStatus:
     """How the stage ended whose status a shell passed on: 137 is SIGKILL."""
     code = status.exit_code or 0
-    return Status(None, code - 128) if 128 < code < 160 else status
+    return ExitStatus(None, code - 128) if 128 < code < 160 else status

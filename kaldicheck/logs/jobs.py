@@ -18,7 +18,7 @@ _QUOTING = re.compile(r"^(?:> ?)+")  # of a mail or a web page
 
 
 @dataclass
-class Job:
+class LoggedJob:
     rebuild: Rebuild
     has_header: bool = False
     host: str | None = None
@@ -27,9 +27,9 @@ class Job:
     lines: int = 0
 
 
-def read_jobs(items: Iterable[Text | Repeat], log: str, ids: Iterator[int], started: float) -> Iterator[Job]:
+def read_jobs(items: Iterable[Text | Repeat], log: str, ids: Iterator[int], started: float) -> Iterator[LoggedJob]:
     """run.pl writes the command before "# Started at"; the others write it after that, and after "# Running on"."""
-    job = Job(Rebuild(log, None, ids, started))
+    job = LoggedJob(Rebuild(log, None, ids, started))
     comment: list[str] = []  # the last line that starts with "# ", and those after it
     awaits_command = False
     report_ends = 0  # the last line that a report of kaldicheck's own may reach
@@ -48,7 +48,7 @@ def read_jobs(items: Iterable[Text | Repeat], log: str, ids: Iterator[int], star
                 if job.has_header or job.lines > (0 if awaits_command else len(comment)):
                     yield job
                 command, token = unwrapped("\n".join(comment)[2:] if not awaits_command else "")
-                job = Job(Rebuild(log, command, ids, started), True, token=token)
+                job = LoggedJob(Rebuild(log, command, ids, started), True, token=token)
                 job.host = text.split()[3] if awaits_command else None
                 comment = []
             elif footer := read_footer(text):

@@ -31,7 +31,7 @@ _LEVELS: dict[str, Literal["error", "warning"]] = {
 }
 
 
-class Line(NamedTuple):
+class LogLine(NamedTuple):
     text: str
     body: str  # without Kaldi's heading
     level: Literal["error", "warning", "other"] = "other"
@@ -49,11 +49,11 @@ def clipped(line: str, longest: int = MAX_LINE) -> str:
     return line if len(line) <= longest else f"{line[: longest // 2]} ... {line[-longest // 2 :]}"
 
 
-def parse_line(text: str) -> Line:
+def parse_line(text: str) -> LogLine:
     if match := _KALDI.match(text):
-        return Line(text, text[match.end() :].strip(), _LEVELS.get(match[1], "other"), match[2], True)
+        return LogLine(text, text[match.end() :].strip(), _LEVELS.get(match[1], "other"), match[2], True)
     if text.startswith(("ERROR: ", "FATAL: ")):  # OpenFst
-        return Line(text, text, "error")
+        return LogLine(text, text, "error")
     match = _SIGNED.match(text)
     signed = match and match[1] not in _NOT_PROGRAMS and not match[1].endswith(("Error", "Exception"))
-    return Line(text, text, program=match[1] if match and signed else None)
+    return LogLine(text, text, program=match[1] if match and signed else None)

@@ -5,7 +5,7 @@ import functools
 import os
 import re
 
-from kaldicheck.logs.lines import Line, clipped
+from kaldicheck.logs.lines import LogLine, clipped
 from kaldicheck.logs.messages.lookup import SCHEDULER_KINDS, classify
 from kaldicheck.stages import Message
 
@@ -36,7 +36,7 @@ def _messages(path: str, _changed: float) -> dict[str | None, list[Message]]:
     with contextlib.suppress(OSError), open(path, "rb") as file:
         for number, text in enumerate(os.fsdecode(file.read(_MAX_BYTES)).split("\n"), 1):
             if ("slurmstepd" in text or "PBS:" in text) and (text := clipped(text.strip())):
-                message = classify(Line(text, text))
+                message = classify(LogLine(text, text))
                 message.place = f"{path}:{number}"
                 if message.kind in SCHEDULER_KINDS:
                     found.setdefault(match[1] if (match := _JOB_ID.search(text)) else None, []).append(message)

@@ -22,7 +22,7 @@ _SHAPES = re.compile(
 
 
 @dataclass(slots=True)
-class Glance:
+class LogSummary:
     path: str
     ended: tuple[float, float]  # by its footer if that can be read, then by its file's time
     footer: Footer | None
@@ -32,7 +32,7 @@ class Glance:
     host: str | None
 
 
-def glance_at(path: str, max_loss: float) -> Glance:
+def summarize_log(path: str, max_loss: float) -> LogSummary:
     with open(path, "rb", buffering=0) as file:
         found = os.fstat(file.fileno())
         is_whole = found.st_size <= _LARGEST and not path.endswith(".gz")
@@ -49,7 +49,7 @@ def glance_at(path: str, max_loss: float) -> Glance:
     likeness = hash((frozenset(shapes), frozenset(losses), ending, _record_size(path, content)) if is_whole else path)
     ended = (footer.time if footer and footer.time else found.st_mtime // 1, found.st_mtime)
     host = os.fsdecode(match[1]) if (match := _HOST.match(content)) else None
-    return Glance(path, ended, footer, tallies, likeness, b"ERROR" in content or not footer or footer.failed, host)
+    return LogSummary(path, ended, footer, tallies, likeness, b"ERROR" in content or not footer or footer.failed, host)
 
 
 def _record_size(path: str, content: bytes) -> int:

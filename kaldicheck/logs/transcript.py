@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from kaldicheck.findings import MAX_LISTED_KEYS
 from kaldicheck.kaldi.programs import has_kaldi_name, is_shell, shell_text
-from kaldicheck.logs.lines import Line, parse_line, split_lines
+from kaldicheck.logs.lines import LogLine, parse_line, split_lines
 from kaldicheck.logs.messages.lookup import TRAINER_KINDS, classify
 from kaldicheck.logs.tally import read_tally
 from kaldicheck.stages import UNKNOWN_PIPE, Message, Stage
@@ -21,7 +21,7 @@ _NOT_STARTED = re.compile(
 )
 
 
-def add_line(stage: Stage, line: Line) -> None:
+def add_line(stage: Stage, line: LogLine) -> None:
     """Take note of one line that `stage` printed."""
     if not line.from_kaldi or line.level != "other":
         add_message(stage, classify(line))
@@ -97,7 +97,7 @@ def note_broken_pipe(stage: Stage, sinks: list[int]) -> None:
         stage.broken_pipe = stage.stdout_pipe
 
 
-def _add_trainer_errors(stage: Stage, lines: list[Line]) -> None:
+def _add_trainer_errors(stage: Stage, lines: list[LogLine]) -> None:
     """A trainer's error is followed by screens of graph nodes and frames."""
     for number, line in enumerate(lines):
         message = classify(line, (earlier.text for earlier in lines[:number]))
@@ -108,14 +108,14 @@ def _add_trainer_errors(stage: Stage, lines: list[Line]) -> None:
 def _add_recovered(stage: Stage) -> None:
     """Take lines found in a stage's memory. Their order and level are lost, so only known ones count."""
     for body in stage.recovered:
-        line = Line(body, body, from_kaldi=True)
+        line = LogLine(body, body, from_kaldi=True)
         if read_tally(stage.program, body):
             add_line(stage, line)
         elif classify(line).kind and all(body not in message.text for message in stage.said.messages):
             add_line(stage, line._replace(level="warning"))
 
 
-def _fits(stage: Stage, line: Line) -> bool:
+def _fits(stage: Stage, line: LogLine) -> bool:
     """Whether a line that does not bear the stage's name can be its own."""
     first_word = os.path.basename(line.text.split(None, 1)[0])
     if line.text.startswith("# ") or has_kaldi_name(first_word):

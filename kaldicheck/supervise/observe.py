@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from kaldicheck.host.disk import disk_state, existing_ancestor, probe_write, temporary_directories
 from kaldicheck.kaldi.programs import LAUNCHERS
-from kaldicheck.stages import DiskState, Moment, Stage
+from kaldicheck.stages import DiskState, HostAtFailure, Stage
 from kaldicheck.supervise import procfs
 
 STDERR_HEAD, STDERR_TAIL = 16 << 10, 48 << 10
@@ -137,12 +137,12 @@ def note_usage(stage: Stage, pid: int) -> None:
     stage.peak_memory = None if peak is None else peak << 10
 
 
-def moment_of_failure(stage: Stage, pid: int, named: dict[str, Signature | None]) -> Moment:
+def host_at_failure(stage: Stage, pid: int, named: dict[str, Signature | None]) -> HostAtFailure:
     cwd = stage.cwd or "."
     # Of the files that it names, it wrote those that changed, and could not create those that are still absent.
     meant = [name for name, old in named.items() if old is None or name in stage.written]
     outputs = [*meant, *procfs.files_open_for_writing(pid), *filter(None, [stage.stdout_file])]
-    moment = Moment(
+    moment = HostAtFailure(
         outputs=_disk_states(outputs, cwd),
         others=_disk_states([cwd, *temporary_directories(), *filter(None, [stage.log])], cwd),
     )

@@ -38,7 +38,7 @@ class _Entry:
     held: deque[list[Stage]] | None = None
 
 
-class Ledger:
+class OpenStages:
     def __init__(self) -> None:
         self._live: dict[int, _Entry] = {}
         self._waiting: dict[int, _Entry] = {}

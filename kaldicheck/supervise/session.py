@@ -21,7 +21,7 @@ from kaldicheck.supervise.events import Kind
 from kaldicheck.supervise.helper import Helper
 from kaldicheck.supervise.job import ENDING, Job, SignalState
 from kaldicheck.supervise.nesting import is_supervised
-from kaldicheck.supervise.open_stages import Batch, Ledger
+from kaldicheck.supervise.open_stages import Batch, OpenStages
 from kaldicheck.supervise.tracer.start import start_tracing, why_refused
 
 Supervisor = Literal["auto", "trace", "wrappers"]
@@ -48,7 +48,7 @@ class Session:
         self.supervisor = "none"  # or "trace", "wrappers", or "outer" if another kaldicheck does it
         self.processes = 0
         self.ending_since: float | None = None  # when `end_job` was called
-        self.ledger = Ledger()
+        self.open_stages = OpenStages()
         self.command = Stage(0, None, argv, is_command=True, started=time.time())
         self._observer = observer
         self._pause_at_exec = pause_at_exec
@@ -132,7 +132,7 @@ class Session:
     def pids(self) -> list[int]:
         """The command's live processes, parents first."""
         if self.supervisor == "trace":
-            return [stage.pid for stage in self.ledger.live_stages() if stage.pid]
+            return [stage.pid for stage in self.open_stages.live_stages() if stage.pid]
         import psutil
 
         with contextlib.suppress(psutil.Error):
@@ -171,9 +171,9 @@ class Session:
 
     def _take(self, kind: Kind, payload: Any) -> None:
         if kind == "forked":
-            self.ledger.forked(*payload)
+            self.open_stages.forked(*payload)
         elif kind == "started":
-            self.ledger.started(payload)
+            self.open_stages.started(payload)
         elif kind == "ended":
             self._ended(payload)
         elif kind == "signalled":
@@ -193,7 +193,7 @@ class Session:
         self._command_recorded |= stage.is_command
         if stage.signal == signal.SIGKILL:
             stage.oom_killed = self._oom_counter_moved(stage)
-        self.ledger.ended(stage)
+        self.open_stages.ended(stage)
 
     def _oom_counter_moved(self, stage: Stage) -> bool | None:
         earlier = [counts for when, counts in self._oom_counts if when < stage.ended - _OOM_WINDOW]
@@ -216,14 +216,14 @@ class Session:
                 observe.note_log(self.command, self.command.log)
             self._ended(self.command)
         self._observe_batches(everything=True)
-        left = self.ledger.live_stages()
+        left = self.open_stages.live_stages()
         if left and self._source_finished and self.ending_since is None and not self.job.interrupted:
             names = ", ".join(list(dict.fromkeys(stage.program for stage in left))[:5])
             message = f"left running in the background, and no longer supervised: {names}"
             self._observer.note(Finding("left-running", "note", message, count=len(left)))
 
     def _observe_batches(self, everything: bool = False) -> None:
-        for batch in self.ledger.batches(everything):
+        for batch in self.open_stages.batches(everything):
             self._guarded(self._observer.batch, batch)
 
     def _guarded(self, step: Callable[..., None], *arguments: object) -> None:

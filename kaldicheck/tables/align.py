@@ -17,22 +17,22 @@ _SUBSAMPLING_FACTORS = (2, 3, 4)
 def check_aligned(tables: list[ScanResult], other: ScanResult) -> None:
     """Add the differences to the faults of each table. Several tables count as the parts of one."""
     name = other.summary.specifier
-    order = np.argsort(other.ledger.column("hash"), kind="stable")
+    order = np.argsort(other.index.column("hash"), kind="stable")
     used = np.zeros(len(order), bool)
     for table in tables:
-        partners, found = _partners(table.ledger.column("hash"), other.ledger.column("hash"), order)
+        partners, found = _partners(table.index.column("hash"), other.index.column("hash"), order)
         used[partners[found]] = True
         if other.complete:
             flaw = Flaw("key-missing", f"is not in {name}")
             for index in indices(~found):
-                table.faults.add(flaw, table.ledger.place(index), "keep the keys that both have: filter_scp.pl")
+                table.faults.add(flaw, table.index.place(index), "keep the keys that both have: filter_scp.pl")
         if found.any() and _comparable(table, other):
             _check_lengths(table, other, np.where(found, other.length_column()[partners], -1))
     if all(table.complete for table in tables):
         missing_from = tables[0].summary.specifier if len(tables) == 1 else "any of the tables"
         flaw = Flaw("key-missing", f"is not in {missing_from}", "warning")
         for index in indices(~used):
-            other.faults.add(flaw, other.ledger.place(index), "this is harmless if you took a subset on purpose")
+            other.faults.add(flaw, other.index.place(index), "this is harmless if you took a subset on purpose")
 
 
 def _partners(hashes: Column, others: Column, order: Column) -> tuple[Column, NDArray[np.bool_]]:
@@ -62,4 +62,4 @@ def _check_lengths(table: ScanResult, other: ScanResult, theirs: Column) -> None
         flaw = Flaw(
             "length-mismatch", f"has {length}, but {theirs[index]:,} in {other.summary.specifier}", topic="other"
         )
-        table.faults.add(flaw, table.ledger.place(index), advice)
+        table.faults.add(flaw, table.index.place(index), advice)

@@ -5,12 +5,12 @@ import re
 import shlex
 from typing import NamedTuple
 
-from kaldicheck.tables.batches import Mould, follow
+from kaldicheck.tables.batches import RecordLayout, follow
 from kaldicheck.tables.formats.records import KEY, MAX_KEY_BYTES, NONE, Damage, Flaw, NoObject, Record, quoted
 from kaldicheck.tables.formats.structured import FST_MAGIC, key_before
 from kaldicheck.tables.objects import HEAD, read_object
 from kaldicheck.tables.record_index import Place
-from kaldicheck.tables.scan_state import Stop, Tally
+from kaldicheck.tables.scan_state import ScanState, Stop
 from kaldicheck.tables.scp import BOM, how_saved
 from kaldicheck.tables.source import CHUNK, FileSource, Source
 from kaldicheck.units import counted
@@ -38,43 +38,43 @@ class _Previous(NamedTuple):
     end: int
 
 
-def walk_archive(source: Source, path: str, offset: int, tally: Tally) -> None:
-    _Walk(source, path, offset, tally).run()
+def walk_archive(source: Source, path: str, offset: int, state: ScanState) -> None:
+    _Walk(source, path, offset, state).run()
 
 
 class _Walk:
-    def __init__(self, source: Source, path: str, offset: int, tally: Tally) -> None:
-        self._source, self._path, self._tally = source, path, tally
+    def __init__(self, source: Source, path: str, offset: int, state: ScanState) -> None:
+        self._source, self._path, self._state = source, path, state
         self._offset: int | None = offset  # of the next key; None at the end
         self._previous: _Previous | None = None  # the record that ends at the offset
         self._damaged_places = 0
         self._run_limit, self._alone = 16, 0  # how many to try at once next, and how many to read alone before that
         if isinstance(source, FileSource):
-            tally.share_done = lambda: (self._offset or 0) / max(source.size, 1)
+            state.share_done = lambda: (self._offset or 0) / max(source.size, 1)
 
     def run(self) -> None:
         if self._offset == 0:
             self._check_form()
         while self._offset is not None:
-            self._tally.pulse()
+            self._state.pulse()
             record = self._step(self._offset)
             if self._alone:
                 self._alone -= 1
-            elif record and (mould := Mould.of(record, self._tally.options.quick)):
-                self._take_runs(mould, record.end)
+            elif record and (layout := RecordLayout.of(record, self._state.options.quick)):
+                self._take_runs(layout, record.end)
 
     def _check_form(self) -> None:
         head = self._source.read(0, _SHORT_READ)
         saved = how_saved(head)
         if head.startswith((b"\0B", FST_MAGIC)) or head[8:12] == b"WAVE" or re.match(rb" ?\[\s", head):
             flaw = Flaw("table-corrupt", "is a single object with no key, not an archive")
-            self._tally.faults.add(
+            self._state.faults.add(
                 flaw, Place(None, self._path), "name it in an scp: echo KEY FILE | kaldicheck ark scp:-"
             )
             self._offset = None
         elif saved and saved.form != "binary" and (saved.form != "cr-only" or len(head) < _SHORT_READ):
             flaw = Flaw("malformed-line" if saved.readable else "table-corrupt", saved.problem)
-            self._tally.faults.add(flaw, Place(None, self._path), saved.remedy.format(shlex.quote(self._path)))
+            self._state.faults.add(flaw, Place(None, self._path), saved.remedy.format(shlex.quote(self._path)))
             self._offset = len(BOM) if saved.readable else None
 
     def _step(self, offset: int) -> Record | None:
@@ -89,34 +89,34 @@ class _Walk:
             offset = found[0]
             data = self._source.read(offset, MAX_KEY_BYTES + 1 + HEAD)
             match = _KEY.match(data)
-        self._tally.room()
+        self._state.room()
         if not match or _LOG_LINE.match(data, match.start(1)):
             self._pass_junk(offset, data.lstrip())
             return None
-        key, start, reading = match[1], offset + match.end(), self._tally.reading
+        key, start, reading = match[1], offset + match.end(), self._state.reading
         place = Place(key, self._path, start)
         try:
             record = read_object(self._source, start, data[match.end() :], reading)
         except Damage as damage:
             self._pass_damage(place, damage, data[match.start(1) :])
             return None
-        self._tally.add(place, record)
+        self._state.add(place, record)
         reading.confirm = reading.confirm and not record.floats
         self._previous, self._offset = _Previous(key, start, record.end), record.end
         if record.padding:
             self._blame_padding(key, record.end)
         return record
 
-    def _take_runs(self, mould: Mould, offset: int) -> None:
+    def _take_runs(self, layout: RecordLayout, offset: int) -> None:
         """Take records in growing batches. Where that does not pay, leave it for a while."""
-        tally, taken = self._tally, 0
-        while run := follow(self._source, offset, mould, self._run_limit, tally.pulse):
-            tally.add_many(run.keys, run.rows, mould.dim, tally.ledger.path_id(self._path), run.starts, NONE)
+        state, taken = self._state, 0
+        while run := follow(self._source, offset, layout, self._run_limit, state.pulse):
+            state.add_many(run.keys, run.rows, layout.dim, state.index.path_id(self._path), run.starts, NONE)
             self._previous = _Previous(run.keys[-1], int(run.starts[-1]), run.end)
             self._offset = offset = run.end
             taken += len(run.keys)
-            self._run_limit = min(2 * len(run.keys) + 8, _MAX_RUN, CHUNK // 2 // mould.stride() + 1)
-            tally.pulse()
+            self._run_limit = min(2 * len(run.keys) + 8, _MAX_RUN, CHUNK // 2 // layout.stride() + 1)
+            state.pulse()
         self._alone = 32 if taken < 8 else 0
 
     def _blame_padding(self, empty_key: bytes, offset: int) -> None:
@@ -126,7 +126,7 @@ class _Walk:
             )
             advice = "read it through its scp, which skips them; or drop empty matrices before compressing"
             place = Place(match[1], self._path, offset)
-            self._tally.faults.add(Flaw("table-corrupt", problem, topic="padding"), place, advice)
+            self._state.faults.add(Flaw("table-corrupt", problem, topic="padding"), place, advice)
 
     def _pass_damage(self, place: Place, damage: Damage, data: bytes) -> None:
         if isinstance(damage, NoObject):
@@ -134,9 +134,9 @@ class _Walk:
             return
         flaw = damage.flaw
         self._move_past(place.offset, damage.end)
-        if flaw.code == "table-truncated" and self._offset is not None and "text" not in self._tally.reading.known:
+        if flaw.code == "table-truncated" and self._offset is not None and "text" not in self._state.reading.known:
             flaw = Flaw("table-corrupt", f"is shorter than it declares: another record starts at byte {self._offset}")
-        self._tally.add_damaged(place, flaw)
+        self._state.add_damaged(place, flaw)
         self._count_damage()
 
     def _pass_junk(self, offset: int, data: bytes) -> None:
@@ -144,10 +144,10 @@ class _Walk:
         previous = self._previous
         flaw, blamed = self._describe_junk(offset, data)
         if blamed and previous:
-            self._tally.faults.add(flaw, Place(previous.key, self._path, previous.start))
+            self._state.faults.add(flaw, Place(previous.key, self._path, previous.start))
             offset = max(previous.start, offset - CHUNK)  # its declared size may have swallowed the next key
         else:
-            self._tally.faults.add(flaw, Place(None, self._path, offset))
+            self._state.faults.add(flaw, Place(None, self._path, offset))
         self._move_past(offset, None)
         self._count_damage()
 
@@ -161,12 +161,12 @@ class _Walk:
             return Flaw("table-corrupt", f"holds a line of a log ({quoted(data, 70)}){after}"), False
         if not data.startswith(bytes(min(8, len(data)))):
             text = quoted(data).startswith("'") and bool(re.match(rb"[ -~\t]{8}", data) or len(data) < 8)
-            if text or not previous or "text" in self._tally.reading.known:
+            if text or not previous or "text" in self._state.reading.known:
                 return Flaw("table-corrupt", f"holds something that is no record ({quoted(data)}){after}"), False
             return Flaw("table-corrupt", self._overrun(previous, data)), True
         into_previous = (
             bool(previous)
-            and "text" not in self._tally.reading.known
+            and "text" not in self._state.reading.known
             and self._source.read(max(offset - 16, 0), 16) == bytes(16)
         )
         found = self._source.find(_NOT_NUL, offset)
@@ -187,7 +187,7 @@ class _Walk:
 
     def _next_record(self, offset: int, like: bytes | None) -> int | None:
         offset = max(offset, self._source.earliest())
-        if "text" in self._tally.reading.known:
+        if "text" in self._state.reading.known:
             found = self._source.find(_NEWLINE, offset + 1)
             return found[0] + 1 if found else None
         while found := self._source.find(_OBJECT, offset):

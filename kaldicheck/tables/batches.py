@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kaldicheck.tables.bulk_values import Sweep
+from kaldicheck.tables.bulk_values import BulkValues
 from kaldicheck.tables.formats.binary import compressed_size
 from kaldicheck.tables.formats.records import KEY, Record
 from kaldicheck.tables.record_index import Column
@@ -20,7 +20,7 @@ from kaldicheck.tables.values import FLOAT_MAX
 Bytes = NDArray[np.uint8]
 Mask = NDArray[np.bool_]
 
-_SMALL = 4200  # bytes; larger plain records are read by a Sweep
+_SMALL = 4200  # bytes; larger plain records are read by `BulkValues`
 _USUAL_KEY, _KEY_AND_HEADER = 32, 256
 
 
@@ -33,7 +33,7 @@ class Run(NamedTuple):
     end: int
 
 
-class Mould(NamedTuple):
+class RecordLayout(NamedTuple):
     """Small plain records of one shape, or matrices of one encoding and dimension with any number of rows."""
 
     encoding: str
@@ -44,7 +44,7 @@ class Mould(NamedTuple):
     quick: bool
 
     @classmethod
-    def of(cls, record: Record | None, quick: bool) -> "Mould | None":
+    def of(cls, record: Record | None, quick: bool) -> "RecordLayout | None":
         floats = record.floats if record else None
         if not record or not floats or not floats.header or record.end == floats.start:
             return None
@@ -89,7 +89,7 @@ class Mould(NamedTuple):
         if self.rows is not None or self.dtype is None or self.quick:
             return sound
         header = len(self.header)
-        return Sweep(fds, starts + header, sizes - header, self.dtype, self.dim).sound_among(sound, pulse)
+        return BulkValues(fds, starts + header, sizes - header, self.dtype, self.dim).sound_among(sound, pulse)
 
     def _screen_headers(self, data: Bytes) -> tuple[Mask, Column, Column]:
         at = self.rows_at
@@ -105,37 +105,37 @@ class Mould(NamedTuple):
         return same[:, 0]
 
 
-def follow(source: Source, offset: int, mould: Mould, limit: int, pulse: Pulse) -> Run | None:
+def follow(source: Source, offset: int, layout: RecordLayout, limit: int, pulse: Pulse) -> Run | None:
     """Up to about `limit` sound records from this offset of an archive, where a key starts."""
-    if mould.rows is not None:
-        keys, starts, data = _adjacent_small(source, offset, mould, mould.size(mould.rows), limit)
+    if layout.rows is not None:
+        keys, starts, data = _adjacent_small(source, offset, layout, layout.size(layout.rows), limit)
     elif isinstance(source, FileSource):
-        keys, starts, data = _adjacent_headers(source, offset, mould, limit)
+        keys, starts, data = _adjacent_headers(source, offset, layout, limit)
     else:
         return None
     if not keys:
         return None
-    sound, rows, sizes = mould.screen(data)
+    sound, rows, sizes = layout.screen(data)
     if isinstance(source, FileSource):
         sound &= starts + sizes < source.size  # the last record is where a cut or zeros show
-        sound = mould.sweep(sound, [source.fd] * len(keys), starts, sizes, pulse)
+        sound = layout.sweep(sound, [source.fd] * len(keys), starts, sizes, pulse)
     count = len(keys) if sound.all() else int(sound.argmin())
     return Run(keys[:count], starts[:count], rows[:count], int((starts + sizes)[count - 1])) if count else None
 
 
 def screen_entries(
-    keys: list[bytes], files: list[FileSource], which: Column, offsets: Column, mould: Mould, pulse: Pulse
+    keys: list[bytes], files: list[FileSource], which: Column, offsets: Column, layout: RecordLayout, pulse: Pulse
 ) -> tuple[Mask, Column]:
     """Which scp entries point just past their own key, at a sound record; and their row counts."""
     before = np.fromiter(map(len, keys), np.int64, len(keys)) + 1
     file_sizes = np.array([file.size for file in files])[which]
     fds = np.array([file.fd for file in files])[which].tolist()
     starts = np.clip(offsets - before, 0, file_sizes)
-    data = None if files[1:] else _read_together(keys, fds[0], starts, before, mould.width)
-    data = _read_apart(keys, fds, starts, before, mould.width) if data is None else data
-    sound, rows, sizes = mould.screen(data[:, 1:])
+    data = None if files[1:] else _read_together(keys, fds[0], starts, before, layout.width)
+    data = _read_apart(keys, fds, starts, before, layout.width) if data is None else data
+    sound, rows, sizes = layout.screen(data[:, 1:])
     sound &= (data[:, 0] == ord(" ")) & (starts + before == offsets) & (sizes < file_sizes - offsets)
-    return mould.sweep(sound, fds, offsets, sizes, pulse), rows
+    return layout.sweep(sound, fds, offsets, sizes, pulse), rows
 
 
 def _read_together(keys: list[bytes], fd: int, starts: Column, before: Column, width: int) -> Bytes | None:
@@ -163,23 +163,25 @@ def _windows(data: bytes, width: int) -> Bytes:
 
 
 def _adjacent_small(
-    source: Source, offset: int, mould: Mould, size: int, limit: int
+    source: Source, offset: int, layout: RecordLayout, size: int, limit: int
 ) -> tuple[list[bytes], Column, Bytes]:
-    data = source.read(offset, limit * mould.stride())
+    data = source.read(offset, limit * layout.stride())
     # The second branch swallows the rest at the first misfit, so the matches have no gaps.
-    pattern = rb"(%b) %b.{%d}|.+" % (KEY, re.escape(mould.header), size - len(mould.header))
+    pattern = rb"(%b) %b.{%d}|.+" % (KEY, re.escape(layout.header), size - len(layout.header))
     keys = re.findall(pattern, data, re.DOTALL)
     if keys and not keys[-1]:
         keys.pop()
     starts = np.cumsum(np.fromiter(map(len, keys), np.int64, len(keys)) + (1 + size)) - size
-    return keys, starts + offset, _windows(data, mould.width)[starts]
+    return keys, starts + offset, _windows(data, layout.width)[starts]
 
 
-def _adjacent_headers(source: FileSource, offset: int, mould: Mould, limit: int) -> tuple[list[bytes], Column, Bytes]:
-    at = mould.rows_at
-    token, cols = re.escape(mould.header[:5]), re.escape(mould.header[at + 4 :])
+def _adjacent_headers(
+    source: FileSource, offset: int, layout: RecordLayout, limit: int
+) -> tuple[list[bytes], Column, Bytes]:
+    at = layout.rows_at
+    token, cols = re.escape(layout.header[:5]), re.escape(layout.header[at + 4 :])
     match = re.compile(rb"(%b) (%b.{%d}(.{4})%b)" % (KEY, token, at - 5, cols), re.DOTALL).match
-    base, per_row = mould.size(0) - mould.width, mould.size(1) - mould.size(0)
+    base, per_row = layout.size(0) - layout.width, layout.size(1) - layout.size(0)
     keys, ends, headers = [], [], []
     for _ in range(limit):
         found = match(os.pread(source.fd, _KEY_AND_HEADER, offset))
@@ -191,5 +193,5 @@ def _adjacent_headers(source: FileSource, offset: int, mould: Mould, limit: int)
         headers.append(header)
         ends.append(offset)
         offset += base + per_row * int.from_bytes(rows, "little")
-    data = np.frombuffer(b"".join(headers), np.uint8).reshape(-1, mould.width)
-    return keys, np.array(ends, np.int64) - mould.width, data
+    data = np.frombuffer(b"".join(headers), np.uint8).reshape(-1, layout.width)
+    return keys, np.array(ends, np.int64) - layout.width, data

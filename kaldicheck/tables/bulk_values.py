@@ -19,7 +19,7 @@ _MAX_RECORDS = 400  # a read takes 1,024 buffers
 _THREADS = min(len(os.sched_getaffinity(0)), 4)
 
 
-class Sweep:
+class BulkValues:
     """For each matrix: its file's descriptor, and the offset and size of its values."""
 
     def __init__(self, fds: list[int], starts: Column, sizes: Column, dtype: str, dim: int) -> None:

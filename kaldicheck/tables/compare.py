@@ -8,82 +8,82 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kaldicheck.tables.formats.records import KIND_NOUNS, NONE, Flaw
-from kaldicheck.tables.record_index import Column, Ledger, Place
-from kaldicheck.tables.scan_state import Tally
+from kaldicheck.tables.record_index import Column, Place, RecordIndex
+from kaldicheck.tables.scan_state import ScanState
 from kaldicheck.units import counted
 
 _USUAL_SHARE = 0.75  # of vectors that must share a length before the others are odd
 _MAY_REPEAT_KEYS = ("egs", "object")  # these are only ever read in order, and Kaldi's own tools repeat their keys
 
 
-def lengths(ledger: Ledger, kind: str | None) -> Column:
+def lengths(records: RecordIndex, kind: str | None) -> Column:
     """Of each record; negative where it has none."""
-    return ledger.column("dim" if kind == "vector" else "rows")
+    return records.column("dim" if kind == "vector" else "rows")
 
 
 def indices(mask: NDArray[np.bool_]) -> Iterator[int]:
     return map(int, np.flatnonzero(mask))
 
 
-def check_duplicates(tally: Tally) -> None:
-    known, ledger = tally.reading.known, tally.ledger
-    if (known and known[0] in _MAY_REPEAT_KEYS) or (tally.options.certain_only and "text" in known):
+def check_duplicates(state: ScanState) -> None:
+    known, records = state.reading.known, state.records
+    if (known and known[0] in _MAY_REPEAT_KEYS) or (state.options.certain_only and "text" in known):
         return
-    ordered = np.sort(ledger.column("hash"))
+    ordered = np.sort(records.column("hash"))
     if (ordered[1:] != ordered[:-1]).all():
         return
-    _, firsts, groups = np.unique(ledger.column("hash"), return_index=True, return_inverse=True)
-    for index in indices(firsts[groups] != np.arange(len(ledger))):
-        place, first = ledger.place(index), ledger.place(int(firsts[groups[index]]))
+    _, firsts, groups = np.unique(records.column("hash"), return_index=True, return_inverse=True)
+    for index in indices(firsts[groups] != np.arange(len(records))):
+        place, first = records.place(index), records.place(int(firsts[groups[index]]))
         if place.key == first.key:
             where = f"at byte {first.offset}" if first.line == NONE else f"on line {first.line}"
-            tally.faults.add(Flaw("key-duplicate", f"is there again; it came first {where}"), place)
+            state.faults.add(Flaw("key-duplicate", f"is there again; it came first {where}"), place)
 
 
-def check_sorted(tally: Tally) -> None:
-    for index, (before, key) in enumerate(itertools.pairwise(tally.ledger.keys()), 1):
+def check_sorted(state: ScanState) -> None:
+    for index, (before, key) in enumerate(itertools.pairwise(state.records.keys()), 1):
         if key < before:
             problem = f"comes after {os.fsdecode(before)}, but the option s promises sorted keys"
-            tally.faults.add(Flaw("unsorted", problem), tally.ledger.place(index))
+            state.faults.add(Flaw("unsorted", problem), state.records.place(index))
 
 
-def check_dimensions(tally: Tally, kind: str | None, table: Place) -> int | None:
+def check_dimensions(state: ScanState, kind: str | None, table: Place) -> int | None:
     """Returns the table's dimension: the commonest, unless it holds vectors of any length."""
-    dims, wanted = tally.ledger.column("dim"), tally.options.dim
-    filled = (dims > 0) & (tally.ledger.column("rows") > 0)
+    dims, wanted = state.records.column("dim"), state.options.dim
+    filled = (dims > 0) & (state.records.column("rows") > 0)
     usual, count = _commonest(dims[filled])
     total = int(np.count_nonzero(filled))
     # A vector may be one number for each frame, as VAD is; then any length is right, and so are all zeros.
-    per_frame = kind == "vector" and (tally.only_flags is True or count < _USUAL_SHARE * total)
+    per_frame = kind == "vector" and (state.only_flags is True or count < _USUAL_SHARE * total)
     if per_frame:
-        tally.faults.forget("zero-filled", "vector")
+        state.faults.forget("zero-filled", "vector")
     if wanted is not None and kind and not total and kind not in ("matrix", "vector"):
         problem = f"holds {KIND_NOUNS[kind][1]}, which have no dimension, but {wanted} is wanted"
-        tally.faults.add(Flaw("dimension-mismatch", problem), table)
-    unsure = kind == "vector" and (per_frame or tally.options.certain_only or tally.only_flags is None)
+        state.faults.add(Flaw("dimension-mismatch", problem), table)
+    unsure = kind == "vector" and (per_frame or state.options.certain_only or state.only_flags is None)
     if wanted is not None or not unsure:
         others = f"{count:,} of the {total:,} records {'has' if count == 1 else 'have'} {usual}"
         reason = others if wanted is None else f"{wanted} is wanted"
         advice = "compute all features with the same configuration as the model was trained on"
         for index in indices(filled & (dims != (usual if wanted is None else wanted))):
             flaw = Flaw("dimension-mismatch", f"has dimension {dims[index]}, but {reason}")
-            tally.faults.add(flaw, tally.ledger.place(index), advice)
+            state.faults.add(flaw, state.records.place(index), advice)
     return None if not total or (per_frame and count < total) else usual
 
 
-def check_frames(tally: Tally, kind: str | None, table: Place) -> None:
-    wanted, found = tally.options.frames, lengths(tally.ledger, kind)
+def check_frames(state: ScanState, kind: str | None, table: Place) -> None:
+    wanted, found = state.options.frames, lengths(state.records, kind)
     if wanted is None:
         return
     if kind and not (found >= 0).any():
         problem = f"holds {KIND_NOUNS[kind][1]}, which have no length, but {wanted} is wanted"
-        tally.faults.add(Flaw("length-mismatch", problem), table)
+        state.faults.add(Flaw("length-mismatch", problem), table)
     advice = f"pad or crop every record to {wanted}, or drop these keys (--bad-keys lists them)"
     for index in indices((found >= 0) & (found != wanted)):
         flaw = Flaw(
             "length-mismatch", f"has {counted(int(found[index]), length_unit(kind))}, but {wanted:,} are wanted"
         )
-        tally.faults.add(flaw, tally.ledger.place(index), advice)
+        state.faults.add(flaw, state.records.place(index), advice)
 
 
 def length_unit(kind: str | None) -> str:

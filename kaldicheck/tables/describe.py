@@ -43,7 +43,7 @@ def _facts(result: ScanResult, quick: bool) -> dict[str, Any]:
     return {
         "complete": result.complete,
         "checked": checked,
-        "unreadable": len(result.ledger) - result.summary.records,
+        "unreadable": len(result.index) - result.summary.records,
         "unchecked": result.unchecked,
         "lengths": _spread(lengths) if len(lengths) else None,
     }

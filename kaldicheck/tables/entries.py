@@ -10,7 +10,7 @@ from kaldicheck.tables.formats.wav import audio_format
 from kaldicheck.tables.inputs import NotRegular, failure_flaw, open_regular, plain_output, resolve
 from kaldicheck.tables.objects import HEAD, MARK, read_object
 from kaldicheck.tables.record_index import Place
-from kaldicheck.tables.scan_state import Tally
+from kaldicheck.tables.scan_state import ScanState
 from kaldicheck.tables.source import CHUNK, FileSource, Source, StreamSource
 from kaldicheck.units import counted
 
@@ -24,29 +24,29 @@ _LINE_START = re.compile(rb"\n[^\s]+[ \t]\Z")
 
 
 class Entries:
-    def __init__(self, tally: Tally) -> None:
+    def __init__(self, state: ScanState) -> None:
         self.confirmed: set[str] = set()  # archives of which kaldiio has decoded a record
-        self._tally = tally
+        self._state = state
         self._open: OrderedDict[str, FileSource] = OrderedDict()
         self._stale: set[str] = set()
 
     def check(self, key: bytes, name: Rxfilename, line: int) -> Record | None:
         """Count the entry and report its flaws. Returns its record, if it has one."""
-        tally = self._tally
+        state = self._state
         path = name.path if name.path is not None else f"{name.command} |" if name.kind == "command" else "-"
         place = Place(key, path, NONE if name.offset is None else name.offset, line)
-        tally.reading.confirm = path not in self.confirmed
+        state.reading.confirm = path not in self.confirmed
         try:
             record = self._read(place, name)
         except Damage as damage:
-            tally.add_damaged(place, damage.flaw)
+            state.add_damaged(place, damage.flaw)
         except OSError as error:
-            tally.add_damaged(place, failure_flaw(error, "points to a file that "))
+            state.add_damaged(place, failure_flaw(error, "points to a file that "))
         else:
             if isinstance(record, Record):
-                tally.add(place, record)
+                state.add(place, record)
                 return record
-            tally.add_unchecked(place, record)
+            state.add_unchecked(place, record)
         return None
 
     def archive(self, path: str) -> FileSource:
@@ -56,7 +56,7 @@ class Entries:
             return self._open[path]
         if len(self._open) == MAX_OPEN_FILES:
             self._close(*self._open.popitem(last=False))
-        source = self._open[path] = open_regular(path, self._tally.options.cwd, self._tally.pulse)
+        source = self._open[path] = open_regular(path, self._state.options.cwd, self._state.pulse)
         return source
 
     def close(self) -> None:
@@ -64,12 +64,12 @@ class Entries:
             self._close(*self._open.popitem())
 
     def _close(self, path: str, source: FileSource) -> None:
-        self._tally.note_shrinking(source, path)
+        self._state.note_shrinking(source, path)
         source.close()
 
     def _read(self, place: Place, name: Rxfilename) -> Record | Flaw:
         """The record, or why it is left unchecked."""
-        options = self._tally.options
+        options = self._state.options
         if name.kind == "stdin":
             return _STDIN
         if name.command is not None:
@@ -80,12 +80,12 @@ class Entries:
             if not options.run_commands:
                 return _STREAM
             with open(resolve(place.path, options.cwd), "rb", buffering=0) as stream:
-                return self._read_whole(StreamSource(stream.read, self._tally.pulse), name.range, name.offset or 0)
+                return self._read_whole(StreamSource(stream.read, self._state.pulse), name.range, name.offset or 0)
         return self._read_at(source, place, name.range) if name.offset else self._read_whole(source, name.range)
 
     def _read_command(self, command: str, selection: Range | None) -> Record:
-        with plain_output(command, self._tally.options.cwd) as output:
-            source = StreamSource(output.stream.read, self._tally.pulse)
+        with plain_output(command, self._state.options.cwd) as output:
+            source = StreamSource(output.stream.read, self._state.pulse)
             result: Record | Damage
             try:
                 result = self._read_whole(source, selection)
@@ -103,12 +103,12 @@ class Entries:
         """An object that has a file to itself."""
         head = source.read(offset, HEAD)
         if not head:
-            raise Damage("bad-audio" if "wav" in self._tally.reading.known else "table-truncated", "has no data at all")
+            raise Damage("bad-audio" if "wav" in self._state.reading.known else "table-truncated", "has no data at all")
         if (name := audio_format(head)) and name != "FLAC" and not head.strip().isalpha():
             raise Damage("bad-audio", f"is {name} audio, which Kaldi cannot read")
         if re.match(rb"\S+ \0B", head):
             raise corrupt("points to the start of an archive, so it lacks an offset")
-        return read_object(source, offset, head, self._tally.reading, selection)
+        return read_object(source, offset, head, self._state.reading, selection)
 
     def _read_at(self, source: FileSource, place: Place, selection: Range | None) -> Record:
         """An object in an archive, which should follow its own key."""
@@ -119,7 +119,7 @@ class Entries:
         own_key = data[:lead] in (key + b" ", key + b"\t")
         if not own_key and not (MARK.match(head) or _starts_line(source, offset)):
             raise self._misplaced(source, place, data)
-        record = read_object(source, offset, head, self._tally.reading, selection)
+        record = read_object(source, offset, head, self._state.reading, selection)
         if record.floats:
             self.confirmed.add(place.path)
         if not own_key and not selection and data[lead - 1 : lead] == b" ":  # parts of a record get their own keys

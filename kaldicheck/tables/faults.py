@@ -27,7 +27,7 @@ _ADVICE = {
 }
 
 
-class Faults:
+class TableFaults:
     def __init__(self, scp: str | None = None) -> None:
         self._scp = scp
         self._findings: dict[tuple[str, str, str | None], Finding] = {}

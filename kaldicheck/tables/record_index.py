@@ -27,7 +27,7 @@ class Place(NamedTuple):
     line: int = NONE  # of the scp
 
 
-class Ledger:
+class RecordIndex:
     """48 bytes a record, and its key."""
 
     def __init__(self) -> None:

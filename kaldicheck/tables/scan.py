@@ -13,12 +13,12 @@ from kaldicheck.findings import Finding, Report, TableSummary
 from kaldicheck.kaldi.specifier import Rspecifier, Rxfilename, parse_rspecifier, parse_rxfilename
 from kaldicheck.tables import compare
 from kaldicheck.tables.archive import walk_archive
-from kaldicheck.tables.faults import Faults
+from kaldicheck.tables.faults import TableFaults
 from kaldicheck.tables.formats.records import Flaw
 from kaldicheck.tables.inputs import NotRegular, failure_flaw, open_regular, plain_output, resolve
 from kaldicheck.tables.options import CommandOutput, ScanOptions
-from kaldicheck.tables.record_index import DAMAGED, Column, Ledger, Place
-from kaldicheck.tables.scan_state import Stop, Tally
+from kaldicheck.tables.record_index import DAMAGED, Column, Place, RecordIndex
+from kaldicheck.tables.scan_state import ScanState, Stop
 from kaldicheck.tables.script import walk_script
 from kaldicheck.tables.source import CHUNK, FileSource, Source, StreamSource
 
@@ -32,8 +32,8 @@ class ScanResult:
     opened: bool
     unchecked: int  # scp entries that were counted but not opened
     command_findings: list[Finding]
-    ledger: Ledger = field(repr=False)
-    faults: Faults = field(repr=False)
+    index: RecordIndex = field(repr=False)
+    faults: TableFaults = field(repr=False)
 
     @property
     def complete(self) -> bool:
@@ -51,7 +51,7 @@ class ScanResult:
 
     def keys(self) -> Iterator[str]:
         """In the table's order, with those whose record is damaged or unchecked."""
-        return map(os.fsdecode, self.ledger.keys())
+        return map(os.fsdecode, self.index.keys())
 
     def lengths(self) -> Iterator[tuple[str, int]]:
         """Each key with its rows, elements or samples, where that is known."""
@@ -60,7 +60,7 @@ class ScanResult:
         )
 
     def length_column(self) -> Column:
-        return compare.lengths(self.ledger, self.summary.object)
+        return compare.lengths(self.index, self.summary.object)
 
 
 def scan_table(specifier: str, options: ScanOptions | None = None) -> ScanResult:
@@ -80,7 +80,7 @@ def scan_table(specifier: str, options: ScanOptions | None = None) -> ScanResult
 def scan_stream(read_some: Callable[[int], bytes], options: ScanOptions) -> ScanResult:
     """Check an archive that arrives on standard input, through the caller's hands. `read_some` may raise Stop."""
     scan = _Scan("ark:-", Rspecifier("ark", frozenset(), "-"), "standard input", options)
-    scan.walk(StreamSource(read_some, scan.tally.pulse), 0)
+    scan.walk(StreamSource(read_some, scan.state.pulse), 0)
     return scan.result()
 
 
@@ -92,7 +92,7 @@ class _Scan:
         self._stopped: str | None = "it was not opened"
         self._opened = False
         self._command: CommandOutput | None = None
-        self.tally = Tally(options, self._scp)
+        self.state = ScanState(options, self._scp)
 
     def open(self, name: Rxfilename, cleanup: ExitStack, unzip: bool) -> Source | None:
         """None, with a finding, if it cannot or may not be opened."""
@@ -101,14 +101,14 @@ class _Scan:
         except OSError as error:
             opened = failure_flaw(error)
         if isinstance(opened, Flaw):
-            self.tally.faults.add(opened, self._place, "check the name and the working directory")
+            self.state.faults.add(opened, self._place, "check the name and the working directory")
             return None
         if isinstance(opened, FileSource):
             if not (unzip and opened.read(0, 2) == b"\x1f\x8b"):
                 return opened
             file = cleanup.enter_context(open(opened.fd, "rb", closefd=False))  # noqa: SIM115
-            return StreamSource(gzip.GzipFile(fileobj=file).read1, self.tally.pulse)
-        return StreamSource(getattr(opened, "read1", opened.read), self.tally.pulse)
+            return StreamSource(gzip.GzipFile(fileobj=file).read1, self.state.pulse)
+        return StreamSource(getattr(opened, "read1", opened.read), self.state.pulse)
 
     def _open(self, name: Rxfilename, cleanup: ExitStack) -> FileSource | IO[bytes] | Flaw:
         options = self._options
@@ -123,7 +123,7 @@ class _Scan:
             return self._command.stream
         if name.path is not None:
             try:
-                return cleanup.enter_context(closing(open_regular(name.path, options.cwd, self.tally.pulse)))
+                return cleanup.enter_context(closing(open_regular(name.path, options.cwd, self.state.pulse)))
             except NotRegular:
                 if streams:
                     return cleanup.enter_context(open(resolve(name.path, options.cwd), "rb", buffering=0))
@@ -132,18 +132,18 @@ class _Scan:
         return Flaw("unchecked", "is not a regular file, so it was not read", "note", "specifier")
 
     def walk(self, source: Source, offset: int) -> None:
-        tally, path = self.tally, self._place.path
+        state, path = self.state, self._place.path
         self._opened, self._stopped = True, None
         bytes(8 * CHUNK)  # once glibc has freed a block this large, it reuses smaller ones instead of mapping each
         try:
             with np.errstate(all="ignore"):  # NaN and overflow are what we look for
-                (walk_script if self._scp is not None else walk_archive)(source, path, offset, tally)
+                (walk_script if self._scp is not None else walk_archive)(source, path, offset, state)
         except Stop as stop:
             self._stopped = str(stop)
         except OSError as error:
             self._note_read_error(error)
         if isinstance(source, FileSource):
-            tally.note_shrinking(source, path)
+            state.note_shrinking(source, path)
         elif isinstance(source, StreamSource) and source.error:
             self._note_read_error(source.error)
 
@@ -154,21 +154,21 @@ class _Scan:
             flaw = Flaw("table-truncated", "is a gzip file that is cut short")
         else:
             flaw = Flaw("table-corrupt", f"is a damaged gzip file: {error}")
-        self.tally.faults.add(flaw, self._place)
+        self.state.faults.add(flaw, self._place)
 
     def result(self) -> ScanResult:
-        tally, ledger = self.tally, self.tally.ledger
-        kind = tally.reading.known[0] if tally.reading.known else None
-        compare.check_duplicates(tally)
+        state, index = self.state, self.state.index
+        kind = state.reading.known[0] if state.reading.known else None
+        compare.check_duplicates(state)
         if "s" in self._table.options:
-            compare.check_sorted(tally)
-        dim = compare.check_dimensions(tally, kind, self._place)
-        compare.check_frames(tally, kind, self._place)
+            compare.check_sorted(state)
+        dim = compare.check_dimensions(state, kind, self._place)
+        compare.check_frames(state, kind, self._place)
         failures = self._command.findings if self._command else []
-        if not (len(ledger) or self._stopped or Report(failures + tally.faults.findings()).verdict == "failed"):
+        if not (len(index) or self._stopped or Report(failures + state.faults.findings()).verdict == "failed"):
             advice = "look at the log of the job that wrote it"
-            tally.faults.add(Flaw("empty-table", "holds no records"), self._place, advice)
-        rows = ledger.column("rows")
+            state.faults.add(Flaw("empty-table", "holds no records"), self._place, advice)
+        rows = index.column("rows")
         frames = int(rows.sum(where=rows > 0)) if kind in ("matrix", "int_vector") else None
         summary = TableSummary(self._specifier, kind, int(np.count_nonzero(rows != DAMAGED)), dim, frames)
-        return ScanResult(summary, self._stopped, self._opened, tally.unchecked, failures, ledger, tally.faults)
+        return ScanResult(summary, self._stopped, self._opened, state.unchecked, failures, index, state.faults)

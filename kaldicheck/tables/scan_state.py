@@ -6,11 +6,11 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kaldicheck.tables.faults import Faults
+from kaldicheck.tables.faults import TableFaults
 from kaldicheck.tables.formats.records import KIND_NOUNS, NONE, Flaw, Record, a_kind
 from kaldicheck.tables.objects import Reading
 from kaldicheck.tables.options import ScanOptions
-from kaldicheck.tables.record_index import DAMAGED, Ledger, Place
+from kaldicheck.tables.record_index import DAMAGED, Place, RecordIndex
 from kaldicheck.tables.source import FileSource
 
 _EMPTY = Flaw("empty-record", "is empty", "warning")
@@ -20,12 +20,12 @@ class Stop(Exception):
     """The scan ends before the table does. The message says why."""
 
 
-class Tally:
+class ScanState:
     def __init__(self, options: ScanOptions, scp: str | None) -> None:
         self.options = options
         self.reading = Reading(quick=options.quick)
-        self.ledger = Ledger()
-        self.faults = Faults(scp)
+        self.index = RecordIndex()
+        self.faults = TableFaults(scp)
         self.unchecked = 0
         self.only_flags: bool | None = None  # whether the first vector holds only zeros and ones
         self.share_done: Callable[[], float | None] = lambda: None
@@ -34,20 +34,20 @@ class Tally:
         if self.options.deadline is not None and time.monotonic() > self.options.deadline:
             raise Stop("the time allowed ran out")
         if self.options.progress:
-            self.options.progress(len(self.ledger), self.share_done())
+            self.options.progress(len(self.index), self.share_done())
 
     def room(self) -> int | None:
         """How many more records may be read. Call it only when there is one: it raises Stop at the limit."""
         if self.options.max_records is None:
             return None
-        if len(self.ledger) >= self.options.max_records:
+        if len(self.index) >= self.options.max_records:
             raise Stop("that is the limit asked for")
-        return self.options.max_records - len(self.ledger)
+        return self.options.max_records - len(self.index)
 
     def add(self, place: Place, record: Record) -> None:
         if record.kinds != self.reading.known and not self._narrow(place, record):
             return
-        self.ledger.add(place, record.rows, record.dim)
+        self.index.add(place, record.rows, record.dim)
         for flaw in record.flaws:
             self.flag(flaw, place)
         if record.kinds[0] in ("matrix", "vector"):
@@ -57,18 +57,18 @@ class Tally:
                 self.only_flags = record.only_flags
 
     def add_many(self, keys: list[bytes], *columns: ArrayLike) -> None:
-        """Sound records of the table's own kind, as `Ledger.add_many` takes them."""
+        """Sound records of the table's own kind, as `RecordIndex.add_many` takes them."""
         room = self.room()
-        self.ledger.add_many(keys[:room], *(np.broadcast_to(column, len(keys))[:room] for column in columns))
+        self.index.add_many(keys[:room], *(np.broadcast_to(column, len(keys))[:room] for column in columns))
         if room is not None and room < len(keys):
             self.room()
 
     def add_damaged(self, place: Place, flaw: Flaw) -> None:
-        self.ledger.add(place, DAMAGED, NONE)
+        self.index.add(place, DAMAGED, NONE)
         self.faults.add(flaw, place)
 
     def add_unchecked(self, place: Place, flaw: Flaw) -> None:
-        self.ledger.add(place, NONE, NONE)
+        self.index.add(place, NONE, NONE)
         self.unchecked += 1
         self.faults.add(flaw, place)
 
@@ -98,8 +98,8 @@ class Tally:
 
     def _reject_earlier_text(self, record: Record) -> None:
         """Any text passes for lines of words, so a record of a real type outweighs them."""
-        rows = self.ledger.column("rows")
+        rows = self.index.column("rows")
         flaw = Flaw("table-corrupt", f"is plain text, in a table of {KIND_NOUNS[record.kinds[0]][1]}")
         for index in np.flatnonzero(rows >= 0).tolist():
             rows[index] = DAMAGED
-            self.faults.add(flaw, self.ledger.place(index))
+            self.faults.add(flaw, self.index.place(index))

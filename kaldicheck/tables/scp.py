@@ -9,7 +9,7 @@ MAX_LINE_BYTES = 1 << 24
 BOM = b"\xef\xbb\xbf"
 
 
-class Line(NamedTuple):
+class ScpLine(NamedTuple):
     number: int  # from 1
     key: str  # empty on a blank line
     value: str  # empty if there is only a key
@@ -54,13 +54,13 @@ def how_saved(head: bytes) -> SavedAs | None:
     return None
 
 
-def read_lines(file: BinaryIO) -> Iterator[Line]:
+def read_lines(file: BinaryIO) -> Iterator[ScpLine]:
     """Every line, blank ones too, without a leading BOM. Raises LineTooLong rather than fill the memory."""
     for number, raw in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES + 1), b""), 1):
         if len(raw) > MAX_LINE_BYTES:
             raise LineTooLong(number)
         key, value = split_line(raw.removeprefix(BOM) if number == 1 else raw)
-        yield Line(number, os.fsdecode(key), os.fsdecode(value))
+        yield ScpLine(number, os.fsdecode(key), os.fsdecode(value))
 
 
 def split_line(raw: bytes) -> tuple[bytes, bytes]:

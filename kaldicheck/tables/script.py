@@ -8,12 +8,12 @@ from contextlib import closing
 import numpy as np
 
 from kaldicheck.kaldi.specifier import parse_rxfilename
-from kaldicheck.tables.batches import Mould, screen_entries
+from kaldicheck.tables.batches import RecordLayout, screen_entries
 from kaldicheck.tables.entries import MAX_OPEN_FILES, Entries
 from kaldicheck.tables.formats.records import NONE, Flaw, Record
 from kaldicheck.tables.inputs import NotRegular
 from kaldicheck.tables.record_index import Place
-from kaldicheck.tables.scan_state import Stop, Tally
+from kaldicheck.tables.scan_state import ScanState, Stop
 from kaldicheck.tables.scp import BOM, MAX_LINE_BYTES, LineTooLong, how_saved, split_line
 from kaldicheck.tables.source import FileSource, Source
 
@@ -21,27 +21,27 @@ _BLOCK = 1 << 16
 _NOT_SEPARATORS = bytes(sorted(set(range(256)) - set(b" \t\n\r\f\v:")))
 
 
-def walk_script(source: Source, path: str, offset: int, tally: Tally) -> None:
+def walk_script(source: Source, path: str, offset: int, state: ScanState) -> None:
     if saved := how_saved(source.read(offset, 4096)):
         advice = saved.remedy.format(shlex.quote(path))
         if not saved.readable:
-            tally.faults.add(Flaw("malformed-line", saved.problem, topic="form"), Place(None, path), advice)
+            state.faults.add(Flaw("malformed-line", saved.problem, topic="form"), Place(None, path), advice)
             return
         offset += len(BOM)
-        tally.faults.add(Flaw("malformed-line", saved.problem, topic="form"), Place(None, path, line=1), advice)
-    with closing(Entries(tally)) as entries:
-        walk = _Walk(path, entries, tally)
-        for block in _blocks(source, offset, tally):
+        state.faults.add(Flaw("malformed-line", saved.problem, topic="form"), Place(None, path, line=1), advice)
+    with closing(Entries(state)) as entries:
+        walk = _Walk(path, entries, state)
+        for block in _blocks(source, offset, state):
             if block is None:
-                tally.faults.add(Flaw("malformed-line", f"cannot be read: {LineTooLong(walk.line)}"), Place(None, path))
+                state.faults.add(Flaw("malformed-line", f"cannot be read: {LineTooLong(walk.line)}"), Place(None, path))
                 raise Stop("a line is too long")
             walk.take(block)
 
 
-def _blocks(source: Source, offset: int, tally: Tally) -> Iterator[bytes | None]:
+def _blocks(source: Source, offset: int, state: ScanState) -> Iterator[bytes | None]:
     """Whole lines, each with its newline. None stands for one that is too long."""
     if isinstance(source, FileSource):
-        tally.share_done = lambda: offset / max(source.size, 1)
+        state.share_done = lambda: offset / max(source.size, 1)
     size = _BLOCK
     while data := source.read(offset, size):
         whole = data.rfind(b"\n") + 1 if len(data) == size else len(data)
@@ -55,27 +55,27 @@ def _blocks(source: Source, offset: int, tally: Tally) -> Iterator[bytes | None]
 
 
 class _Walk:
-    def __init__(self, path: str, entries: Entries, tally: Tally) -> None:
+    def __init__(self, path: str, entries: Entries, state: ScanState) -> None:
         self.line = 1  # the next one
-        self._path, self._entries, self._tally = path, entries, tally
+        self._path, self._entries, self._state = path, entries, state
 
     def take(self, block: bytes) -> None:
         first, _, rest = block.partition(b"\n")
-        mould = Mould.of(self._take_line(first), self._tally.options.quick)
-        if not (mould and self._take_together(rest, mould)):
+        layout = RecordLayout.of(self._take_line(first), self._state.options.quick)
+        if not (layout and self._take_together(rest, layout)):
             for raw in rest.split(b"\n")[:-1]:
                 self._take_line(raw)
 
     def _take_line(self, raw: bytes) -> Record | None:
-        tally, line = self._tally, self.line
-        tally.pulse()
-        tally.room()
+        state, line = self._state, self.line
+        state.pulse()
+        state.room()
         self.line += 1
         key, value = split_line(raw)
         if not key:
             flaw = Flaw("malformed-line", "has a blank line, where Kaldi stops reading", topic="blank")
             advice = f"remove blank lines: sed -i '/^\\s*$/d' {shlex.quote(self._path)}"
-            tally.faults.add(flaw, Place(None, self._path, line=line), advice)
+            state.faults.add(flaw, Place(None, self._path, line=line), advice)
             return None
         name = parse_rxfilename(os.fsdecode(value))
         if key.startswith(BOM):
@@ -87,10 +87,10 @@ class _Walk:
         else:
             record = self._entries.check(key, name, line)
             return None if name.range else record
-        tally.add_damaged(Place(key, self._path, NONE, line), Flaw("malformed-line", problem))
+        state.add_damaged(Place(key, self._path, NONE, line), Flaw("malformed-line", problem))
         return None
 
-    def _take_together(self, block: bytes, mould: Mould) -> bool:
+    def _take_together(self, block: bytes, layout: RecordLayout) -> bool:
         """Check lines of the form "KEY PATH:OFFSET" as one batch. False, with nothing done, for any other block."""
         count = block.count(b"\n")
         words = block.replace(b":", b" ").split()
@@ -109,18 +109,18 @@ class _Walk:
         try:
             offsets = np.fromiter(map(int, digits), np.int64, count)
             files = [self._entries.archive(path) for path in paths]
-            sound, rows = screen_entries(keys, files, which, offsets, mould, self._tally.pulse)
+            sound, rows = screen_entries(keys, files, which, offsets, layout, self._state.pulse)
         except (OSError, NotRegular, OverflowError, ValueError):
             return False
         for number, path in enumerate(paths):
             if path not in self._entries.confirmed:
                 sound[(which == number).argmax()] = False
-        path_ids = np.array([self._tally.ledger.path_id(path) for path in paths])[which]
+        path_ids = np.array([self._state.index.path_id(path) for path in paths])[which]
         start = 0
         for stop in [*np.flatnonzero(~sound).tolist(), count]:
             if start < stop:
                 run, lines = slice(start, stop), np.arange(self.line, self.line + stop - start)
-                self._tally.add_many(keys[run], rows[run], mould.dim, path_ids[run], offsets[run], lines)
+                self._state.add_many(keys[run], rows[run], layout.dim, path_ids[run], offsets[run], lines)
                 self.line += stop - start
             if stop < count:
                 self._take_line(b"%b %b:%b" % (keys[stop], names[stop], digits[stop]))

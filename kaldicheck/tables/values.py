@@ -17,7 +17,7 @@ FLOAT_MAX = float(np.finfo(np.float32).max)
 Part = tuple[range, range]  # the rows and columns that an scp entry selects
 
 
-class Census:
+class BadValueCounts:
     """Counts what is wrong with the values of one record, a block of rows at a time."""
 
     def __init__(self, vector: bool) -> None:
@@ -69,7 +69,7 @@ def check_values(source: Source, record: Record, floats: Floats, part: Part | No
         if floats.encoding == "CM" and not record.flaws:
             record.flaws = _zeroed_last_column(source, record, floats)
     elif record.end > floats.start and (confirm or part or not _looks_sound(source, record, floats)):
-        _take_census(source, record, floats, part)
+        _take_bad_values(source, record, floats, part)
 
 
 def compressed_flaws(floats: Floats) -> tuple[Flaw, ...]:
@@ -94,7 +94,7 @@ def _looks_sound(source: Source, record: Record, floats: Floats) -> bool:
     return floats.encoding != "NPY-F" and np.count_nonzero(values[:: record.dim]) == record.rows
 
 
-def _take_census(source: Source, record: Record, floats: Floats, part: Part | None) -> None:
+def _take_bad_values(source: Source, record: Record, floats: Floats, part: Part | None) -> None:
     width = np.dtype(floats.dtype).itemsize
     in_rows = record.kinds[0] == "matrix" and floats.encoding != "NPY-F"
     dim = record.dim if in_rows else 1
@@ -102,7 +102,7 @@ def _take_census(source: Source, record: Record, floats: Floats, part: Part | No
     if part and floats.encoding != "NPY-F":
         rows, columns = part if in_rows else (part[1], columns)
     decoded = None if part and len(rows) * dim < record.rows * record.dim // 2 else decode(source, record, floats)
-    census, step = Census(vector=not in_rows), max(CHUNK // (dim * width), 1)
+    bad_values, step = BadValueCounts(vector=not in_rows), max(CHUNK // (dim * width), 1)
     for first in rows[::step]:
         count = min(step, rows.stop - first)
         if decoded is not None:
@@ -111,9 +111,9 @@ def _take_census(source: Source, record: Record, floats: Floats, part: Part | No
             block = np.frombuffer(data, floats.dtype).reshape(count, dim)
         else:
             break  # the caller finds it cut
-        census.add(block[:, columns.start : columns.stop], first, columns.start)
-    record.flaws = census.flaws(rows_may_be_zero=len(columns) < dim or dim == 1)
-    record.only_flags = not in_rows and census.only_flags
+        bad_values.add(block[:, columns.start : columns.stop], first, columns.start)
+    record.flaws = bad_values.flaws(rows_may_be_zero=len(columns) < dim or dim == 1)
+    record.only_flags = not in_rows and bad_values.only_flags
 
 
 def _zeroed_last_column(source: Source, record: Record, floats: Floats) -> tuple[Flaw, ...]:

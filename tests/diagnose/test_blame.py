@@ -4,13 +4,13 @@ from signal import SIGKILL, SIGPIPE, SIGSEGV, SIGTERM
 
 import pytest
 
-from kaldicheck.diagnose.diagnoser import Casebook
+from kaldicheck.diagnose.diagnoser import Diagnoser
 from kaldicheck.engine.file_evidence import FileEvidence
-from kaldicheck.stages import DiskState, Message, Moment, Stage
+from kaldicheck.stages import DiskState, HostAtFailure, Message, Stage
 
 BAD_INPUT = Message("Failed to read", "error", "object-cut", "input", "table-truncated", "read too little")
 OWN_REASON = Message("Invalid option", "error", "bad-option", "cause", "stage-failed", "has a bad option")
-FULL = Moment(outputs=[DiskState("out", "/data", 1 << 30, 0, 9, 9)])
+FULL = HostAtFailure(outputs=[DiskState("out", "/data", 1 << 30, 0, 9, 9)])
 
 OK, FAILS, BROKEN = {"exit_code": 0}, {"exit_code": 255}, {"signal": SIGPIPE}
 
@@ -26,9 +26,9 @@ def findings(*pipeline, status=0):
         stage.broken_pipe = place if stage.signal == SIGPIPE else None
         stage.said.messages = [said] if said else []
         stages.append(stage)
-    casebook = Casebook(FileEvidence())
-    casebook.judge(stages)
-    return [(finding.stage.program, finding.code) for finding in casebook.findings()]
+    diagnoser = Diagnoser(FileEvidence())
+    diagnoser.judge(stages)
+    return [(finding.stage.program, finding.code) for finding in diagnoser.findings()]
 
 
 COPY, DELTAS = "copy-feats ark:- ark:-", "add-deltas ark:- ark:-"

@@ -7,7 +7,7 @@ import pytest
 
 from kaldicheck import CannotCheck, Finding
 from kaldicheck.health.changes import compare
-from kaldicheck.health.directories import Place
+from kaldicheck.health.directories import Inspection
 from kaldicheck.stages import DiskState
 
 GIB = 1 << 30
@@ -23,7 +23,7 @@ def checks(free_gib, minutes):
     start = time.time() - len(free_gib) * minutes * 60
     disks = [DiskState("/exp", "/exp", 1000 * GIB, int(free * GIB), 0, 0) for free in free_gib]
     return [
-        compare("state", [Place("/exp", False, disk=disk)], [], start + i * minutes * 60)
+        compare("state", [Inspection("/exp", False, disk=disk)], [], start + i * minutes * 60)
         for i, disk in enumerate(disks)
     ]
 

@@ -4,14 +4,14 @@ from hypothesis import strategies as st
 
 from kaldicheck.kaldi.shell import parse_shell
 from kaldicheck.logs.exit_notices import behind_shell, from_wait_status
-from kaldicheck.logs.lines import Line, parse_line, split_lines
+from kaldicheck.logs.lines import LogLine, parse_line, split_lines
 from kaldicheck.logs.messages.lookup import ENTRIES, classify
 from kaldicheck.logs.tally import read_tally
 
 
 @pytest.mark.parametrize("entry", ENTRIES, ids=lambda entry: entry.kind)
 def test_each_entry_keeps_to_its_examples(entry):
-    matched, rejected = (classify(Line(text, text)) for text in (entry.matches, entry.rejects))
+    matched, rejected = (classify(LogLine(text, text)) for text in (entry.matches, entry.rejects))
     assert matched.kind == entry.kind or (entry.context and matched.code == entry.code)
     assert rejected.kind != entry.kind
     assert "{" not in f"{matched.meaning}{matched.advice}"

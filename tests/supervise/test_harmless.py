@@ -103,8 +103,8 @@ class TestOtherTracers:
 
 
 def test_a_bug_in_the_diagnosis_leaves_the_status_alone():
-    program = """import sys, kaldicheck.diagnose.diagnoser as casebook, kaldicheck.cli as cli
-casebook.assign_blame = None
+    program = """import sys, kaldicheck.diagnose.diagnoser as diagnoser, kaldicheck.cli as cli
+diagnoser.assign_blame = None
 sys.argv = ["kaldicheck", "run", "--json", "report.json", "sh", "-c", "exit 9"]; cli.main()"""
     result = sh(f"unset KALDICHECK_DEBUG; {python(program)}")
     assert (result.status, result.codes, "Traceback" in result.err) == (9, ["stage-failed", "internal-error"], False)

@@ -6,7 +6,7 @@ import shlex
 from collections import defaultdict
 from collections.abc import Iterable
 
-from kaldicheck.logs.lines import Line
+from kaldicheck.logs.lines import LogLine
 from kaldicheck.logs.messages import kaldi, schedulers, system, trainers
 from kaldicheck.logs.messages.entry import Entry
 from kaldicheck.stages import Message
@@ -22,7 +22,7 @@ def _compiled() -> list[tuple[re.Pattern[str], Entry]]:
     return [(re.compile(entry.pattern), entry) for entry in ENTRIES]
 
 
-def classify(line: Line, before: Iterable[str] = ()) -> Message:
+def classify(line: LogLine, before: Iterable[str] = ()) -> Message:
     """The line as a Message, with `kind` None if the catalogue does not know it."""
     for pattern, entry in _compiled():
         if match := pattern.search(line.body):

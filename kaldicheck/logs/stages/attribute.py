@@ -7,8 +7,8 @@ them names a file or a stream that tells the two apart.
 import re
 import signal
 
-from kaldicheck.logs.lines import Line
-from kaldicheck.logs.stages.index import Roster
+from kaldicheck.logs.lines import LogLine
+from kaldicheck.logs.stages.index import StageIndex
 from kaldicheck.logs.tally import read_tally
 from kaldicheck.logs.transcript import add_message
 from kaldicheck.stages import Message, Stage
@@ -17,19 +17,19 @@ _MAX_WAITING = 50
 _MAIN = re.compile(r"\(main\(\):(?:\w+/)?([\w-]+)\.cc:")
 
 
-class Speakers:
-    def __init__(self, roster: Roster) -> None:
-        self._roster = roster
+class MessageAttribution:
+    def __init__(self, index: StageIndex) -> None:
+        self._index = index
         self._waiting: dict[str | None, tuple[list[Stage], list[tuple[Message, float]]]] = {}
         self._speaking: dict[str | None, Stage] = {}
         self._last_errors: dict[str | None, str] = {}
         self._headings: dict[str, tuple[Stage, str]] = {}
         self._dying: list[str | None] = []  # programs, in the order of their latest errors
 
-    def progress(self, line: Line, now: float, place: str) -> None:
+    def progress(self, line: LogLine, now: float, place: str) -> None:
         program = _program(line)
         if program and (tally := read_tally(program, line.body)):
-            stages = self._roster.named(program)
+            stages = self._index.named(program)
             stage = next((stage for stage in stages if stage.said.done is None and not stage.failed), stages[-1])
             stage.said.done, stage.said.failed = tally
             stage.gave_up, stage.ended = False, now
@@ -37,7 +37,7 @@ class Speakers:
                 add_message(stage, Message(line.text, "other", place=place))
                 stage.gave_up = stage.exit_code is None
 
-    def message(self, line: Line, message: Message, now: float, starts_line: bool) -> Stage | None:
+    def message(self, line: LogLine, message: Message, now: float, starts_line: bool) -> Stage | None:
         """Returns the speaker, if that is known yet."""
         program = _program(line)
         if line.level == "error":
@@ -45,7 +45,7 @@ class Speakers:
                 return None  # old versions quote the error again when they catch it
             self._last_errors[program] = line.text
             self._dying = [*(name for name in self._dying[-20:] if name != program), program]
-        stages = self._roster.named(program)
+        stages = self._index.named(program)
         known = [stage for stage in stages if _is_about(message, stage)] if stages[1:] else stages
         speaking = self._speaking.get(program)
         if len(known) != 1 and speaking in stages and program not in self._waiting and message.role == "echo":
@@ -93,7 +93,7 @@ class Speakers:
         return stage
 
 
-def _program(line: Line) -> str | None:
+def _program(line: LogLine) -> str | None:
     return line.program or (match[1] if (match := _MAIN.search(line.text)) else None)
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from kaldicheck.kaldi.shell import Command, Pipeline, parse_shell
+from kaldicheck.kaldi.shell import Pipeline, ShellCommand, parse_shell
 from kaldicheck.stages import Stage
 
 _INNER_COMMAND = re.compile(
@@ -14,7 +14,7 @@ _MAX_NESTING = 8
 _MAX_STAGES_A_TEXT = 400
 
 
-class Cast:
+class ExpectedStages:
     def __init__(self, ids: Iterator[int], log: str) -> None:
         self.stages: list[Stage] = []
         self.last_of: dict[int, Stage] = {}  # for a shell with one pipeline: the stage whose status it takes
@@ -82,7 +82,7 @@ class Cast:
             if len(pipelines) == 1 and not leaves:
                 self.last_of[shell.id] = stage
 
-    def _command(self, command: Command, shell: Stage, stdin: int | None, stdout: int | None, depth: int) -> Stage:
+    def _command(self, command: ShellCommand, shell: Stage, stdin: int | None, stdout: int | None, depth: int) -> Stage:
         stage = self._stage(command.argv or shell.argv[:1], shell, depth)
         files = self.files[stage.id] = command.redirected
         stage.stdin_pipe = None if "<" in files else stdin

@@ -5,7 +5,7 @@ import itertools
 import re
 
 from kaldicheck.kaldi.programs import is_shell, program_name
-from kaldicheck.logs.stages.expected import Cast
+from kaldicheck.logs.stages.expected import ExpectedStages
 from kaldicheck.logs.transcript import signatures
 from kaldicheck.stages import Stage
 
@@ -16,32 +16,32 @@ _MAX_STAGES = 4000
 _STANDARD_TABLE = re.compile(r"(?:ark|[a-z]{1,3},)[a-z,]*:-")
 
 
-class Roster:
-    """Stages come in scenes: the header's command, or one pipeline of a script with all that it starts."""
+class StageIndex:
+    """Stages come in groups: the header's command, or one pipeline of a script with all that it starts."""
 
-    def __init__(self, cast: Cast, root: Stage) -> None:
-        self._cast = cast
-        self._scenes = {stage.id: 0 for stage in cast.stages}
-        self._scene = 0
+    def __init__(self, expected: ExpectedStages, root: Stage) -> None:
+        self._expected = expected
+        self._groups = {stage.id: 0 for stage in expected.stages}
+        self._group = 0
         self._echoed: set[int] = set()
         self._guessed: set[int] = set()  # known only from their own messages
         self._unjoined: list[Stage] = []
         # The script or program whose output the log is.
-        only = cast.last_of.get(root.id)
+        only = expected.last_of.get(root.id)
         self.host = only if only and not only.is_kaldi and not only.stdin_pipe and only.executed else root
         self.host.started = root.started
 
     @property
     def recent(self) -> list[Stage]:
-        return self._cast.stages[-_RECENT:]
+        return self._expected.stages[-_RECENT:]
 
-    def scene(self) -> list[Stage]:
-        return [stage for stage in self.recent if self._scenes[stage.id] == self._scene]
+    def group(self) -> list[Stage]:
+        return [stage for stage in self.recent if self._groups[stage.id] == self._group]
 
     def named(self, program: str | None) -> list[Stage]:
-        """The stages of this Kaldi program, or of any, in the latest scene that has one."""
+        """The stages of this Kaldi program, or of any, in the latest group that has one."""
         found = [s for s in self.recent if (s.program == program if program else s.is_kaldi) and s.executed]
-        found = [stage for stage in found if self._scenes[stage.id] == self._scenes[found[-1].id]]
+        found = [stage for stage in found if self._groups[stage.id] == self._groups[found[-1].id]]
         if not found:
             found = [self.newcomer([program or UNNAMED])]
             found[0].is_kaldi = True
@@ -54,7 +54,7 @@ class Roster:
             for stage in reversed(self.recent)
             if program in signatures(stage)
             and not stage.status_quote
-            and (stage.id not in self._guessed or stage is self._cast.stages[-1])
+            and (stage.id not in self._guessed or stage is self._expected.stages[-1])
         ]
         if found:
             return max(found, key=lambda stage: _names(stage, path) if path else bool(stage.stdout_file))
@@ -74,7 +74,7 @@ class Roster:
         else:
             if not _may_join(argv, self._unjoined):
                 self.close()
-                self._scene += 1
+                self._group += 1
                 self.host.moved_on = now
             stage = self._added(argv)
             self._unjoined.append(stage)
@@ -85,19 +85,19 @@ class Roster:
         """The stage that bash's notice means. `writer` is the one before it in the notice."""
         program = program_name(argv)
         silent = [s for s in self.recent if s.program == program and not s.status_quote and s is not writer]
-        silent = [stage for stage in silent if self._scenes[stage.id] == self._scenes[silent[-1].id]]
+        silent = [stage for stage in silent if self._groups[stage.id] == self._groups[silent[-1].id]]
         stage = max(silent, key=lambda s: len(set(s.argv) & set(argv))) if silent else self._added(argv)
         if writer and not (writer.stdout_pipe and writer.stdout_pipe == stage.stdin_pipe):
-            self._cast.join(writer, stage)
+            self._expected.join(writer, stage)
         return stage
 
     def opened(self, name: str, parent: Stage) -> Stage | None:
         """Add a command that only its closing revealed. Its stages may have spoken, or echoed, already."""
-        stages, start = self._cast.stages, len(self._cast.stages)
-        shell = self._cast.add_opened(name, parent)
+        stages, start = self._expected.stages, len(self._expected.stages)
+        shell = self._expected.add_opened(name, parent)
         for position in range(start, len(stages)):
             new = stages[position]
-            self._scenes[new.id] = self._scenes[parent.id]
+            self._groups[new.id] = self._groups[parent.id]
             strays = [s for s in stages[max(0, start - 20) : start] if s.parent == self.host.id and s is not parent]
             old = next((s for s in reversed(strays) if s.program in signatures(new) and self._is_stray(s, new)), None)
             if old and not is_shell(new.argv):
@@ -117,22 +117,22 @@ class Roster:
         line.sort(key=lambda stage: _reads_stdin(stage.argv) - _writes_stdout(stage.argv))
         for writer, reader in itertools.pairwise(line):
             if not writer.stdout_pipe and not reader.stdin_pipe:
-                self._cast.join(writer, reader)
+                self._expected.join(writer, reader)
         self._unjoined = []
 
     def _added(self, argv: list[str]) -> Stage:
-        if len(self._cast.stages) > _MAX_STAGES:
+        if len(self._expected.stages) > _MAX_STAGES:
             self._forget()
-        start = len(self._cast.stages)
-        stage = self._cast.add(argv, self.host)
-        self._scenes.update({new.id: self._scene for new in self._cast.stages[start:]})
+        start = len(self._expected.stages)
+        stage = self._expected.add(argv, self.host)
+        self._groups.update({new.id: self._group for new in self._expected.stages[start:]})
         return stage
 
     def _forget(self) -> None:
         """Of a script that runs thousands of programs, keep the latest, and the first that had something to tell."""
-        stages = self._cast.stages
-        telling = {0} | {self._scenes[stage.id] for stage in stages if stage.failed or stage.said.failed}
-        earlier = [stage for stage in stages[:-_RECENT] if self._scenes[stage.id] in telling]
+        stages = self._expected.stages
+        telling = {0} | {self._groups[stage.id] for stage in stages if stage.failed or stage.said.failed}
+        earlier = [stage for stage in stages[:-_RECENT] if self._groups[stage.id] in telling]
         stages[:] = [*earlier[: _MAX_STAGES // 2], *self.recent]
 
 

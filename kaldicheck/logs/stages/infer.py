@@ -5,41 +5,41 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from kaldicheck.kaldi.programs import is_housekeeping, is_shell
-from kaldicheck.logs.exit_notices import Status, behind_shell
-from kaldicheck.logs.stages.expected import Cast
+from kaldicheck.logs.exit_notices import ExitStatus, behind_shell
+from kaldicheck.logs.stages.expected import ExpectedStages
 from kaldicheck.logs.transcript import add_message, note_broken_pipe
 from kaldicheck.stages import Message, Stage
 
 
-class Clue(NamedTuple):
+class UnsignedFailure(NamedTuple):
     """A sign of failure without a name on it."""
 
     when: float
-    scene: list[Stage]
+    group: list[Stage]
     message: Message | None = None
-    status: Status | None = None
+    status: ExitStatus | None = None
     quote: str | None = None
     is_alone: bool = True  # False if the next line is an error of Kaldi's
 
 
-def set_status(stage: Stage, status: Status, cast: Cast, quote: str | None) -> None:
+def set_status(stage: Stage, status: ExitStatus, expected: ExpectedStages, quote: str | None) -> None:
     """Also for the stage whose status this one passed on."""
     stage.exit_code, stage.signal = status
     stage.gave_up, stage.status_quote = False, quote
-    last = cast.last_of.get(stage.id)
+    last = expected.last_of.get(stage.id)
     if last and not last.status_quote and (not status.signal or not last.stdin_pipe):
-        set_status(last, behind_shell(status), cast, quote)
+        set_status(last, behind_shell(status), expected, quote)
 
 
-def fill_gaps(cast: Cast, host: Stage, clues: list[Clue], end: float) -> None:
-    stages = cast.stages
+def fill_gaps(expected: ExpectedStages, host: Stage, unsigned_failures: list[UnsignedFailure], end: float) -> None:
+    stages = expected.stages
     pipes = _Pipes(stages)
     for stage in stages:
         note_broken_pipe(stage, pipes.sinks(stage))
         for shell in pipes.children(stage) if stage.is_kaldi and stage.exit_code == 0 else ():
-            last = cast.last_of.get(shell.id)
+            last = expected.last_of.get(shell.id)
             if last and not shell.status_quote and not last.failed:  # Kaldi warns of any other status
-                set_status(shell, Status(0, None), cast, None)
+                set_status(shell, ExitStatus(0, None), expected, None)
     for stage in reversed(stages):
         # A script that only the status of its pipe shows to have failed, after its reader left for a reason of its own.
         is_wordless = stage.exit_code and not stage.is_kaldi and not stage.said.messages and not is_shell(stage.argv)
@@ -47,8 +47,10 @@ def fill_gaps(cast: Cast, host: Stage, clues: list[Clue], end: float) -> None:
             reader.failed and reader.said.having("write", "cause") for reader in pipes.readers(stage)
         ):
             stage.broken_pipe = stage.stdout_pipe
-    for clue in sorted(clues, key=lambda clue: clue.message is not None and clue.message.role == "input"):
-        _place(clue, host, pipes, end)
+    for unsigned in sorted(
+        unsigned_failures, key=lambda unsigned: unsigned.message is not None and unsigned.message.role == "input"
+    ):
+        _place(unsigned, host, pipes, end)
     _pass_failures_up(stages, host)
     for stage in stages:
         stage.ended = end if is_shell(stage.argv) or stage is host else stage.ended or end
@@ -83,42 +85,42 @@ class _Pipes:
         """The pipes to the commands in its output specifiers."""
         return [child.stdin_pipe for child in self.children(stage) if child.stdin_pipe and stage.is_kaldi]
 
-    def is_read_from_broken(self, stage: Stage, scene: list[Stage]) -> bool:
-        return any(writer.broken_pipe and any(r is stage for r in self.readers(writer)) for writer in scene)
+    def is_read_from_broken(self, stage: Stage, group: list[Stage]) -> bool:
+        return any(writer.broken_pipe and any(r is stage for r in self.readers(writer)) for writer in group)
 
 
-def _place(clue: Clue, host: Stage, pipes: _Pipes, end: float) -> None:
-    programs = [stage for stage in clue.scene if not is_shell(stage.argv) and stage is not host]
-    if clue.status and any(stage.signal == clue.status.signal for stage in clue.scene):
+def _place(unsigned: UnsignedFailure, host: Stage, pipes: _Pipes, end: float) -> None:
+    programs = [stage for stage in unsigned.group if not is_shell(stage.argv) and stage is not host]
+    if unsigned.status and any(stage.signal == unsigned.status.signal for stage in unsigned.group):
         return
-    if clue.status and clue.status.signal == signal.SIGABRT and any(stage.gave_up for stage in programs):
+    if unsigned.status and unsigned.status.signal == signal.SIGABRT and any(stage.gave_up for stage in programs):
         return
-    if clue.message and any(_goes_on_with(clue, stage) for stage in programs):
+    if unsigned.message and any(_goes_on_with(unsigned, stage) for stage in programs):
         return
-    stage = _suspect(clue, programs, pipes) or host
-    if clue.message:
-        add_message(stage, clue.message)
-        went_on = stage is host and host.moved_on > clue.when
+    stage = _suspect(unsigned, programs, pipes) or host
+    if unsigned.message:
+        add_message(stage, unsigned.message)
+        went_on = stage is host and host.moved_on > unsigned.when
         stage.gave_up = stage.exit_code is None and not went_on
-    elif clue.status and stage.exit_code is None:
-        stage.signal, stage.status_quote = clue.status.signal, clue.quote
+    elif unsigned.status and stage.exit_code is None:
+        stage.signal, stage.status_quote = unsigned.status.signal, unsigned.quote
         note_broken_pipe(stage, [])
-    stage.ended = min(stage.ended or end, clue.when)
+    stage.ended = min(stage.ended or end, unsigned.when)
 
 
-def _goes_on_with(clue: Clue, stage: Stage) -> bool:
+def _goes_on_with(unsigned: UnsignedFailure, stage: Stage) -> bool:
     """OpenFst's complaint is often followed by Kaldi's own, which bears a name."""
-    is_of_openfst = clue.message is not None and clue.message.level == "error"
-    said_alike = any(clue.message and message.role == clue.message.role for message in stage.said.messages)
-    return is_of_openfst and said_alike and stage.failed and stage.ended >= clue.when and not clue.is_alone
+    is_of_openfst = unsigned.message is not None and unsigned.message.level == "error"
+    said_alike = any(unsigned.message and message.role == unsigned.message.role for message in stage.said.messages)
+    return is_of_openfst and said_alike and stage.failed and stage.ended >= unsigned.when and not unsigned.is_alone
 
 
-def _suspect(clue: Clue, programs: list[Stage], pipes: _Pipes) -> Stage | None:
+def _suspect(unsigned: UnsignedFailure, programs: list[Stage], pipes: _Pipes) -> Stage | None:
     """Of the stages that have said nothing, the one that the others' fates point to."""
-    message = clue.message
+    message = unsigned.message
     silent = [s for s in programs if not s.said.having("cause", "input", "write") and s.broken_pipe is None]
     silent = [stage for stage in silent if stage.exit_code != 0 and (stage.said.done is None or stage.failed)]
-    if clue.status:
+    if unsigned.status:
         silent = [stage for stage in silent if not stage.failed]
     elif message and message.level == "error":
         silent = [stage for stage in silent if stage.program.startswith("fst") or (stage.is_kaldi and stage.failed)]

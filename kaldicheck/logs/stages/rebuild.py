@@ -8,14 +8,14 @@ from collections.abc import Iterator
 
 from kaldicheck.kaldi.programs import SHELLS, has_kaldi_name, is_kaldi_command, is_shell, program_name, shell_text
 from kaldicheck.kaldi.shell import parse_shell, split_words
-from kaldicheck.logs.exit_notices import Notice, Status, from_wait_status, read_notice
+from kaldicheck.logs.exit_notices import ExitStatus, Notice, from_wait_status, read_notice
 from kaldicheck.logs.header import Footer
-from kaldicheck.logs.lines import Line, clipped, parse_line
+from kaldicheck.logs.lines import LogLine, clipped, parse_line
 from kaldicheck.logs.messages.lookup import SCHEDULER_KINDS, TRAINER_KINDS, classify
-from kaldicheck.logs.stages.attribute import Speakers
-from kaldicheck.logs.stages.expected import Cast
-from kaldicheck.logs.stages.index import UNNAMED, Roster
-from kaldicheck.logs.stages.infer import Clue, fill_gaps, set_status
+from kaldicheck.logs.stages.attribute import MessageAttribution
+from kaldicheck.logs.stages.expected import ExpectedStages
+from kaldicheck.logs.stages.index import UNNAMED, StageIndex
+from kaldicheck.logs.stages.infer import UnsignedFailure, fill_gaps, set_status
 from kaldicheck.logs.transcript import add_message
 from kaldicheck.stages import Message, Stage
 
@@ -23,7 +23,7 @@ THE_JOB = "the job"  # stands for whatever wrote a log that has no header
 
 _SECONDS_A_LINE = 0.01  # lines stand in for time, which only has to be in order
 _MAX_ENTRY_COMMANDS = 100
-_MAX_CLUES = 200
+_MAX_UNSIGNED_FAILURES = 200
 _OF_A_SHELL = re.compile(r"\S+: (?:line )?\d+: |-?(?:\S*/)?(?:ba|da)?sh: |(?:/usr/bin/)?env: ")
 _SCRIPT_FRAME = re.compile(r'File "([^"]+\.py)", line \d+| at (\S+\.pl) line \d+')
 _EXCEPTION = re.compile(r"[\w.]*(?:Error|Exception)(?::|$)")
@@ -40,13 +40,13 @@ class Rebuild:
         self._log = log
         self._now = self._started = started
         self._place = log
-        self._cast = Cast(ids, log)
-        self.root = self._cast.add_shell(["bash", "-c", command] if command else ["bash"], command or "", None)
+        self._expected = ExpectedStages(ids, log)
+        self.root = self._expected.add_shell(["bash", "-c", command] if command else ["bash"], command or "", None)
         self.root.is_command, self.root.started = True, started
         self.root.program = self.root.program if command else THE_JOB
-        self._roster = Roster(self._cast, self.root)
-        self._speakers = Speakers(self._roster)
-        self._clues: deque[Clue] = deque(maxlen=_MAX_CLUES)
+        self._index = StageIndex(self._expected, self.root)
+        self._attribution = MessageAttribution(self._index)
+        self._unsigned_failures: deque[UnsignedFailure] = deque(maxlen=_MAX_UNSIGNED_FAILURES)
         self._before: deque[str] = deque(maxlen=100)
         self._script: str | None = None  # the outermost frame of a traceback
         self._noticed: Stage | None = None
@@ -54,7 +54,7 @@ class Rebuild:
 
     @property
     def has_stages(self) -> bool:
-        return len(self._cast.stages) > 1
+        return len(self._expected.stages) > 1
 
     def take(self, number: int, text: str, starts_line: bool) -> None:
         self._now, self._place = self._started + number * _SECONDS_A_LINE, f"{self._log}:{number}"
@@ -62,7 +62,7 @@ class Rebuild:
         if line.from_kaldi:
             self._of_kaldi(line, starts_line)
         elif _is_echo(text):
-            self._roster.echoed(split_words(text), self._now)
+            self._index.echoed(split_words(text), self._now)
         elif notice := read_notice(line.text):
             self._notice(notice, f"{self._place}: {line.text}")
         elif not text.startswith("#"):
@@ -70,34 +70,40 @@ class Rebuild:
             self._before.append(line.text)
 
     def repeat(self, heading: str, times: int) -> None:
-        self._speakers.repeat(heading, times)
+        self._attribution.repeat(heading, times)
 
     def end(self, number: int, text: str, footer: Footer) -> None:
         self.footer, self._now = footer, self._started + number * _SECONDS_A_LINE
-        set_status(self.root, Status(footer.exit_code, footer.signal), self._cast, f"{self._log}:{number}: {text}")
+        set_status(
+            self.root, ExitStatus(footer.exit_code, footer.signal), self._expected, f"{self._log}:{number}: {text}"
+        )
 
     def ended_by_scheduler(self, message: Message) -> None:
-        add_message(self._roster.host, message)
-        self._roster.host.gave_up = True
+        add_message(self._index.host, message)
+        self._index.host.gave_up = True
 
     def stages(self) -> list[Stage]:
-        self._speakers.close()
-        self._roster.close()
-        fill_gaps(self._cast, self._roster.host, list(self._clues), self._now)
-        return self._cast.stages
+        self._attribution.close()
+        self._index.close()
+        fill_gaps(self._expected, self._index.host, list(self._unsigned_failures), self._now)
+        return self._expected.stages
 
-    def _of_kaldi(self, line: Line, starts_line: bool) -> None:
+    def _of_kaldi(self, line: LogLine, starts_line: bool) -> None:
         if line.level == "other":
-            self._speakers.progress(line, self._now, self._place)
+            self._attribution.progress(line, self._now, self._place)
             return
         message = self._message(line)
-        if line.level == "error" and self._clues and self._now - self._clues[-1].when < 2.5 * _SECONDS_A_LINE:
-            self._clues[-1] = self._clues[-1]._replace(is_alone=False)
-        stage = self._speakers.message(line, message, self._now, starts_line)
+        if (
+            line.level == "error"
+            and self._unsigned_failures
+            and self._now - self._unsigned_failures[-1].when < 2.5 * _SECONDS_A_LINE
+        ):
+            self._unsigned_failures[-1] = self._unsigned_failures[-1]._replace(is_alone=False)
+        stage = self._attribution.message(line, message, self._now, starts_line)
         if stage and message.kind == "pipe-status" and "command" in message.fields:
             self._pipe_closed(stage, message)
 
-    def _message(self, line: Line) -> Message:
+    def _message(self, line: LogLine) -> Message:
         message = classify(line, self._before)
         message.place = self._place
         return message
@@ -105,13 +111,13 @@ class Rebuild:
     def _pipe_closed(self, parent: Stage, message: Message) -> None:
         name = message.fields["command"]
         words = name.strip("| ").split()
-        shells = (stage for stage in reversed(self._roster.recent) if stage.parent == parent.id and not stage.failed)
+        shells = (stage for stage in reversed(self._index.recent) if stage.parent == parent.id and not stage.failed)
         shell = next((stage for stage in shells if (shell_text(stage.argv) or "").split() == words), None)
         if shell is None and self._entry_commands < _MAX_ENTRY_COMMANDS:
             self._entry_commands += 1
-            shell = self._roster.opened(name if "|" in (name[0], name[-1]) else f"| {name}", parent)
+            shell = self._index.opened(name if "|" in (name[0], name[-1]) else f"| {name}", parent)
         if shell:
-            set_status(shell, from_wait_status(int(message.fields["status"][:6])), self._cast, message.quoted)
+            set_status(shell, from_wait_status(int(message.fields["status"][:6])), self._expected, message.quoted)
             shell.ended = self._now
 
     def _notice(self, notice: Notice, quote: str) -> None:
@@ -119,62 +125,64 @@ class Rebuild:
         while commands and commands[0].group:  # a subshell ends as its last stage does
             commands = commands[0].group[-1][-1:]
         if not commands or not commands[0].argv:
-            self._clues.append(Clue(self._now, self._roster.scene(), status=notice.status, quote=quote))
+            self._unsigned_failures.append(
+                UnsignedFailure(self._now, self._index.group(), status=notice.status, quote=quote)
+            )
             return
         argv = commands[0].argv
-        stage = self._roster.noticed(argv, self._noticed if notice.piped else None)
-        set_status(stage, notice.status, self._cast, quote)
+        stage = self._index.noticed(argv, self._noticed if notice.piped else None)
+        set_status(stage, notice.status, self._expected, quote)
         stage.ended, self._noticed = stage.ended or self._now, stage
 
-    def _other(self, line: Line) -> None:
+    def _other(self, line: LogLine) -> None:
         message = self._message(line)
         if line.text.startswith("Traceback"):
             self._script = ""
         if (frame := _SCRIPT_FRAME.search(line.text)) and (frame[2] or self._script == ""):
             self._script = os.path.basename(frame[1] or frame[2])
         if message.kind == "aftermath":
-            self._speakers.aftermath(line.text, self._now)
+            self._attribution.aftermath(line.text, self._now)
         elif message.kind in SCHEDULER_KINDS:
             self.named_logs += filter(None, [message.fields.get("logs")])
-            self._said(self._roster.host, message, fatal=True)
+            self._said(self._index.host, message, fatal=True)
         elif _OF_A_SHELL.match(line.text) and message.kind:
             self._shell_complaint(message)
         elif message.kind in TRAINER_KINDS or _EXCEPTION.match(line.text) or (frame and frame[2]):
             # Perl's warnings look like its errors, and an exception without a traceback may have been caught.
             fatal = message.role == "cause" or (not frame and (bool(self._script) or self.root.program == THE_JOB))
             fatal &= message.role not in ("warn", "echo")
-            stage = self._roster.signer(self._script, True) if self._script else None
-            self._said(stage or self._roster.host, message, fatal)
+            stage = self._index.signer(self._script, True) if self._script else None
+            self._said(stage or self._index.host, message, fatal)
             self._script = None if frame else self._script
         else:
             self._signed_or_not(line, message)
 
-    def _signed_or_not(self, line: Line, message: Message) -> None:
+    def _signed_or_not(self, line: LogLine, message: Message) -> None:
         fatal = message.role in ("cause", "input", "write") or message.kind == "broken-pipe"
         alarming = fatal or bool(_ALARM.match(line.text))
         program = "ffmpeg" if message.kind == "ffmpeg-bad-input" else line.program
         if program and program == message.fields.get("path", "").rpartition("/")[2]:
             program = None  # "a.wav: No such file"
-        if program and (stage := self._roster.signer(program, alarming, message.fields.get("path"))):
+        if program and (stage := self._index.signer(program, alarming, message.fields.get("path"))):
             self._said(stage, message, alarming)
             if message.kind == "broken-pipe":
-                stage.broken_pipe = stage.stdout_pipe or self._cast.new_pipe()
+                stage.broken_pipe = stage.stdout_pipe or self._expected.new_pipe()
         elif alarming and message.kind != "broken-pipe":
-            self._clues.append(Clue(self._now, self._roster.scene(), message))
-        elif not self._roster.host.gave_up:
-            self._said(self._roster.host, message, fatal=False)
+            self._unsigned_failures.append(UnsignedFailure(self._now, self._index.group(), message))
+        elif not self._index.host.gave_up:
+            self._said(self._index.host, message, fatal=False)
 
     def _shell_complaint(self, message: Message) -> None:
         name = message.fields.get("name") or message.fields.get("script") or message.fields.get("path")
-        recent = [stage for stage in reversed(self._roster.recent) if not stage.ended]
+        recent = [stage for stage in reversed(self._index.recent) if not stage.ended]
         stage = next((stage for stage in recent if name in stage.argv[: 1 + is_shell(stage.argv)]), None)
         if name and (stage or message.kind in ("no-command", "no-interpreter")):
-            stage = stage or self._roster.newcomer([name])
+            stage = stage or self._index.newcomer([name])
             stage.rename([name])
             stage.executed, stage.exit_code = False, 126 if message.kind == "denied" else 127
         else:
-            redirected = (stage for stage in recent if name in self._cast.files.get(stage.id, {}).values())
-            stage = next(redirected, self._roster.host)
+            redirected = (stage for stage in recent if name in self._expected.files.get(stage.id, {}).values())
+            stage = next(redirected, self._index.host)
         self._said(stage, message, fatal=True)
 
     def _said(self, stage: Stage, message: Message, fatal: bool) -> None:

@@ -12,7 +12,7 @@ from kaldicheck.supervise import procfs
 from kaldicheck.supervise.events import Sender
 from kaldicheck.supervise.observe import read_streams, regular_size
 from kaldicheck.supervise.tracer import ptrace
-from kaldicheck.supervise.tracer.recorder import Process, Recorder, is_plain
+from kaldicheck.supervise.tracer.recorder import Recorder, TracedProcess, is_plain
 
 _STOP_SIGNALS = frozenset({signal.SIGSTOP, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU})
 # A look at a dead mount would hold up the whole job, so SIGALRM ends a tracer that is stuck this long.
@@ -28,7 +28,7 @@ class Tracer:
     def __init__(self, sender: Sender, with_usage: bool) -> None:
         self._sender = sender
         self._recorder = Recorder(sender, with_usage)
-        self._tasks: dict[int, Process] = {}
+        self._tasks: dict[int, TracedProcess] = {}
         self._strangers: dict[int, int] = {}  # new tasks that stopped before the event of the fork that made them
         self._ahead_of_parent: set[int] = set()  # those that could not wait for it
         self._dismissed = False
@@ -76,7 +76,7 @@ class Tracer:
         else:
             self._stopped(task, status, None)
 
-    def _stopped(self, task: int, status: int, process: Process | None) -> None:
+    def _stopped(self, task: int, status: int, process: TracedProcess | None) -> None:
         number, event = (status >> 8) & 0xFF, status >> 16
         if event == ptrace.EVENT_STOP and number in _STOP_SIGNALS:
             ptrace.resume(ptrace.LISTEN, task)  # it stays stopped until SIGCONT, as it would alone
@@ -104,11 +104,11 @@ class Tracer:
                 self._born(detail, process, event)
             signal.alarm(0)
 
-    def _resume(self, task: int, process: Process | None, number: int = 0) -> None:
+    def _resume(self, task: int, process: TracedProcess | None, number: int = 0) -> None:
         steps = process and process.attention and task == process.pid and self._recorder.should_step(process)
         ptrace.resume(ptrace.SYSCALL if steps else ptrace.CONTINUE, task, number)
 
-    def _executed(self, task: int, process: Process, caller: int) -> None:
+    def _executed(self, task: int, process: TracedProcess, caller: int) -> None:
         if caller != task:  # a thread called exec, and has taken over its leader's id
             self._tasks.pop(caller, None)
         argv, streams = procfs.argv(task), read_streams(task)
@@ -124,7 +124,7 @@ class Tracer:
             del self._tasks[task]
             ptrace.resume(ptrace.DETACH, task)
 
-    def _born(self, task: int, parent: Process, event: int) -> None:
+    def _born(self, task: int, parent: TracedProcess, event: int) -> None:
         if task in self._ahead_of_parent:
             self._ahead_of_parent.remove(task)
             return
@@ -140,7 +140,7 @@ class Tracer:
         if status is not None:
             self._stopped(task, status, self._tasks.get(task))
 
-    def _adopt(self, task: int, creator: Process | None) -> Process | None:
+    def _adopt(self, task: int, creator: TracedProcess | None) -> TracedProcess | None:
         """Register a new task that may be a thread or a process."""
         status = procfs.read(task, "status")
         leader = procfs.number(status, b"Tgid")

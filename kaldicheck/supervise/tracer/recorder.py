@@ -22,7 +22,7 @@ _ENDING_SIGNALS = frozenset({signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signa
 
 
 @dataclass(eq=False, repr=False)
-class Process:
+class TracedProcess:
     pid: int
     stage: Stage
     parent: Stage | None
@@ -40,21 +40,21 @@ class Recorder:
         self._ids = itertools.count(1)
         self._names: set[str] = set()
 
-    def command(self, pid: int, argv: list[str]) -> Process:
+    def command(self, pid: int, argv: list[str]) -> TracedProcess:
         stage = Stage(0, None, argv, is_command=True, executed=False, pid=pid, started=time.time())
         observe.note_streams(stage, pid, None)
         self._sender.send("started", stage)
-        return Process(pid, stage, None)
+        return TracedProcess(pid, stage, None)
 
-    def forked(self, pid: int, parent: Process, log_size: int) -> Process:
+    def forked(self, pid: int, parent: TracedProcess, log_size: int) -> TracedProcess:
         above = parent.stage
         stage = Stage(next(self._ids), above.id, above.argv, above.program, executed=False, pid=pid)
         stage.cwd, stage.log, stage.silenced, stage.started = above.cwd, above.log, above.silenced, time.time()
         stage.log_span = (log_size, log_size) if stage.log else None
         self._sender.send("forked", (stage.id, above.id, pid, stage.started))
-        return Process(pid, stage, above, self._listener.attend(stage, above))
+        return TracedProcess(pid, stage, above, self._listener.attend(stage, above))
 
-    def executed(self, process: Process, argv: list[str], streams: observe.Streams) -> bool:
+    def executed(self, process: TracedProcess, argv: list[str], streams: observe.Streams) -> bool:
         """Returns whether the process may stay traced."""
         stage, pid = process.stage, process.pid
         stage.rename(argv or stage.argv)
@@ -77,14 +77,14 @@ class Recorder:
             )
         return True
 
-    def should_step(self, process: Process) -> bool:
+    def should_step(self, process: TracedProcess) -> bool:
         return process.attention is not None and self._listener.should_step(process.stage, process.attention)
 
-    def at_system_call(self, process: Process) -> None:
+    def at_system_call(self, process: TracedProcess) -> None:
         if process.attention:
             self._listener.at_system_call(process.pid, process.stage, process.attention)
 
-    def signalled(self, process: Process, task: int, number: int, job: dict[int, Process]) -> None:
+    def signalled(self, process: TracedProcess, task: int, number: int, job: dict[int, TracedProcess]) -> None:
         stage = process.stage
         if number == signal.SIGPIPE:
             stage.broken_pipe = _pipe_being_written(task) or stage.stdout_pipe or UNKNOWN_PIPE
@@ -95,7 +95,7 @@ class Recorder:
         if stage.is_command:
             self._sender.send("signalled", (number, time.time()))
 
-    def exiting(self, process: Process, status: int) -> None:
+    def exiting(self, process: TracedProcess, status: int) -> None:
         """The process is still there, with its files open, and its script has not cleaned up yet."""
         stage, pid = process.stage, process.pid
         stage.ended = time.time()
@@ -114,11 +114,9 @@ class Recorder:
             recover_last_words(pid, stage)
         if status:
             stage.cwd = stage.cwd if stage.is_kaldi else procfs.link(pid, "cwd") or stage.cwd
-            stage.moment = observe.moment_of_failure(
-                stage, pid, process.named_files if stage.broken_pipe is None else {}
-            )
+            stage.moment = observe.host_at_failure(stage, pid, process.named_files if stage.broken_pipe is None else {})
 
-    def ended(self, process: Process, status: int) -> None:
+    def ended(self, process: TracedProcess, status: int) -> None:
         stage = process.stage
         observe.note_status(stage, status)
         stage.signalled_by_job = stage.signal is not None and stage.signal == process.signal_from_job

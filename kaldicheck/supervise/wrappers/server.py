@@ -152,7 +152,7 @@ class _Server:
         elif stage.log:
             observe.note_log(stage, stage.log)
         if status:
-            stage.moment = observe.moment_of_failure(stage, client.pid, client.named_files)
+            stage.moment = observe.host_at_failure(stage, client.pid, client.named_files)
         del self._wrapped[client.pid]
         self._end(stage)
 

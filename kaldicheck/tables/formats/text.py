@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from kaldicheck.tables.formats.records import Damage, Flaw, Kinds, NoObject, Record, corrupt, cut, quoted
 from kaldicheck.tables.source import CHUNK, Source
-from kaldicheck.tables.values import Census, Part
+from kaldicheck.tables.values import BadValueCounts, Part
 from kaldicheck.units import counted
 
 EMPTY_LINE_KINDS = ("int_vector", "text", "posterior", "fst", "lattice")
@@ -65,7 +65,7 @@ class _Numbers:
         self._rows = self._dim = 0
         self._open_row = 0  # how many numbers the unfinished row has so far
         self._one_line = True
-        self._census: Census | None = None
+        self._bad_values: BadValueCounts | None = None
         self._pending = np.empty(0, np.float32)  # the values of the unfinished row of a matrix
 
     def add(self, piece: bytes, last: bool) -> None:
@@ -80,7 +80,7 @@ class _Numbers:
             if self._open_row and (last or number < len(lines)):
                 self._close_row()
         if values is not None:
-            self._census = self._census or Census(vector=self._one_line)
+            self._bad_values = self._bad_values or BadValueCounts(vector=self._one_line)
             if self._one_line:
                 self._count(values.reshape(-1, 1), first_element, self._part and (self._part[1], range(1)))
             else:
@@ -92,10 +92,10 @@ class _Numbers:
     def record(self, end: int) -> Record:
         kinds = ("vector", "matrix") if self._one_line else ("matrix",)
         record = Record(kinds, end, self._rows, self._dim)
-        if self._census:
+        if self._bad_values:
             narrowed = self._dim == 1 or bool(self._part and len(self._part[1]) < self._dim)
-            record.flaws = self._census.flaws(rows_may_be_zero=narrowed)
-            record.only_flags = self._census.only_flags
+            record.flaws = self._bad_values.flaws(rows_may_be_zero=narrowed)
+            record.only_flags = self._bad_values.only_flags
         return record
 
     def _close_row(self) -> None:
@@ -107,8 +107,8 @@ class _Numbers:
         rows, columns = part or (range(first_row + len(block)), range(block.shape[1]))
         skipped = max(rows.start - first_row, 0)
         block = block[skipped : max(rows.stop - first_row, 0), columns.start : columns.stop]
-        if self._census and block.size:
-            self._census.add(block, first_row + skipped, columns.start)
+        if self._bad_values and block.size:
+            self._bad_values.add(block, first_row + skipped, columns.start)
 
 
 def _parse(piece: bytes, words: list[bytes]) -> NDArray[np.float32]:
