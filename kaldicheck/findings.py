@@ -7,6 +7,8 @@ Text in these records is raw: bytes that are not UTF-8 are kept as surrogates (`
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from kaldicheck.codes import Code
+
 Severity = Literal["error", "warning", "note"]
 Verdict = Literal["failed", "warning", "ok"]
 
@@ -39,7 +41,7 @@ class StageView:
 class Finding:
     """One fault, or one fact worth telling. The same fault in many places is one finding with a count."""
 
-    code: str
+    code: Code
     severity: Severity
     message: str
     advice: str | None = None

@@ -4,6 +4,7 @@ import signal as signals
 from dataclasses import dataclass, field
 from typing import Literal
 
+from kaldicheck.codes import Code
 from kaldicheck.kaldi.programs import is_kaldi_command, program_name
 
 UNKNOWN_PIPE = -1
@@ -40,7 +41,7 @@ class Message:
     level: Literal["error", "warning", "other"] = "other"
     kind: str | None = None  # the name of its catalogue entry
     role: Role | None = None
-    code: str | None = None
+    code: Code | None = None
     meaning: str | None = None
     advice: str | None = None
     fields: dict[str, str] = field(default_factory=dict)  # such as path, offset, key

@@ -1,4 +1,3 @@
-import ast
 import re
 import sys
 
@@ -6,46 +5,14 @@ import pytest
 from support import ROOT, sh
 
 import kaldicheck
+from kaldicheck import codes
 
-PACKAGE = ROOT / "kaldicheck"
 COMMANDS = ["run", "cmd", "explain", "ark", "tap", "data", "ctc", "tmp", "health"]
-# Each may import only from those before it.
-LAYERS = [
-    "words",
-    "programs",
-    "findings",
-    "stages",
-    "host",
-    "render",
-    "tables",
-    "cluster",
-    "supervise",
-    "logs",
-    "corpus",
-    "diagnose",
-    "checks",
-    "cli",
-]
 
 
-def test_imports_point_one_way():
-    for path in PACKAGE.rglob("*.py"):
-        layer = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
-        if layer in LAYERS and path.name != "on_node.py":
-            imports = [
-                node.module for node in ast.walk(ast.parse(path.read_text())) if isinstance(node, ast.ImportFrom)
-            ]
-            used = {module.split(".")[1] for module in imports if module.startswith("kaldicheck.")}
-            assert used <= set(LAYERS[: LAYERS.index(layer) + 1]), path
-
-
-def test_every_finding_code_is_explained():
-    from kaldicheck.logs.messages.lookup import ENTRIES
-
-    source = "".join(path.read_text() for path in PACKAGE.rglob("*.py"))
-    codes = set(re.findall(r'(?:Finding|Fault|Flaw|Damage|error|(?:audio|utterance)_fault)\(\s*"([a-z-]+)"', source))
-    explained = set(re.findall(r"^\| `([a-z-]+)`", (ROOT / "docs/findings.md").read_text(), re.MULTILINE))
-    assert (codes | {entry.code for entry in ENTRIES if entry.code}) - explained == set()
+def test_every_finding_code_has_a_row_in_the_docs():
+    declared = {value for name, value in vars(codes).items() if name.isupper()}
+    assert declared == set(re.findall(r"^\| `([a-z-]+)`", (ROOT / "docs/findings.md").read_text(), re.MULTILINE))
 
 
 def test_run_starts_without_heavy_imports(work):

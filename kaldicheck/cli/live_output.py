@@ -4,6 +4,7 @@ import contextlib
 import os
 import sys
 
+from kaldicheck import codes
 from kaldicheck.cli.output import show, tell, write_json
 from kaldicheck.findings import CannotCheck, Finding, Report, StageView
 from kaldicheck.render.style import Style
@@ -48,7 +49,7 @@ class LiveOutput:
         if report.verdict == "failed" or any(finding.severity == "warning" for finding in untold):
             return tell(["", *run_lines(report, self._style)])  # Kaldi's last words have no line end
         for note in untold:
-            if note.code != "early-close" or note.evidence or self._verbose:
+            if note.code != codes.EARLY_CLOSE or note.evidence or self._verbose:
                 self.finding(note)
         return not on_terminal or tell([closing_line(report, self._style)])
 

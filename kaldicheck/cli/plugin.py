@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import click
 
+from kaldicheck import codes
 from kaldicheck.cli.output import show, write_json
 from kaldicheck.findings import CannotCheck, Finding, Report
 from kaldicheck.render.style import Style
@@ -25,7 +26,7 @@ def store(report: Report, write: Callable[[], None]) -> bool:
         write()
     except CannotCheck as error:
         notes = sum(finding.severity == "note" for finding in report.findings)
-        report.findings.insert(len(report.findings) - notes, Finding("not-checked", "warning", str(error)))
+        report.findings.insert(len(report.findings) - notes, Finding(codes.NOT_CHECKED, "warning", str(error)))
         return False
     return True
 

@@ -6,6 +6,7 @@ import os
 from collections.abc import Collection, Iterable
 from typing import Any, SupportsIndex
 
+from kaldicheck import codes
 from kaldicheck.ctc.frames import count_frames
 from kaldicheck.ctc.labels import CASES, UNITS, Encoder
 from kaldicheck.ctc.loss import BACKENDS, CtcLoss, check_batches
@@ -66,7 +67,7 @@ def check_ctc(
         )
     if frame_shift and not frames.from_durations:
         what = f"--frame-shift is not used: frames come from {frames.source} unless --from-durations is given"
-        faults.add(Fault("option-unused", what, severity="note"), None)
+        faults.add(Fault(codes.OPTION_UNUSED, what, severity="note"), None)
 
     sample = [value.decode(errors="replace") for value in text.values[:: len(text.values) // _SAMPLED_TEXTS + 1]]
     encoder = Encoder(token_list, sample, unit=unit, case=case, blank=blank, unk=unk, space=space)

@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
+from kaldicheck import codes
 from kaldicheck.datadir.audio import Audio, check_uniform, read_audio
 from kaldicheck.datadir.commands import CommandRunner
 from kaldicheck.datadir.directory import (
@@ -94,7 +95,9 @@ def _check_audio(directory: DataDirectory, depth: _Depth, faults: FileFaults) ->
         check_channels(directory.segments, {key: sound.channels for key, sound in audio.sounds.items()}, faults)
     if audio.unchecked:
         what = f"{audio.unchecked:,} of {counted(len(scp.keys), 'recording')} unchecked: commands, or named pipes"
-        faults.add(Fault("unchecked", what, None if runner else "--run-commands runs the commands", "note"), scp.path)
+        faults.add(
+            Fault(codes.UNCHECKED, what, None if runner else "--run-commands runs the commands", "note"), scp.path
+        )
     return audio
 
 

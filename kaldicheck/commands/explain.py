@@ -4,6 +4,7 @@ import glob
 import os
 from collections.abc import Collection, Iterable, Iterator
 
+from kaldicheck import codes
 from kaldicheck.engine.finished_jobs import FinishedJobs
 from kaldicheck.findings import CannotCheck, Finding, Report
 from kaldicheck.logs.stages.rebuild import THE_JOB
@@ -12,7 +13,7 @@ from kaldicheck.units import counted
 Path = str | os.PathLike[str]
 
 _LOG_ENDINGS = (".log", ".log.gz")
-_OF_UNKNOWN_CAUSE = ("write-failed", "unfinished")
+_OF_UNKNOWN_CAUSE = (codes.WRITE_FAILED, codes.UNFINISHED)
 
 
 def explain(paths: Path | Iterable[Path], *, max_loss: float = 5.0, ignore: Collection[str] = ()) -> Report:
@@ -36,7 +37,9 @@ def explain(paths: Path | Iterable[Path], *, max_loss: float = 5.0, ignore: Coll
     if not finished.logs:
         where = " ".join(names) or "an empty list"
         raise CannotCheck(findings[0].message if findings else f"there is no file named *.log in {where}")
-    findings += [Finding("unchecked", "warning", f"could not look into {e.filename}: {e.strerror}") for e in closed[:3]]
+    findings += [
+        Finding(codes.UNCHECKED, "warning", f"could not look into {e.filename}: {e.strerror}") for e in closed[:3]
+    ]
     if named := [log for pattern in finished.named_logs[:20] for log in glob.glob(pattern) if os.path.isfile(log)]:
         findings = _with_named_logs(findings, finished, FinishedJobs(max_loss, ignore), _not_among(named, logs))
     facts = {"logs": finished.logs, "failed_jobs": len(finished.failed_logs)}
@@ -80,8 +83,10 @@ def _with_named_logs(
 
 
 def _finished(finding: Finding) -> Finding:
-    if finding.confidence is None and finding.code != "unchecked":
-        unknown = finding.code in _OF_UNKNOWN_CAUSE or (" failed" in finding.message and finding.code == "stage-failed")
+    if finding.confidence is None and finding.code != codes.UNCHECKED:
+        unknown = finding.code in _OF_UNKNOWN_CAUSE or (
+            " failed" in finding.message and finding.code == codes.STAGE_FAILED
+        )
         finding.confidence = "unsure" if unknown else "certain"
     if finding.stage and finding.stage.program == THE_JOB:
         finding.stage = None

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from kaldicheck import codes
 from kaldicheck.findings import CannotCheck, Finding, Report
 from kaldicheck.health.changes import compare
 from kaldicheck.health.directories import Inspection, InspectionOptions
@@ -74,7 +75,7 @@ def check_health(
         try:
             comparison = within(patience, path, lambda: compare(path, places, findings, checked))
         except CannotCheck as error:
-            findings.append(Finding("not-checked", "warning", f"cannot keep the state: {error}", path=path))
+            findings.append(Finding(codes.NOT_CHECKED, "warning", f"cannot keep the state: {error}", path=path))
         else:
             findings += comparison.findings
             facts["changes"] = {"new": comparison.new, "recovered": comparison.recovered}
@@ -97,7 +98,10 @@ def _machine_findings(machine: _Machine, timeout: float) -> list[Finding]:
     if machine.pipes:
         return findings + machine.pipes.findings
     what = "the running pipelines" if machine.gauges else "memory, limits and the running pipelines"
-    return [*findings, Finding("not-checked", "warning", f"could not look at {what} within {duration_text(timeout)}")]
+    return [
+        *findings,
+        Finding(codes.NOT_CHECKED, "warning", f"could not look at {what} within {duration_text(timeout)}"),
+    ]
 
 
 def _overview(places: list[Inspection], pipes: PipeHealth | None) -> str:

@@ -7,6 +7,7 @@ import select
 import threading
 from typing import IO
 
+from kaldicheck import codes
 from kaldicheck.findings import CannotCheck, Finding, Report
 
 _CHUNK = 1 << 17
@@ -47,9 +48,9 @@ def _check(pump: "_Pump", dim: int | None, frames: int | None) -> Report:
     report = table_report([result], quick=False)
     if isinstance(pump.write_error, BrokenPipeError):
         message = "the next stage closed the pipe early, so only what came before was checked"
-        report.findings.append(Finding("early-close", "note", message))
+        report.findings.append(Finding(codes.EARLY_CLOSE, "note", message))
     elif pump.write_error:
-        code = "disk-full" if pump.write_error.errno == errno.ENOSPC else "write-failed"
+        code = codes.DISK_FULL if pump.write_error.errno == errno.ENOSPC else codes.WRITE_FAILED
         report.findings.insert(0, Finding(code, "error", f"cannot write the output: {pump.write_error.strerror}"))
     return report
 

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterable
 from typing import Any
 
+from kaldicheck import codes
 from kaldicheck.findings import CannotCheck, Finding, Report
 from kaldicheck.health.directories import Inspection, InspectionOptions
 from kaldicheck.health.disks import (
@@ -100,12 +101,12 @@ def _misfit(place: Inspection, need: int) -> Finding | None:
     advice = "use a roomier disk: TMPDIR moves sort's files, --copy-feats-tmproot DIR/kaldi.XXXX nnet1's copy"
     if place.disk.total and need > place.disk.free:
         message = f"{needed}: {size_text(place.disk.free)} free, {size_text(need - place.disk.free)} short"
-        return Finding("tmp-full", "error", message, advice, path=path)
+        return Finding(codes.TMP_FULL, "error", message, advice, path=path)
     if place.mount and place.mount.in_memory and need > (memory := available_memory().available):
         message = f"{needed} without swapping: its files take up memory, of which {size_text(memory)} is available"
-        return Finding("memory-low", "warning", message, advice, path=path)
+        return Finding(codes.MEMORY_LOW, "warning", message, advice, path=path)
     if not place.disk.total:
-        return Finding("not-checked", "warning", f"{path} reports no size, so what fits is unknown", path=path)
+        return Finding(codes.NOT_CHECKED, "warning", f"{path} reports no size, so what fits is unknown", path=path)
     return None
 
 
@@ -119,17 +120,17 @@ def _clean(
             found, complete = within(timeout, directory, search)
         except (OSError, CannotCheck) as error:
             reason = f"{directory}: {error.strerror}" if isinstance(error, OSError) else error
-            findings.append(Finding("not-checked", "warning", f"could not look for leftovers in {reason}"))
+            findings.append(Finding(codes.NOT_CHECKED, "warning", f"could not look for leftovers in {reason}"))
             continue
         if not complete:
             message = f"time ran out in the search for leftovers in {directory}"
-            findings.append(Finding("not-checked", "warning", message, "raise --timeout", path=directory))
+            findings.append(Finding(codes.NOT_CHECKED, "warning", message, "raise --timeout", path=directory))
         if yes:
             remove(found, directory, older_than)
         leftovers += found
     for failed in (leftover for leftover in leftovers if leftover.failed):
         path = failed.entry.path
-        findings.append(Finding("write-failed", "warning", f"{path}: {failed.kept_because}", path=path))
+        findings.append(Finding(codes.WRITE_FAILED, "warning", f"{path}: {failed.kept_because}", path=path))
     return leftovers, findings
 
 

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 
+from kaldicheck import codes
+from kaldicheck.codes import Code
 from kaldicheck.ctc.subsampling import FrontEnd
 from kaldicheck.datadir.faults import Fault, FileFaults
 from kaldicheck.findings import Severity
@@ -39,13 +41,15 @@ BACKENDS = {
 }
 
 
-def utterance_fault(code: str, what: str, advice: str | None = None, severity: Severity = "error") -> Fault:
+def utterance_fault(code: Code, what: str, advice: str | None = None, severity: Severity = "error") -> Fault:
     return Fault(code, what, advice, severity, "utterance")
 
 
-_BLANK_IN_TARGET = utterance_fault("unknown-token", "the blank is among the labels", "remove it from the text")
+_BLANK_IN_TARGET = utterance_fault(codes.UNKNOWN_TOKEN, "the blank is among the labels", "remove it from the text")
 _OUT_OF_RANGE = utterance_fault(
-    "unknown-token", "a label that is not one of the model's classes", "check that model and labels share a token list"
+    codes.UNKNOWN_TOKEN,
+    "a label that is not one of the model's classes",
+    "check that model and labels share a token list",
 )
 
 
@@ -86,7 +90,7 @@ class CtcLoss:
         if not labels:
             severity: Severity = "error" if self._backend.refuses_empty else "warning"
             what = f"no labels; {self._backend.if_empty}"
-            return [(utterance_fault("labels-empty", what, "transcribe it, or drop it", severity), "0 labels")]
+            return [(utterance_fault(codes.LABELS_EMPTY, what, "transcribe it, or drop it", severity), "0 labels")]
         found = []
         if self.blank is not None and self.blank in labels:
             found.append(
@@ -98,7 +102,9 @@ class CtcLoss:
             found.append((_OUT_OF_RANGE, f"id {max(labels)}, with {counted(self.classes, 'class', 'classes')}"))
         if self.max_labels is not None and len(labels) > self.max_labels:
             what = f"more labels than the {self.max_labels} that the model is declared with"
-            found.append((utterance_fault("labels-too-long", what, "split it, or drop it"), f"{len(labels)} labels"))
+            found.append(
+                (utterance_fault(codes.LABELS_TOO_LONG, what, "split it, or drop it"), f"{len(labels)} labels")
+            )
         return found
 
     def _length_faults(self, labels: Sequence[int], frames: int | None) -> list[tuple[Fault, str]]:
@@ -111,21 +117,21 @@ class CtcLoss:
             found.append((self._too_few_frames, shortage))
         elif most_labels and len(labels) > most_labels:  # a row that is skipped as too short cannot hit this limit
             what = f'more than {most_labels} labels, for which {self.backend_name} on a GPU gives "unknown error"'
-            fault = utterance_fault("labels-too-long", what, "split it, drop it, or use longer units")
+            fault = utterance_fault(codes.LABELS_TOO_LONG, what, "split it, drop it, or use longer units")
             found.append((fault, f"{len(labels)} labels"))
         return found
 
     def _unequal_length(self, frames: int) -> Fault:
         fixed = f"than the fixed length of {self.fixed_length}"
         if frames > (self.fixed_length or 0):
-            return utterance_fault("length-mismatch", f"more frames {fixed}: it is truncated, or a reshape fails")
+            return utterance_fault(codes.LENGTH_MISMATCH, f"more frames {fixed}: it is truncated, or a reshape fails")
         advice = f"pad every batch to exactly {self.fixed_length}, not to its longest item, or a reshape fails"
-        return utterance_fault("length-mismatch", f"fewer frames {fixed}", advice, "warning")
+        return utterance_fault(codes.LENGTH_MISMATCH, f"fewer frames {fixed}", advice, "warning")
 
     @cached_property
     def _too_few_frames(self) -> Fault:
         what = f"too few frames for its labels; {self._backend.if_too_short}"
-        return utterance_fault("too-few-frames", what, "check that the text belongs to the audio, or drop it")
+        return utterance_fault(codes.TOO_FEW_FRAMES, what, "check that the text belongs to the audio, or drop it")
 
     def _shortage(self, labels: Sequence[int], frames: int) -> str | None:
         steps = self.front_end.steps(frames)
@@ -149,17 +155,17 @@ def check_batches(backend_name: str, count: int, batch_size: int, devices: int, 
     """Keras up to 2.1.5 squeezes the batch axis away when it is 1, on any device."""
     if backend_name != "keras":
         faults.add(
-            Fault("batch-of-one", f"--batch-size matters only to keras, not to {backend_name}", None, "note"), None
+            Fault(codes.BATCH_OF_ONE, f"--batch-size matters only to keras, not to {backend_name}", None, "note"), None
         )
         return
     crash = 'ctc_batch_cost in Keras up to 2.1.5 stops with "slice index 0 of dimension 0 out of bounds"'
     full_batches, leftover = divmod(count, batch_size)
     if full_batches and (lone := _lone_row(batch_size, devices)):
         advice = f"use a batch size of at least {2 * devices}, or Keras 2.1.6 or later"
-        faults.add(Fault("batch-of-one", f"every batch {lone}; {crash}", advice), None)
+        faults.add(Fault(codes.BATCH_OF_ONE, f"every batch {lone}; {crash}", advice), None)
     elif leftover and (lone := _lone_row(leftover, devices)):
         what = f"with {counted(count, 'utterance')} in batches of {batch_size}, the last batch {lone}; {crash}"
-        fault = Fault("batch-of-one", what, "drop or fill the last batch, or use Keras 2.1.6 or later")
+        fault = Fault(codes.BATCH_OF_ONE, what, "drop or fill the last batch, or use Keras 2.1.6 or later")
         # Some loaders fill or drop a short last batch, which cannot be seen from here.
         faults.add(replace(fault, severity="warning") if full_batches else fault, None)
 

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from dataclasses import dataclass, field
 
+from kaldicheck import codes
 from kaldicheck.ctc.frames import Frames
 from kaldicheck.ctc.labels import Encoder
 from kaldicheck.ctc.loss import CtcLoss, utterance_fault
@@ -13,10 +14,10 @@ from kaldicheck.units import counted
 
 _SHOWN_SYMBOLS = 10
 _ONLY_UNKNOWNS = utterance_fault(
-    "labels-empty", "every symbol is outside the vocabulary, so the labels say nothing", None, "warning"
+    codes.LABELS_EMPTY, "every symbol is outside the vocabulary, so the labels say nothing", None, "warning"
 )
 _ESTIMATED = Fault(
-    "unchecked",
+    codes.UNCHECKED,
     "labels are counted as the fewest pieces that spell the text, so more utterances may be too short",
     "give the SentencePiece .model as --tokens for exact counts",
     "note",
@@ -31,7 +32,9 @@ class TargetCounts:
 
 def check_targets(text: KeyedFile, frames: Frames, encoder: Encoder, loss: CtcLoss, faults: FileFaults) -> TargetCounts:
     tally = TargetCounts()
-    no_length = utterance_fault("key-missing", f"no length in {frames.source}, so not checked for it", None, "warning")
+    no_length = utterance_fault(
+        codes.KEY_MISSING, f"no length in {frames.source}, so not checked for it", None, "warning"
+    )
     with_unknowns = []
     for (key, line, words), count in zip(text.rows(text.values), frames.counts, strict=True):
         labels, unknown = encoder.encode(words.decode(errors="surrogateescape"))
@@ -67,4 +70,4 @@ def _unknown_symbols(unknown: Counter[str], encoder: Encoder) -> Fault:
     advice = "normalise the text, or extend the token list"
     if encoder.case == "keep" and encoder.knows_other_case(commonest[0][0]):
         advice = "the list has that in the other case; if the trainer folds case, give --case lower or --case upper"
-    return utterance_fault("unknown-token", what, advice, "warning")
+    return utterance_fault(codes.UNKNOWN_TOKEN, what, advice, "warning")

@@ -8,6 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import chain
 
+from kaldicheck import codes
+from kaldicheck.codes import Code
 from kaldicheck.datadir.commands import CommandRunner
 from kaldicheck.datadir.faults import Fault, FileFaults, shortened
 from kaldicheck.datadir.keyed import KeyedFile
@@ -23,25 +25,27 @@ _PLAUSIBLE_RATES = range(4000, 384001)
 _ESTIMATE_SLACK = 0.1  # seconds: a converter that writes to a pipe has to guess the length in its header
 
 
-def _audio_fault(code: str, what: str, advice: str | None = None) -> Fault:
+def _audio_fault(code: Code, what: str, advice: str | None = None) -> Fault:
     return Fault(code, what, advice, noun="recording")
 
 
-_MISSING = _audio_fault("file-missing", "audio that is not there")
+_MISSING = _audio_fault(codes.FILE_MISSING, "audio that is not there")
 _MISSING_HERE = _audio_fault(
-    "file-missing", "audio that is not there", "relative paths start from the working directory, as they do for Kaldi"
+    codes.FILE_MISSING,
+    "audio that is not there",
+    "relative paths start from the working directory, as they do for Kaldi",
 )
-_DENIED = _audio_fault("permission-denied", "audio that this user may not read")
+_DENIED = _audio_fault(codes.PERMISSION_DENIED, "audio that this user may not read")
 _UNREADABLE = _audio_fault(
-    "bad-audio",
+    codes.BAD_AUDIO,
     "not audio that Kaldi can read",
     "other formats need a command in wav.scp, such as 'sox FILE -t wav -b 16 -e signed - |'",
 )
-_CUT = _audio_fault("bad-audio", "audio that is cut short", "copy or make it again")
-_NO_FRAME = _audio_fault("bad-audio", "audio too short for one frame of 25 ms")
-_FAILED = _audio_fault("bad-audio", "a command that failed")
-_NOT_FOUND = _audio_fault("command-not-found", "a command that is not on PATH", "source the recipe's path.sh first")
-_TIMED_OUT = _audio_fault("stalled", "a command that did not end in time", "raise --timeout if it is only slow")
+_CUT = _audio_fault(codes.BAD_AUDIO, "audio that is cut short", "copy or make it again")
+_NO_FRAME = _audio_fault(codes.BAD_AUDIO, "audio too short for one frame of 25 ms")
+_FAILED = _audio_fault(codes.BAD_AUDIO, "a command that failed")
+_NOT_FOUND = _audio_fault(codes.COMMAND_NOT_FOUND, "a command that is not on PATH", "source the recipe's path.sh first")
+_TIMED_OUT = _audio_fault(codes.STALLED, "a command that did not end in time", "raise --timeout if it is only slow")
 
 
 @dataclass(frozen=True, slots=True)
@@ -168,10 +172,10 @@ def check_uniform(scp: KeyedFile, audio: Audio, faults: FileFaults, *, picks_cha
     [(rate, _)] = Counter(sound.rate for sound in audio.sounds.values()).most_common(1)
     what = f"a sample rate other than the {rate} Hz of most; Kaldi's feature programs skip what is not at their rate"
     advice = "resample it, or set --allow-downsample or --allow-upsample in the feature configuration"
-    other_rate = Fault("bad-audio", what, advice, "warning", "recording")
-    unlikely_rate = Fault("bad-audio", "a sample rate that speech is not recorded at", None, "warning", "recording")
+    other_rate = Fault(codes.BAD_AUDIO, what, advice, "warning", "recording")
+    unlikely_rate = Fault(codes.BAD_AUDIO, "a sample rate that speech is not recorded at", None, "warning", "recording")
     what = "several channels, of which Kaldi's feature programs take only the first unless given --channel"
-    several = Fault("bad-audio", what, None, "warning", "recording")
+    several = Fault(codes.BAD_AUDIO, what, None, "warning", "recording")
     for key, line in zip(scp.keys, scp.lines, strict=True):
         if not (sound := audio.sounds.get(key)):
             continue

@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+from kaldicheck import codes
 from kaldicheck.datadir.faults import Fault, FileFaults, quoted
 from kaldicheck.datadir.keyed import KeyedFile, Layout, check_order, parse_number, read_keyed, read_plain
 from kaldicheck.datadir.matching import (
@@ -107,7 +108,9 @@ class DataDirectory:
                 self.frame_shift = seconds
             if not seconds > 0 or b"," in value:
                 what = "a decimal comma, where Kaldi needs a point" if seconds > 0 else "not one number of seconds"
-                faults.add(Fault("malformed-line", what, "write a value such as 0.01"), path, None, 1, quoted(value))
+                faults.add(
+                    Fault(codes.MALFORMED_LINE, what, "write a value such as 0.01"), path, None, 1, quoted(value)
+                )
 
     def numbers(self, name: str) -> Sequence[float]:
         """The values of utt2dur or the like; none if the file was not read."""
@@ -188,7 +191,7 @@ def check_expected_files(directory: DataDirectory, waivers: Waivers, faults: Fil
 
 def _require(directory: DataDirectory, name: str, advice: str | None, faults: FileFaults) -> None:
     if not directory.has(name):
-        faults.add(Fault("file-missing", "no such file", advice), directory.path_of(name))
+        faults.add(Fault(codes.FILE_MISSING, "no such file", advice), directory.path_of(name))
 
 
 def _check_speakers(
@@ -204,14 +207,14 @@ def _check_speakers(
     if spk2utt and len(spk2utt.keys) == 1:
         what = "only one speaker: Kaldi cannot split the directory into jobs, and normalises all of it as one"
         advice = "if the speakers are unknown, make each utterance its own speaker"
-        faults.add(Fault("one-speaker", what, advice, "warning"), spk2utt.path)
+        faults.add(Fault(codes.ONE_SPEAKER, what, advice, "warning"), spk2utt.path)
 
 
 def _check_recordings(segments: Segments, audio: KeyedFile, by_recording: list[KeyedFile], faults: FileFaults) -> None:
     """Each file keyed by recording needs those that segments uses, and may have more."""
     used = set(segments.recordings) - {b""}
     uses = replace(segments.file, keys=segments.recordings)
-    unused = Fault("unused-recording", f"a recording that no segment uses: {USABLE}", None, "note", "recording")
+    unused = Fault(codes.UNUSED_RECORDING, f"a recording that no segment uses: {USABLE}", None, "note", "recording")
     for file in by_recording:
         present = set(file.keys)
         report_missing(file.path, used - present, [uses], "recording", faults)

@@ -4,6 +4,7 @@ import math
 import operator
 from collections.abc import Sequence
 
+from kaldicheck import codes
 from kaldicheck.datadir.directory import USUAL_FRAME_SHIFT, DataDirectory
 from kaldicheck.datadir.faults import Fault, FileFaults
 from kaldicheck.datadir.segments import MAX_OVERSHOOT, Segments, check_inside_recordings
@@ -78,7 +79,7 @@ def _compare_with(
     file = directory.files[name]
     advice = f"delete it, and make it again with utils/data/get_{name}.sh"
     noun = "utterance" if name == "utt2dur" else "recording"
-    fault = Fault("length-mismatch", f"a duration that disagrees with {source}", advice, noun=noun)
+    fault = Fault(codes.LENGTH_MISMATCH, f"a duration that disagrees with {source}", advice, noun=noun)
     for key, line, stated in file.rows(directory.numbers(name)):
         if abs(stated - truth.get(key, math.nan)) > _TOLERANCE:
             faults.add(fault, file.path, key, line, f"{stated:g} s here, {truth[key]:.3f} s by {source}")

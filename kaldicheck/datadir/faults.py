@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+from kaldicheck.codes import Code
 from kaldicheck.findings import MAX_LISTED_KEYS, Finding, Severity
 from kaldicheck.units import counted
 
@@ -17,7 +18,7 @@ _LISTED_LINES = 5
 class Fault:
     """A kind of fault. `what` has to read well for one case and for many."""
 
-    code: str
+    code: Code
     what: str
     advice: str | None = None
     severity: Severity = "error"

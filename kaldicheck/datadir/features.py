@@ -5,6 +5,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 
+from kaldicheck import codes
 from kaldicheck.datadir.directory import DataDirectory
 from kaldicheck.datadir.faults import Fault, FileFaults
 from kaldicheck.datadir.keyed import KeyedFile
@@ -34,7 +35,7 @@ def check_tables(
         summaries[name] = result.summary
         if result.summary.object not in (None, kind):
             what = f"points to {KIND_NOUNS[result.summary.object][1]}, where Kaldi expects {KIND_NOUNS[kind][1]}"
-            faults.add(Fault("table-corrupt", what), scp.path)
+            faults.add(Fault(codes.TABLE_CORRUPT, what), scp.path)
         elif name == "feats.scp":
             frames = _lengths(result)
             if utt2num_frames := directory.files.get("utt2num_frames"):
@@ -57,11 +58,13 @@ def feature_lengths(scp: KeyedFile, faults: FileFaults) -> list[float]:
 def _scan(scp: KeyedFile, options: ScanOptions, faults: FileFaults, *, judges_dim: bool) -> ScanResult:
     result = scan_table(f"scp:{scp.path}", options)
     if not result.opened:  # it has just been read, so the fault is in the name
-        faults.add(Fault("unchecked", "Kaldi cannot open a table by this name", "rename the directory"), scp.path)
-    findings = [f for f in _news(result.findings, scp, faults) if judges_dim or f.code != "dimension-mismatch"]
+        faults.add(Fault(codes.UNCHECKED, "Kaldi cannot open a table by this name", "rename the directory"), scp.path)
+    findings = [f for f in _news(result.findings, scp, faults) if judges_dim or f.code != codes.DIMENSION_MISMATCH]
     for index, finding in enumerate(findings):
         # utils/copy_data_dir.sh with a prefix renames every key, and leaves each with a record of its own.
-        if (finding.code, finding.severity) == ("stale-offset", "warning") and finding.count == len(set(scp.values)):
+        if (finding.code, finding.severity) == (codes.STALE_OFFSET, "warning") and finding.count == len(
+            set(scp.values)
+        ):
             findings[index] = replace(finding, severity="note")
     is_spoiled = any(finding.severity == "error" for finding in findings)
     faults.adopt(scp.path, findings, result.bad_keys if is_spoiled else [])
@@ -74,8 +77,8 @@ def _news(findings: list[Finding], scp: KeyedFile, faults: FileFaults) -> list[F
     return [
         finding
         for finding in findings
-        if finding.code != "key-duplicate"
-        and (finding.code, finding.path) != ("malformed-line", scp.path)
+        if finding.code != codes.KEY_DUPLICATE
+        and (finding.code, finding.path) != (codes.MALFORMED_LINE, scp.path)
         and not (finding.keys and finding.count == len(finding.keys) and named >= set(map(os.fsencode, finding.keys)))
     ]
 
@@ -92,7 +95,9 @@ def _column(scp: KeyedFile, result: ScanResult) -> list[float]:
 def _check_frames(
     file: KeyedFile, stated: Sequence[float], frames: dict[bytes, int], advice: str, faults: FileFaults
 ) -> None:
-    fault = Fault("length-mismatch", "a number of frames that disagrees with the features", advice, noun="utterance")
+    fault = Fault(
+        codes.LENGTH_MISMATCH, "a number of frames that disagrees with the features", advice, noun="utterance"
+    )
     for key, line, count in file.rows(stated):
         if abs(count - frames.get(key, math.nan)) > 0:
             faults.add(fault, file.path, key, line, f"{count:.0f} here, {frames[key]} in feats.scp")
@@ -100,9 +105,11 @@ def _check_frames(
 
 def _check_cmvn(scp: KeyedFile, result: ScanResult, feature_dim: int | None, faults: FileFaults) -> None:
     """Statistics are a row of sums and maybe one of squares, with one more column for the count."""
-    not_statistics = Fault("dimension-mismatch", "not CMVN statistics, which have 2 rows", _REDO_CMVN, noun="speaker")
+    not_statistics = Fault(
+        codes.DIMENSION_MISMATCH, "not CMVN statistics, which have 2 rows", _REDO_CMVN, noun="speaker"
+    )
     what = f"statistics of other features than those in feats.scp, which have dimension {feature_dim}"
-    other_features = Fault("dimension-mismatch", what, _REDO_CMVN, noun="speaker")
+    other_features = Fault(codes.DIMENSION_MISMATCH, what, _REDO_CMVN, noun="speaker")
     index = result.index
     for key, line, rows, columns in zip(
         index.keys(), *(index.column(name).tolist() for name in ("line", "rows", "dim")), strict=True

@@ -16,6 +16,7 @@ from dataclasses import dataclass, field
 from itertools import compress, islice
 from typing import TypeVar
 
+from kaldicheck import codes
 from kaldicheck.datadir.faults import Fault, FileFaults, quoted, shortened
 from kaldicheck.datadir.text_file import plain_lines, read_regular_file
 
@@ -105,13 +106,13 @@ def read_plain(path: str, faults: FileFaults, *, takes_crlf: bool, non_print: bo
     try:
         saved = read_regular_file(path)
     except OSError as error:
-        code = "permission-denied" if isinstance(error, PermissionError) else "file-missing"
+        code = codes.PERMISSION_DENIED if isinstance(error, PermissionError) else codes.FILE_MISSING
         link = f"a link to {os.readlink(path)}, which " if os.path.islink(path) else ""
         faults.add(Fault(code, f"{link}cannot be read: {error.strerror}"), path)
         return None
     data = plain_lines(saved, path, faults, takes_crlf=takes_crlf, non_print=non_print)
     if data is not None and (not data or data.isspace()):
-        faults.add(Fault("empty-table", "the file is empty"), path)
+        faults.add(Fault(codes.EMPTY_TABLE, "the file is empty"), path)
         return None
     return data
 
@@ -155,7 +156,7 @@ def _split_by_line(block: bytes, layout: Layout, path: str, first_line: int, fau
     least, most = layout.least, layout.most
     if layout.takes_rest and (not least or all(rests)):
         return [keys, rests]
-    malformed = Fault("malformed-line", f"a line that is not '{layout.form}'")
+    malformed = Fault(codes.MALFORMED_LINE, f"a line that is not '{layout.form}'")
     rows = [[rest] if rest else [] for rest in rests] if layout.takes_rest else list(map(bytes.split, rests))
     for line, (key, rest, fields) in enumerate(zip(keys, rests, rows, strict=True), first_line):
         if key and not least <= len(fields) <= most:
@@ -167,7 +168,7 @@ def _split_by_line(block: bytes, layout: Layout, path: str, first_line: int, fau
 
 def _without_blank_lines(file: KeyedFile, faults: FileFaults) -> KeyedFile:
     advice = f"remove it: sed -i '/^[[:space:]]*$/d' {shlex.quote(file.path)}"
-    blank = Fault("malformed-line", "a blank line, where Kaldi's programs stop reading or fail", advice)
+    blank = Fault(codes.MALFORMED_LINE, "a blank line, where Kaldi's programs stop reading or fail", advice)
     faults.add_lines(blank, file.path, [line for line, key in enumerate(file.keys, 1) if not key])
     keys, *columns = (list(compress(column, file.keys)) for column in (file.keys, *file.columns))
     numbers: list[MutableSequence[float]] = [array("d", compress(column, file.keys)) for column in file.numbers]
@@ -185,7 +186,7 @@ def check_order(file: KeyedFile, faults: FileFaults) -> None:
     check_unique(file, faults)
     path = shlex.quote(file.path)
     advice = f"sort it by bytes, whatever the locale: LC_ALL=C sort -k1,1 -o {path} {path}"
-    unsorted = Fault("unsorted", "keys are not in byte order", advice, spoils_key=False)
+    unsorted = Fault(codes.UNSORTED, "keys are not in byte order", advice, spoils_key=False)
     for key, line, previous in file.rows([b"", *file.keys[:-1]]):
         if key < previous:
             faults.add(unsorted, file.path, key, line, f"belongs before {shortened(previous)}")
@@ -194,7 +195,7 @@ def check_order(file: KeyedFile, faults: FileFaults) -> None:
 def check_unique(file: KeyedFile, faults: FileFaults) -> None:
     if len(set(file.keys)) == len(file.keys):
         return
-    duplicate = Fault("key-duplicate", "a key that occurs more than once", "keep one of each, or rename the others")
+    duplicate = Fault(codes.KEY_DUPLICATE, "a key that occurs more than once", "keep one of each, or rename the others")
     first_lines: dict[bytes, int] = {}
     for key, line in zip(file.keys, file.lines, strict=True):
         if key in first_lines:
@@ -209,9 +210,9 @@ def _read_numbers(file: KeyedFile, column: list[bytes], faults: FileFaults, *, w
             if math.isfinite(sum(numbers)):
                 return numbers
 
-    unreadable = Fault("malformed-line", f"a value that is not a {'whole ' if whole else ''}number")
+    unreadable = Fault(codes.MALFORMED_LINE, f"a value that is not a {'whole ' if whole else ''}number")
     comma = Fault(
-        "malformed-line",
+        codes.MALFORMED_LINE,
         "a decimal comma, where Kaldi needs a point",
         "write the numbers with a point; under LC_ALL=C, awk and printf do",
         noun="value",

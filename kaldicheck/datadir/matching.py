@@ -5,6 +5,7 @@ import unicodedata
 from collections import defaultdict
 from itertools import chain, islice, pairwise, repeat
 
+from kaldicheck import codes
 from kaldicheck.datadir.faults import Fault, FileFaults, shortened
 from kaldicheck.datadir.keyed import KeyedFile, check_unique, is_ascending
 
@@ -30,7 +31,7 @@ def check_same_keys(reference: KeyedFile, files: list[KeyedFile], noun: str, fau
 def report_missing(path: str, keys: set[bytes], sources: list[KeyedFile], noun: str, faults: FileFaults) -> None:
     if not keys:
         return
-    fault = Fault("key-missing", f"lacks {noun}s that are in {', '.join(s.name for s in sources)}", _FIX, noun=noun)
+    fault = Fault(codes.KEY_MISSING, f"lacks {noun}s that are in {', '.join(s.name for s in sources)}", _FIX, noun=noun)
     source, left = sources[0], set(keys)
     for key, line in zip(source.keys, source.lines, strict=True):
         if key in left:
@@ -47,7 +48,7 @@ def _take_out_respelled(
         f"a key that looks like one in {reference.name}, but has other bytes: "
         "Latin-1 against UTF-8, accents composed in another way, or invisible marks"
     )
-    fault = Fault("malformed-line", what, "write the keys of every file in the same way", spoils_key=False)
+    fault = Fault(codes.MALFORMED_LINE, what, "write the keys of every file in the same way", spoils_key=False)
     by_look = {_look(key): key for key in missing}
     for key, line in zip(file.keys, file.lines, strict=True):
         if key in extra and (twin := by_look.pop(_look(key), None)):
@@ -87,13 +88,13 @@ def check_same_speakers(utt2spk: KeyedFile, listed: KeyedFile, faults: FileFault
     """`listed` is spk2utt, inverted. Utterances that only one side has are left to `check_same_keys`."""
     check_unique(listed, faults)
     advice = "if utt2spk is right, make spk2utt again with utils/utt2spk_to_spk2utt.pl"
-    other = Fault("key-missing", "an utterance under another speaker than in utt2spk", advice, noun="utterance")
+    other = Fault(codes.KEY_MISSING, "an utterance under another speaker than in utt2spk", advice, noun="utterance")
     speakers = dict(zip(utt2spk.keys, utt2spk.values, strict=True))
     for key, line, speaker in listed.rows(listed.values):
         if speakers.get(key) and speakers[key] != speaker:
             faults.add(other, listed.path, key, line, f"{shortened(speaker)} here, {shortened(speakers[key])} there")
     what = f"a speaker's utterances are out of order: {USABLE}"
-    reordered = Fault("unsorted", what, advice, "note", noun="utterance")
+    reordered = Fault(codes.UNSORTED, what, advice, "note", noun="utterance")
     for (previous, previous_line), (key, line) in pairwise(zip(listed.keys, listed.lines, strict=True)):
         if line == previous_line and key < previous:
             faults.add(reordered, listed.path, key, line, f"belongs before {shortened(previous)}")
@@ -110,7 +111,7 @@ def check_speaker_order(utt2spk: KeyedFile, faults: FileFaults) -> None:
     else:
         remedy = "start each utterance id with its speaker id and '-'"
     what = "speaker ids do not sort with their utterances; Kaldi splits jobs by speaker, and needs one order for both"
-    fault = Fault("unsorted", what, f"{remedy} (--no-spk-sort skips this rule)", spoils_key=False)
+    fault = Fault(codes.UNSORTED, what, f"{remedy} (--no-spk-sort skips this rule)", spoils_key=False)
     for (previous_key, _, previous), (key, line, speaker) in pairwise(rows):
         if speaker < previous:
             detail = f"sorts after {shortened(previous_key)}, but its speaker {shortened(speaker)} sorts before"

@@ -4,6 +4,7 @@ import math
 from collections.abc import MutableSequence, Sequence
 from dataclasses import dataclass
 
+from kaldicheck import codes
 from kaldicheck.datadir.faults import Fault, FileFaults, quoted
 from kaldicheck.datadir.keyed import KeyedFile
 from kaldicheck.datadir.matching import USABLE
@@ -17,17 +18,19 @@ _ROUNDING = 0.0101  # times are commonly written with two decimals
 
 
 def _segment_fault(what: str, advice: str | None = None) -> Fault:
-    return Fault("bad-segment", what, advice, noun="segment")
+    return Fault(codes.BAD_SEGMENT, what, advice, noun="segment")
 
 
-_BACKWARDS = Fault("malformed-line", "a segment that starts before 0, or does not end after its start", noun="segment")
+_BACKWARDS = Fault(
+    codes.MALFORMED_LINE, "a segment that starts before 0, or does not end after its start", noun="segment"
+)
 _NO_FRAME = _segment_fault("a segment too short for one frame of 25 ms")
 _SHORT = Fault(
-    "bad-segment", "a segment under 0.1 s, which extract-segments skips by default", None, "warning", "segment"
+    codes.BAD_SEGMENT, "a segment under 0.1 s, which extract-segments skips by default", None, "warning", "segment"
 )
-_OPEN_END = Fault("malformed-line", f"-1 as the end of a segment: {USABLE}", severity="note")
-_HAS_CHANNEL = Fault("malformed-line", f"a fifth field, the channel: {USABLE}", severity="note")
-_BAD_CHANNEL = Fault("malformed-line", "a fifth field that is not a channel number (0, 1, ...)")
+_OPEN_END = Fault(codes.MALFORMED_LINE, f"-1 as the end of a segment: {USABLE}", severity="note")
+_HAS_CHANNEL = Fault(codes.MALFORMED_LINE, f"a fifth field, the channel: {USABLE}", severity="note")
+_BAD_CHANNEL = Fault(codes.MALFORMED_LINE, "a fifth field that is not a channel number (0, 1, ...)")
 _NO_SUCH_CHANNEL = _segment_fault("a channel that the recording does not have (the first is 0)")
 _WHICH_CHANNEL = _segment_fault(
     "no channel given for a recording with several, which is fatal to extract-segments",
@@ -104,7 +107,7 @@ def check_inside_recordings(segments: Segments, lengths: dict[bytes, float], sou
         "check that the times are seconds, and that they were made for this audio",
     )
     what = f"a segment that ends up to 0.5 s after its recording (by {source}), which extract-segments clips"
-    clipped = Fault("bad-segment", what, severity="note", noun="segment")
+    clipped = Fault(codes.BAD_SEGMENT, what, severity="note", noun="segment")
     file = segments.file
     times = zip(segments.recordings, segments.starts, segments.ends, strict=True)
     for index, (recording, start, end) in enumerate(times):

@@ -9,6 +9,7 @@ import stat
 import unicodedata
 from dataclasses import replace
 
+from kaldicheck import codes
 from kaldicheck.datadir.faults import Fault, FileFaults
 from kaldicheck.findings import CannotCheck, Severity
 from kaldicheck.tables.scp import BOM, how_saved
@@ -26,7 +27,7 @@ _SCP_LINE = re.compile(rf"(\s*\S*[\s{_ZERO_WIDTH}]*)(.*[^\s{_ZERO_WIDTH}])?(.*)"
 
 
 def _saving_fault(what: str, advice: str | None, severity: Severity = "error") -> Fault:
-    return Fault("malformed-line", what, advice, severity, spoils_key=False)
+    return Fault(codes.MALFORMED_LINE, what, advice, severity, spoils_key=False)
 
 
 _ODD_SPACE = _saving_fault(

@@ -4,22 +4,29 @@ import math
 import os
 import re
 
+from kaldicheck import codes
 from kaldicheck.datadir.faults import Fault, FileFaults, quoted
 from kaldicheck.datadir.keyed import KeyedFile, joined
 from kaldicheck.kaldi.specifier import parse_rxfilename
 
-_RESERVED_WORD = Fault("reserved-word", "<s>, </s> or #0 as a word, which Kaldi keeps for its grammars", "remove it")
-_GRAPH_SYMBOL = Fault(
-    "reserved-word", "<eps> or a disambiguation symbol as a word, which Kaldi's graphs drop", "remove it", "warning"
+_RESERVED_WORD = Fault(
+    codes.RESERVED_WORD, "<s>, </s> or #0 as a word, which Kaldi keeps for its grammars", "remove it"
 )
-_NO_WORDS = Fault("labels-empty", "an empty transcript", None, "warning", "utterance")
+_GRAPH_SYMBOL = Fault(
+    codes.RESERVED_WORD, "<eps> or a disambiguation symbol as a word, which Kaldi's graphs drop", "remove it", "warning"
+)
+_NO_WORDS = Fault(codes.LABELS_EMPTY, "an empty transcript", None, "warning", "utterance")
 _RESERVED_WORDS = (b"<s>", b"</s>", b"#0")
 _SYMBOL = re.compile(rb"(?<!\S)(?:</?s>|<eps>|#\d+)(?!\S)")
 _SYMBOL_SIGNS = re.compile(rb"<(?:/?s|eps)>"), re.compile(rb"#\d")  # apart, each is found by its first byte
 
-_TILDE = Fault("malformed-line", "a path that starts with '~', which Kaldi does not expand", "write the path in full")
-_NO_FINAL_BAR = Fault("malformed-line", "what looks like a command, without its final '|'", "end the line with ' |'")
-_INVALID_NAME = Fault("malformed-line", "a value that Kaldi takes neither for a file nor for a command")
+_TILDE = Fault(
+    codes.MALFORMED_LINE, "a path that starts with '~', which Kaldi does not expand", "write the path in full"
+)
+_NO_FINAL_BAR = Fault(
+    codes.MALFORMED_LINE, "what looks like a command, without its final '|'", "end the line with ' |'"
+)
+_INVALID_NAME = Fault(codes.MALFORMED_LINE, "a value that Kaldi takes neither for a file nor for a command")
 _NOT_A_PATH = re.compile(rb"\n(?:-\n|ark|scp)")
 _USUAL_PROGRAM = re.compile(rb"(\S*/)?(sox|ffmpeg|flac|sph2pipe|cat|gunzip|zcat|mpg123|lame|wav-\w+|copy-\w+)\s")
 
@@ -66,7 +73,7 @@ def check_range(file: KeyedFile, low: float, high: float, faults: FileFaults) ->
     if min(numbers) > low and max(numbers) < high:  # a NaN in front fails this, and any other is passed over
         return
     bounds = f"greater than {low:g}" if math.isinf(high) else f"strictly between {low:g} and {high:g}"
-    fault = Fault("malformed-line", f"a value that is not {bounds}")
+    fault = Fault(codes.MALFORMED_LINE, f"a value that is not {bounds}")
     for index, number in enumerate(numbers):
         if number <= low or number >= high:
             faults.add(fault, file.path, file.keys[index], file.lines[index], f"{number:g}")
@@ -77,8 +84,8 @@ def check_choices(file: KeyedFile, faults: FileFaults) -> None:
     """The last field of spk2gender or of reco2file_and_channel."""
     is_gender = file.name == "spk2gender"
     choices = (b"m", b"f") if is_gender else (b"A", b"B")
-    wrong = Fault("malformed-line", "a gender other than m or f" if is_gender else "a channel other than A or B")
-    numbered = Fault("malformed-line", "channel 1, where scoring expects A or B", severity="warning")
+    wrong = Fault(codes.MALFORMED_LINE, "a gender other than m or f" if is_gender else "a channel other than A or B")
+    numbered = Fault(codes.MALFORMED_LINE, "channel 1, where scoring expects A or B", severity="warning")
     for key, line, value in file.rows(file.columns[-1]):
         if value and value not in choices:
             faults.add(numbered if value == b"1" and not is_gender else wrong, file.path, key, line, quoted(value))

@@ -12,6 +12,7 @@ import re
 import signal
 from dataclasses import dataclass, field
 
+from kaldicheck import codes
 from kaldicheck.diagnose.graph import Graph, passes_streams_on
 from kaldicheck.diagnose.space import full_output
 from kaldicheck.kaldi.programs import LAUNCHERS, is_shell, names, shell_text
@@ -101,7 +102,9 @@ def _blamed_for(stage: Stage, graph: Graph) -> list[Stage]:
 def _has_own_reason(stage: Stage) -> bool:
     if stage.signal in _OWN_SIGNALS or stage.over_file_limit or stage.exit_code in (126, 127):
         return True
-    return any(message.role in ("cause", "write") or message.code == "file-missing" for message in stage.said.messages)
+    return any(
+        message.role in ("cause", "write") or message.code == codes.FILE_MISSING for message in stage.said.messages
+    )
 
 
 def _was_skipped(writer: Stage, reader: Stage, graph: Graph) -> bool:

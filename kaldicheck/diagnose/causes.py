@@ -3,6 +3,7 @@
 import shlex
 import signal
 
+from kaldicheck import codes
 from kaldicheck.diagnose.blame import BY_A_SCHEDULER
 from kaldicheck.diagnose.dimensions import explain_mismatch
 from kaldicheck.diagnose.evidence import Evidence
@@ -38,16 +39,16 @@ def _ended_from_outside(stage: Stage) -> Finding | None:
         limit = f" of {size_text(limits['f'])}" if "f" in limits else ""
         path = next(iter(stage.written), stage.stdout_file)
         message = f"{stage.program} reached the file size limit{limit}" + (f" in {path}" if path else "")
-        return error("limit-exceeded", message, "raise `ulimit -f`, or split the output", path)
+        return error(codes.LIMIT_EXCEEDED, message, "raise `ulimit -f`, or split the output", path)
     out_of_time = "t" in limits and (stage.cpu_seconds or 0) >= limits["t"] - 0.1
     if stage.signal == signal.SIGXCPU or (stage.signal == signal.SIGKILL and out_of_time):
-        return error("limit-exceeded", f"{stage.program} used up its CPU time limit", "raise `ulimit -t`")
+        return error(codes.LIMIT_EXCEEDED, f"{stage.program} used up its CPU time limit", "raise `ulimit -t`")
     if stage.said.counts.keys() & BY_A_SCHEDULER:
         return None
     if stage.signal == signal.SIGKILL and stage.oom_killed:
         peak = f" at {size_text(stage.peak_memory)}" if stage.peak_memory else ""
         message = f"{stage.program} was killed{peak}, and the kernel counted an out-of-memory kill at that moment"
-        return error("out-of-memory", message, _LESS_MEMORY)
+        return error(codes.OUT_OF_MEMORY, message, _LESS_MEMORY)
     if (
         stage.signal is None
         or stage.signal in _CRASHES
@@ -57,13 +58,15 @@ def _ended_from_outside(stage: Stage) -> Finding | None:
         return None
     message = f"{stage.program} was killed by {signal_name(stage.signal)}"
     if stage.signalled_by_job:
-        return error("killed", f"{message}, sent by another process of the command", "look for a `timeout` or `kill`")
+        return error(
+            codes.KILLED, f"{message}, sent by another process of the command", "look for a `timeout` or `kill`"
+        )
     if stage.signal == signal.SIGKILL and stage.oom_killed is None:
         advice = (
             "the OOM killer, a scheduler and `kill -9` all do that: see `dmesg` and the scheduler's record of the job"
         )
-        return error("killed", message, advice)
-    return error("killed", message, "find who sent it: a scheduler's limit, a watchdog or a person")
+        return error(codes.KILLED, message, advice)
+    return error(codes.KILLED, message, "find who sent it: a scheduler's limit, a watchdog or a person")
 
 
 def _broken_pipe(stage: Stage, graph: Graph) -> Finding | None:
@@ -73,10 +76,10 @@ def _broken_pipe(stage: Stage, graph: Graph) -> Finding | None:
     message = f"{stage.program} was still writing when {reader.program if reader else 'its reader'} closed the pipe"
     if stage.is_command:
         return error(
-            "stage-failed", message, "if the reader is meant to stop early, nothing is wrong; if not, look at it"
+            codes.STAGE_FAILED, message, "if the reader is meant to stop early, nothing is wrong; if not, look at it"
         )
     advice = "if the reader is meant to stop early, run this pipeline without `set -o pipefail`"
-    return error("stage-failed", f"{message}, and the script took that for a failure", advice)
+    return error(codes.STAGE_FAILED, f"{message}, and the script took that for a failure", advice)
 
 
 def _never_started(stage: Stage) -> Finding | None:
@@ -86,42 +89,44 @@ def _never_started(stage: Stage) -> Finding | None:
         if stage.said.having("cause"):
             return None
         if stage.exit_code == 126:
-            return error("permission-denied", f"{stage.program} found a command that it could not run")
-        return error("command-not-found", f"{stage.program} did not find a command", "the shell's message names it")
+            return error(codes.PERMISSION_DENIED, f"{stage.program} found a command that it could not run")
+        return error(codes.COMMAND_NOT_FOUND, f"{stage.program} did not find a command", "the shell's message names it")
     name = stage.argv[0]
     if stage.exit_code == 126:
         advice = f"check `ls -l {shlex.quote(name)}`; it needs `chmod +x`, on a file system not mounted noexec"
-        return error("permission-denied", f"{name} is not executable", advice, name)
+        return error(codes.PERMISSION_DENIED, f"{name} is not executable", advice, name)
     if any(message.kind in ("crlf-script", "no-interpreter") for message in stage.said.messages):
         return None
     if "/" in name:
-        return error("command-not-found", f"{name} was not found", "check the path, and the working directory", name)
-    return error("command-not-found", f"{name} was not found on PATH", "check the spelling, and path.sh")
+        return error(
+            codes.COMMAND_NOT_FOUND, f"{name} was not found", "check the path, and the working directory", name
+        )
+    return error(codes.COMMAND_NOT_FOUND, f"{name} was not found on PATH", "check the spelling, and path.sh")
 
 
 def _stated_reason(stage: Stage, graph: Graph, evidence: Evidence) -> Finding | None:
     stated = stage.said.having("cause")
     if stage.is_kaldi:  # it stopped at the first; another program may have gone on after all but the last
         stated = stated[:1] or [
-            m for m in stage.said.having("skip") if m.code in ("file-missing", "dimension-mismatch")
+            m for m in stage.said.having("skip") if m.code in (codes.FILE_MISSING, codes.DIMENSION_MISMATCH)
         ]
     if not stated or (stage.said.having("write") and stated[0].role == "skip"):
         return None
     message = stated[0 if stage.is_kaldi else -1]
     path = message.fields.get("path")
-    if message.code == "dimension-mismatch":
+    if message.code == codes.DIMENSION_MISMATCH:
         return explain_mismatch(stage, message, graph, evidence)
-    if message.code == "file-missing" and path:
+    if message.code == codes.FILE_MISSING and path:
         return unopened_file(stage, path, evidence)
-    if message.kind == "cannot-open-entry" and (misread := find_fault([stage], ["malformed-line"], evidence)):
+    if message.kind == "cannot-open-entry" and (misread := find_fault([stage], [codes.MALFORMED_LINE], evidence)):
         return misread  # the name that it could not open was empty
-    if message.code == "disk-full":
+    if message.code == codes.DISK_FULL:
         return out_of_space(stage, path, evidence)
     finding = from_message(stage, message)
-    if message.code == "permission-denied" and path:
+    if message.code == codes.PERMISSION_DENIED and path:
         finding.message += f" to {path}"
         finding.advice = access_advice(path)
-    if message.code == "out-of-memory" and not finding.advice:
+    if message.code == codes.OUT_OF_MEMORY and not finding.advice:
         limits = stage.moment.limits if stage.moment else {}
         letter = next((letter for letter in "vd" if letter in limits), None)
         finding.message += f", under `ulimit -{letter}` of {size_text(limits[letter])}" if letter else ""
@@ -133,11 +138,11 @@ def _unexplained(stage: Stage, evidence: Evidence) -> Finding:
     line = own_error_line(stage)
     # Kaldi's programs exit 1 without a word when there was nothing to do.
     wordless = stage.is_kaldi and not line and (stage.exit_code == 1 or stage.gave_up)
-    if wordless and (empty := find_fault([stage], ["empty-table"], evidence)):
+    if wordless and (empty := find_fault([stage], [codes.EMPTY_TABLE], evidence)):
         return empty
     if not line and any("Error closing TableWriter" in message.text for message in stage.said.messages):
         advice = "a full disk or quota looks like this: `kaldicheck health` on the output's directory tests for both"
-        return error("write-failed", f"{stage.program} could not finish writing {stage.argv[-1]}", advice)
+        return error(codes.WRITE_FAILED, f"{stage.program} could not finish writing {stage.argv[-1]}", advice)
     # Kaldi also aborts over ordinary errors, and a shell's notice may be in another log than those.
     only_aborted = stage.signal == signal.SIGABRT and ("ASSERT" not in line.text if line else stage.status_quote)
     if stage.signal in _CRASHES and not only_aborted:
@@ -146,15 +151,17 @@ def _unexplained(stage: Stage, evidence: Evidence) -> Finding:
         )
         if stage.signal == signal.SIGILL:
             advice = "it was probably built for a newer processor than this host's"
-        return error("crashed", f"{stage.program} crashed ({signal_name(stage.signal or 0)})", advice)
+        return error(codes.CRASHED, f"{stage.program} crashed ({signal_name(stage.signal or 0)})", advice)
     if wordless and stage.said.done == 0:
-        return error("empty-table", f"{stage.program} got no records to work on", "check the step that made its input")
+        return error(
+            codes.EMPTY_TABLE, f"{stage.program} got no records to work on", "check the step that made its input"
+        )
     status = f" ({stage.status_text})" if stage.shell_status else ""
     if line:
-        return error("stage-failed", f"{stage.program} failed{status}; its own message is the best lead")
+        return error(codes.STAGE_FAILED, f"{stage.program} failed{status}; its own message is the best lead")
     if absent := absent_input(stage, evidence):
         message = f"{stage.program} failed{status}, and its input {absent} does not exist"
-        return Finding("file-missing", "error", message, "check the path", path=absent, confidence="likely")
+        return Finding(codes.FILE_MISSING, "error", message, "check the path", path=absent, confidence="likely")
     if stage.silenced:
-        return error("stage-failed", f"{stage.program} failed{status}", "run it again without 2>/dev/null")
-    return error("stage-failed", f"{stage.program} failed{status}", "see what it printed last")
+        return error(codes.STAGE_FAILED, f"{stage.program} failed{status}", "run it again without 2>/dev/null")
+    return error(codes.STAGE_FAILED, f"{stage.program} failed{status}", "see what it printed last")

@@ -5,6 +5,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Sequence
 
+from kaldicheck import codes
 from kaldicheck.diagnose import losses
 from kaldicheck.diagnose.blame import Blame, assign_blame, entry_command
 from kaldicheck.diagnose.causes import find_cause
@@ -22,7 +23,7 @@ _MAX_FINDINGS = 200
 _MAX_PIPES = 500
 _MAX_REMEMBERED = 100_000
 _SCHEDULER_CLIENTS = ("sbatch", "srun", "qsub")  # one that waits for its job exits with the job's status
-_TOLD_BY_STATUS = ("killed", "crashed", "limit-exceeded")
+_TOLD_BY_STATUS = (codes.KILLED, codes.CRASHED, codes.LIMIT_EXCEEDED)
 
 Step = tuple[Hashable, str]  # a launcher's call, or a lone stage, and the program
 
@@ -91,8 +92,10 @@ class Diagnoser:
         if finding.code in self._ignore or program in self._ignore:
             self.ignored_an_error |= finding.severity == "error"
             return
-        subject = finding.path or (finding.message if finding.code in ("stage-failed", "supervision-limited") else "")
-        if finding.code in ("file-missing", "bad-audio") and finding.stage and finding.stage.log:
+        subject = finding.path or (
+            finding.message if finding.code in (codes.STAGE_FAILED, codes.SUPERVISION_LIMITED) else ""
+        )
+        if finding.code in (codes.FILE_MISSING, codes.BAD_AUDIO) and finding.stage and finding.stage.log:
             subject = finding.stage.log  # one for each utterance would be too many
         likeness = (finding.code, finding.severity, program, re.sub(r"\d+", "", subject))
         job = hash((likeness, finding.stage.log if finding.stage else None))
@@ -179,7 +182,7 @@ class Diagnoser:
             return
         finding = losses.describe(found, total or None, self._max_loss)
         finding.jobs = len(found) if len(found) > 1 else None
-        if finding.keys and self._lost_keys.issuperset(finding.keys) and finding.code == "records-lost":
+        if finding.keys and self._lost_keys.issuperset(finding.keys) and finding.code == codes.RECORDS_LOST:
             return  # a later step misses what an earlier one lost
         if len(self._lost_keys) < _MAX_REMEMBERED:
             self._lost_keys.update(key for loss in found for key in loss.reason.keys)

@@ -1,5 +1,6 @@
 """Tells a dimension mismatch in the user's terms: which file has what, and which stage made it what it is."""
 
+from kaldicheck import codes
 from kaldicheck.diagnose.evidence import Evidence
 from kaldicheck.diagnose.graph import Graph
 from kaldicheck.diagnose.inputs import find_fault, input_files, table_file
@@ -10,21 +11,25 @@ from kaldicheck.stages import Message, Stage
 def explain_mismatch(stage: Stage, message: Message, graph: Graph, evidence: Evidence) -> Finding:
     fields = message.fields
     if "got" not in fields:
-        odd_record = find_fault([stage, *graph.upstream(stage)], ["dimension-mismatch"], evidence)
-        return odd_record or Finding("dimension-mismatch", "error", f"{stage.program} {message.meaning}")
+        odd_record = find_fault([stage, *graph.upstream(stage)], [codes.DIMENSION_MISMATCH], evidence)
+        return odd_record or Finding(codes.DIMENSION_MISMATCH, "error", f"{stage.program} {message.meaning}")
     got = int(fields["got"])
     path, source = _trace_features(stage, got, graph, evidence)
-    if source is None and (odd_record := find_fault([stage, *graph.upstream(stage)], ["dimension-mismatch"], evidence)):
+    if source is None and (
+        odd_record := find_fault([stage, *graph.upstream(stage)], [codes.DIMENSION_MISMATCH], evidence)
+    ):
         return odd_record
     source = source or f"the features that reach {stage.program} have {got}"
     if "stats" in fields:
         statistics = _statistics_file(stage)
         wanted = f"{statistics or 'the CMVN table'} holds statistics of {int(fields['stats']) - 1}-dimensional features"
         advice = "compute the CMVN statistics again from these features (steps/compute_cmvn_stats.sh)"
-        return Finding("dimension-mismatch", "error", f"{wanted}; {source}", advice, path=statistics)
+        return Finding(codes.DIMENSION_MISMATCH, "error", f"{wanted}; {source}", advice, path=statistics)
     taker = "transform" if message.kind == "transform-dimension" else "model"
     advice = f"use the feature type, deltas and splicing that the {taker} was trained with"
-    return Finding("dimension-mismatch", "error", f"the {taker} wants {fields['want']}; {source}", advice, path=path)
+    return Finding(
+        codes.DIMENSION_MISMATCH, "error", f"the {taker} wants {fields['want']}; {source}", advice, path=path
+    )
 
 
 def _trace_features(stage: Stage, got: int, graph: Graph, evidence: Evidence) -> tuple[str | None, str | None]:

@@ -1,5 +1,6 @@
 """A reader that exited 0 while its writers still had more: by design, or with records unread."""
 
+from kaldicheck import codes
 from kaldicheck.diagnose.evidence import Evidence
 from kaldicheck.diagnose.graph import Graph
 from kaldicheck.diagnose.inputs import input_files, table_arguments
@@ -30,7 +31,7 @@ def judge_early_close(reader: Stage, writers: list[Stage], graph: Graph, evidenc
         return _unread(reader, writers, names, graph, evidence)
     message = f"harmless: {reader.program} {why}, so it closed the pipe that {names} wrote to"
     complaints = [message for writer in writers for message in writer.said.having("write")]
-    finding = Finding("early-close", "note", message, ruled_out=ruled_out(writers[0], "early-close"))
+    finding = Finding(codes.EARLY_CLOSE, "note", message, ruled_out=ruled_out(writers[0], codes.EARLY_CLOSE))
     if complaints:
         finding.message += ". SIGPIPE is ignored here, so they print errors and abort instead of ending quietly"
         finding.advice = "nothing. To silence it, start the recipe from a program that does not ignore SIGPIPE"
@@ -57,9 +58,11 @@ def _unread(reader: Stage, writers: list[Stage], names: str, graph: Graph, evide
     if reader.exit_code is None and done is None:
         message = f"{reader.program} stopped reading what {names} wrote, and the log does not say why"
         advice = "a kill or a crash leaves no message; `kaldicheck run` in front of the command shows which it was"
-        return Finding("stage-failed", "error", message, advice, confidence="unsure")
+        return Finding(codes.STAGE_FAILED, "error", message, advice, confidence="unsure")
     message = f"{reader.program} exited 0 before it had read all that {names} wrote"
     advice = f"if {reader.program} is meant to stop early, add `--ignore {reader.program}`"
     if total and done is not None and done < total:
-        return Finding("records-lost", "error", f"{message}: {done:,} of {total:,} records", advice, count=total - done)
-    return Finding("records-lost", "warning", message + (f", out of {total:,} records" if total else ""), advice)
+        return Finding(
+            codes.RECORDS_LOST, "error", f"{message}: {done:,} of {total:,} records", advice, count=total - done
+        )
+    return Finding(codes.RECORDS_LOST, "warning", message + (f", out of {total:,} records" if total else ""), advice)

@@ -1,10 +1,12 @@
 """What a stage itself said of its failure, as a finding."""
 
+from kaldicheck import codes
+from kaldicheck.codes import Code
 from kaldicheck.findings import Finding
 from kaldicheck.stages import Message, Stage
 
 
-def error(code: str, message: str, advice: str | None = None, path: str | None = None) -> Finding:
+def error(code: Code, message: str, advice: str | None = None, path: str | None = None) -> Finding:
     return Finding(code, "error", message, advice, path=path)
 
 
@@ -13,7 +15,7 @@ def own_error_line(stage: Stage) -> Message | None:
     said = [message for message in stage.said.messages if message.role != "echo"]
     ranked = (
         [message for message in said if message.role == "cause"],
-        [message for message in said if message.code == "file-missing"],
+        [message for message in said if message.code == codes.FILE_MISSING],
         [message for message in said if message.level == "error"],
         [message for message in said if message.role],
         [message for message in reversed(said) if message.level == "other" and not stage.is_kaldi],
@@ -24,6 +26,6 @@ def own_error_line(stage: Stage) -> Message | None:
 def from_message(stage: Stage, message: Message) -> Finding:
     name = message.fields.get("name") if message.kind == "no-command" else None
     text = f"{name or stage.program} {message.meaning}"
-    finding = error(message.code or "stage-failed", text, message.advice, message.fields.get("path"))
+    finding = error(message.code or codes.STAGE_FAILED, text, message.advice, message.fields.get("path"))
     finding.key = message.fields.get("key")
     return finding

@@ -4,15 +4,25 @@ import dataclasses
 import shlex
 from collections.abc import Collection
 
+from kaldicheck import codes
+from kaldicheck.codes import Code
 from kaldicheck.diagnose.evidence import Evidence
 from kaldicheck.findings import Finding
 from kaldicheck.kaldi.specifier import parse_rspecifier, parse_rxfilename
 from kaldicheck.stages import Stage
 
 UNREADABLE = frozenset(
-    {"table-truncated", "table-corrupt", "stale-offset", "file-missing", "permission-denied", "malformed-line",
-     "bad-audio", "empty-table"}
-)  # fmt: skip
+    {
+        codes.TABLE_TRUNCATED,
+        codes.TABLE_CORRUPT,
+        codes.STALE_OFFSET,
+        codes.FILE_MISSING,
+        codes.PERMISSION_DENIED,
+        codes.MALFORMED_LINE,
+        codes.BAD_AUDIO,
+        codes.EMPTY_TABLE,
+    }
+)
 # Programs whose last table is no output.
 _WRITE_NO_TABLE = ("feat-to-dim", "compare-feats", "compute-wer")
 
@@ -46,15 +56,15 @@ def named_path(stage: Stage) -> str | None:
 
 
 def find_fault(
-    stages: list[Stage], codes: Collection[str], evidence: Evidence, path: str | None = None, values: bool = False
+    stages: list[Stage], wanted: Collection[Code], evidence: Evidence, path: str | None = None, values: bool = False
 ) -> Finding | None:
     """The first error with one of these codes in the stages' input tables; in the file `path`, if that is known."""
-    values = values or "non-finite" in codes
+    values = values or codes.NON_FINITE in wanted
     for stage in stages:
         for specifier in input_files(stage):
             for fault in evidence.faults(specifier, stage.cwd, values):
                 about_path = path in (None, fault.path, table_file(specifier)) or path in " ".join(fault.evidence)
-                if fault.severity == "error" and fault.code in codes and about_path:
+                if fault.severity == "error" and fault.code in wanted and about_path:
                     listing = f"`kaldicheck ark {shlex.quote(specifier)}` lists every fault"
                     remedy = (fault.advice or "").partition(" (`--bad-keys")[0]
                     advice = f"{remedy}; {listing}" if remedy else listing

@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from kaldicheck import codes
 from kaldicheck.diagnose.causes import find_cause
 from kaldicheck.diagnose.dimensions import explain_mismatch
 from kaldicheck.diagnose.evidence import Evidence
@@ -101,20 +102,20 @@ def _skip_reason(stage: Stage, graph: Graph, evidence: Evidence) -> Finding:
         warnings = [message for message in stage.said.messages if message.level == "warning"]
         keys = _keys_named_in(warnings, stage, graph, evidence)
         quoted = [warning.quoted for warning in warnings if not keys or keys[0] in warning.text][:1]
-        return Finding("records-lost", "error", "", "its warnings say why", keys=keys, evidence=quoted)
+        return Finding(codes.RECORDS_LOST, "error", "", "its warnings say why", keys=keys, evidence=quoted)
     first = max(skips, key=lambda message: stage.said.counts.get(message.kind or "", 0))
     if first.kind == "left-out":  # Kaldi catches the error that says why, and goes on
         first = next(iter(stage.said.having("cause")), first)
-    if first.code == "dimension-mismatch":
+    if first.code == codes.DIMENSION_MISMATCH:
         reason = explain_mismatch(stage, first, graph, evidence)
     else:
-        reason = Finding("records-lost", "error", f"it {first.meaning}", first.advice)
+        reason = Finding(codes.RECORDS_LOST, "error", f"it {first.meaning}", first.advice)
     reason.keys = list(dict.fromkeys(message.fields["key"] for message in skips if "key" in message.fields))
     reason.keys = reason.keys or _keys_named_in(skips, stage, graph, evidence)
     reason.evidence = [first.quoted]
     if first.kind == "no-cmvn":
         _name_missing_speakers(stage, reason, evidence)
-    elif first.code == "key-missing" and (disorder := _broken_promise(stage, graph, evidence)):
+    elif first.code == codes.KEY_MISSING and (disorder := _broken_promise(stage, graph, evidence)):
         reason.code, reason.path, reason.advice = disorder.code, disorder.path, disorder.advice
         reason.message = disorder.message
     return reason
@@ -137,7 +138,7 @@ def _broken_promise(stage: Stage, graph: Graph, evidence: Evidence) -> Finding |
         feeding = [scp for writer in graph.upstream(stage) if (scp := _scp_of(writer)) and scp in word]
         for scp in feeding[-1:] if table and "s" in table.options else ():
             faults = evidence.faults(f"scp,s:{table_file(scp)}", stage.cwd, False)
-            if disorder := next((fault for fault in faults if fault.code == "unsorted"), None):
+            if disorder := next((fault for fault in faults if fault.code == codes.UNSORTED), None):
                 disorder.advice = "sort it with LC_ALL=C, or run utils/fix_data_dir.sh"
                 return disorder
     return None
@@ -168,7 +169,7 @@ def _asked_for_subset(stage: Stage) -> bool:
     """A script that filters a looked-up table means the keys that this removes to be left out."""
     driver = _driving_table(stage)
     looked_up = [table for table in table_arguments(stage) if table != driver]
-    only_absent = all(message.code == "key-missing" for message in stage.said.having("skip"))
+    only_absent = all(message.code == codes.KEY_MISSING for message in stage.said.having("skip"))
     return only_absent and any("|" in table and _SUBSETTERS.search(table) for table in looked_up)
 
 
@@ -179,8 +180,10 @@ def cut_audio(stage: Stage, evidence: Evidence) -> Finding | None:
             message.kind == "wav-cut"
             and int(message.fields["present"]) < 0.9 * int(message.fields["declared"]) < 1 << 30
         ):
-            finding = find_fault([stage], ["bad-audio", "table-truncated"], evidence) or from_message(stage, message)
-            finding.code, finding.severity, finding.evidence = "bad-audio", "warning", [message.quoted]
+            finding = find_fault([stage], [codes.BAD_AUDIO, codes.TABLE_TRUNCATED], evidence) or from_message(
+                stage, message
+            )
+            finding.code, finding.severity, finding.evidence = codes.BAD_AUDIO, "warning", [message.quoted]
             return finding
     return None
 

@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 
+from kaldicheck import codes
 from kaldicheck.diagnose.evidence import Evidence
 from kaldicheck.diagnose.from_message import error, from_message
 from kaldicheck.diagnose.graph import Graph
@@ -24,19 +25,21 @@ def unopened_file(stage: Stage, path: str, evidence: Evidence) -> Finding:
     """Kaldi does not say why it could not open a file, so look."""
     access = evidence.can_read(path, stage.cwd)
     if access == "denied":
-        return error("permission-denied", f"{stage.program} may not read {path}", access_advice(path), path)
+        return error(codes.PERMISSION_DENIED, f"{stage.program} may not read {path}", access_advice(path), path)
     # Kaldi also says this of an archive that ends before the offset that an scp gives.
-    codes = ["table-truncated", "stale-offset"] if access == "fine" else ["file-missing", "malformed-line"]
-    if in_table := find_fault([stage], codes, evidence, path):
+    wanted = (
+        [codes.TABLE_TRUNCATED, codes.STALE_OFFSET] if access == "fine" else [codes.FILE_MISSING, codes.MALFORMED_LINE]
+    )
+    if in_table := find_fault([stage], wanted, evidence, path):
         return in_table
     if is_shell(stage.argv) and evidence.can_create(path, stage.cwd) == "missing":
         message = f"{stage.program} could not open {path}: the directory {os.path.dirname(path)} does not exist"
-        return error("file-missing", message, "check the path, or make the directory", path)
+        return error(codes.FILE_MISSING, message, "check the path, or make the directory", path)
     advice = "check the path, and that the step that makes this file succeeded"
     if access == "missing" or not stage.is_kaldi:
-        return error("file-missing", f"{stage.program} needs {path}, which does not exist", advice, path)
+        return error(codes.FILE_MISSING, f"{stage.program} needs {path}, which does not exist", advice, path)
     since = "; it can be read now" if access == "fine" else ""
-    finding = error("file-missing", f"{stage.program} could not open {path}{since}", advice, path)
+    finding = error(codes.FILE_MISSING, f"{stage.program} could not open {path}{since}", advice, path)
     finding.confidence = "likely"
     return finding
 
@@ -47,9 +50,9 @@ def bad_input(stage: Stage, graph: Graph, evidence: Evidence) -> Finding | None:
         return None
     message = next((message for message in complaints if message.code), complaints[0])
     path = named_path(stage)
-    codes = UNREADABLE if message.code in (*UNREADABLE, None) else {message.code or "", "malformed-line"}
+    wanted = UNREADABLE if not message.code or message.code in UNREADABLE else {message.code, codes.MALFORMED_LINE}
     sources = [stage] if path else [stage, *graph.upstream(stage)]
-    if stage.is_kaldi and (fault := find_fault(sources, codes, evidence, path, "numeric" in message.text)):
+    if stage.is_kaldi and (fault := find_fault(sources, wanted, evidence, path, "numeric" in message.text)):
         return fault
     finding = from_message(stage, message)
     if not path and message.code in (*UNREADABLE, None):

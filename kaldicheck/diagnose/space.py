@@ -3,6 +3,8 @@
 import re
 import shlex
 
+from kaldicheck import codes
+from kaldicheck.codes import Code
 from kaldicheck.findings import Finding
 from kaldicheck.stages import DiskState, Stage
 from kaldicheck.units import size_text
@@ -31,7 +33,7 @@ def no_room(disk: DiskState, stage: Stage) -> Finding:
         message = f"{stage.program} could not create {disk.path}: {disk.mount} has no free inodes"
         advice = f"remove files that are not needed; `du --inodes -x -d2 {place}` shows where the many are"
         return Finding(
-            "inodes-full", "error", f"{message}, although {size_text(disk.free)} are free", advice, path=disk.path
+            codes.INODES_FULL, "error", f"{message}, although {size_text(disk.free)} are free", advice, path=disk.path
         )
     state = f"{size_text(disk.free)} free of {size_text(disk.total)}"
     if is_full(disk):
@@ -40,9 +42,9 @@ def no_room(disk: DiskState, stage: Stage) -> Finding:
         message = f"{stage.program} ran out of space for {disk.path} ({disk.mount} had {state} once it had tidied up)"
     if is_temporary(disk.path, stage):
         advice = "`kaldicheck tmp` shows who holds the space. Kaldi's scripts use /tmp whatever TMPDIR says"
-        return Finding("tmp-full", "error", message, advice, path=disk.path)
+        return Finding(codes.TMP_FULL, "error", message, advice, path=disk.path)
     advice = f"free space on {place}, or write elsewhere, and run this step again: its output is cut short"
-    return Finding("disk-full", "error", message, advice, path=disk.path)
+    return Finding(codes.DISK_FULL, "error", message, advice, path=disk.path)
 
 
 def is_temporary(path: str, stage: Stage) -> bool:
@@ -56,18 +58,18 @@ def is_temporary(path: str, stage: Stage) -> bool:
     return depth > 0 and not in_recipe
 
 
-def ruled_out(stage: Stage, code: str) -> list[str]:
+def ruled_out(stage: Stage, code: Code) -> list[str]:
     """The usual suspects that the measurements clear."""
     if stage.moment is None:
         return []
     cleared = []
     work = stage.moment.outputs or [disk for disk in stage.moment.others if disk.path == stage.cwd]
     tmp = [disk for disk in stage.moment.others if disk.path == "/tmp"][:1]
-    for name, disks, own_code in (("disk", work, "disk-full"), ("/tmp", tmp, "tmp-full")):
+    for name, disks, own_code in (("disk", work, codes.DISK_FULL), ("/tmp", tmp, codes.TMP_FULL)):
         if disks and code != own_code and not any(is_full(disk) or lacks_inodes(disk) for disk in disks):
             cleared.append(f"{name} ({size_text(min(disk.free for disk in disks))} free)")
-    if code == "tmp-full":
+    if code == codes.TMP_FULL:
         cleared = [entry for entry in cleared if not entry.startswith("disk")]
-    if stage.oom_killed is False and code != "out-of-memory":
+    if stage.oom_killed is False and code != codes.OUT_OF_MEMORY:
         cleared.append("the OOM killer")
     return cleared

@@ -2,6 +2,7 @@
 
 import time
 
+from kaldicheck import codes
 from kaldicheck.cluster.record import JobRecord
 from kaldicheck.findings import Finding, StageView
 from kaldicheck.stages import Stage, signal_name
@@ -12,7 +13,7 @@ _NEAR_THE_DEADLINE = 90.0
 
 def unfinished(log: str, root: Stage, host: str | None, record: JobRecord | None) -> Finding:
     message = "the log has no footer: the job is still running, or was killed together with its launcher"
-    finding = Finding("unfinished", "warning", message, confidence="unsure")
+    finding = Finding(codes.UNFINISHED, "warning", message, confidence="unsure")
     finding.advice = "if `ps` or the scheduler no longer shows it, look for a time limit, a reboot or a full disk"
     finding.stage, finding.hosts = StageView(root.program, root.argv, log), list(filter(None, [host]))
     if record is None:
@@ -27,11 +28,11 @@ def unfinished(log: str, root: Stage, host: str | None, record: JobRecord | None
         > record.updated - _NEAR_THE_DEADLINE
         > record.deadline - 2 * _NEAR_THE_DEADLINE
     ):
-        finding.code, finding.severity, finding.confidence = "limit-exceeded", "error", "likely"
+        finding.code, finding.severity, finding.confidence = codes.LIMIT_EXCEEDED, "error", "likely"
         finding.message = f"the job was last seen at its time limit, {after}"
         finding.advice = "raise --time, or split the work into more jobs"
     elif record.signal:
-        finding.code, finding.severity, finding.confidence = "killed", "error", "certain"
+        finding.code, finding.severity, finding.confidence = codes.KILLED, "error", "certain"
         finding.message = f"the job was ended by {signal_name(record.signal)} from outside, {after}"
         finding.advice = "find who sent it: a scheduler's limit, a watchdog or a person"
     else:

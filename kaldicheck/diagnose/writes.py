@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 
+from kaldicheck import codes
 from kaldicheck.diagnose.evidence import Evidence
 from kaldicheck.diagnose.from_message import error, own_error_line
 from kaldicheck.diagnose.space import full_output, is_full, is_temporary, lacks_inodes, no_room
@@ -12,12 +13,12 @@ from kaldicheck.kaldi.command import files_written_by
 from kaldicheck.stages import DiskState, Stage
 
 _ERRNO_CODES = {
-    "No such file": "file-missing",
-    "Permission denied": "permission-denied",
-    "Read-only": "permission-denied",
-    "No space left": "disk-full",
-    "Disk quota": "limit-exceeded",
-    "Too many open files": "limit-exceeded",
+    "No such file": codes.FILE_MISSING,
+    "Permission denied": codes.PERMISSION_DENIED,
+    "Read-only": codes.PERMISSION_DENIED,
+    "No space left": codes.DISK_FULL,
+    "Disk quota": codes.LIMIT_EXCEEDED,
+    "Too many open files": codes.LIMIT_EXCEEDED,
 }
 _STDOUT = re.compile(r"standard output|ark[,a-z]*:-")
 
@@ -26,7 +27,7 @@ def out_of_space(stage: Stage, path: str | None, evidence: Evidence) -> Finding:
     disk = _measured(stage, path, evidence) if path else full_output(stage) or _output_disk(stage)
     if disk:
         return no_room(disk, stage)
-    code = "tmp-full" if path and is_temporary(path, stage) else "disk-full"
+    code = codes.TMP_FULL if path and is_temporary(path, stage) else codes.DISK_FULL
     message = f"{stage.program} found no space left" + (f" for {path}" if path else " for its output")
     return error(code, message, "`df -h` and `df -i` on that place show whether bytes or inodes ran out", path)
 
@@ -54,7 +55,9 @@ def failed_write(stage: Stage, evidence: Evidence) -> Finding | None:
     if stage.moment and stage.moment.over_quota:
         path = stage.moment.over_quota
         message = f"{stage.program} could not write {path}: the disk quota is used up"
-        return error("limit-exceeded", message, "`quota -s` shows your use; free some of it, or write elsewhere", path)
+        return error(
+            codes.LIMIT_EXCEEDED, message, "`quota -s` shows your use; free some of it, or write elsewhere", path
+        )
     named = [word for message in writes if (word := message.fields.get("output")) and not _STDOUT.fullmatch(word)]
     paths = [path for word in named for path in files_written_by(word) or [word.strip("'")]]
     paths = paths or [disk.path for disk in outputs] or list(filter(None, [stage.stdout_file]))
@@ -66,7 +69,9 @@ def failed_write(stage: Stage, evidence: Evidence) -> Finding | None:
             return refusal
     target = paths[0] if paths else "its output"
     if target == "/dev/full":
-        return error("disk-full", f"{stage.program} could not write {target}: /dev/full never has room", path=target)
+        return error(
+            codes.DISK_FULL, f"{stage.program} could not write {target}: /dev/full never has room", path=target
+        )
     reason = writes[0].fields.get("reason", "")
     if (not stage.moment or reason.startswith("Too many")) and (stated := _by_errno(stage, target, reason)):
         return stated
@@ -84,7 +89,7 @@ def failed_write(stage: Stage, evidence: Evidence) -> Finding | None:
             f" `kaldicheck {test}` tests for each. Scripts often free the space as they exit"
         )
     message = f"{stage.program} could not write {target}, and did not say why"
-    return error("write-failed", message, advice, paths[0] if paths else None)
+    return error(codes.WRITE_FAILED, message, advice, paths[0] if paths else None)
 
 
 def _by_errno(stage: Stage, path: str, reason: str) -> Finding | None:
@@ -103,8 +108,10 @@ def _not_created(stage: Stage, path: str, evidence: Evidence) -> Finding | None:
     directory = os.path.dirname(path) or "."
     if access == "missing":
         message = f"{stage.program} could not create {path}: the directory {directory} does not exist"
-        return error("file-missing", message, f"mkdir -p {shlex.quote(directory)}", path)
+        return error(codes.FILE_MISSING, message, f"mkdir -p {shlex.quote(directory)}", path)
     if access == "denied":
         message = f"{stage.program} may not write {path}: no permission, or a read-only file system"
-        return error("permission-denied", message, f"check `ls -ld {shlex.quote(directory)}`, or write elsewhere", path)
+        return error(
+            codes.PERMISSION_DENIED, message, f"check `ls -ld {shlex.quote(directory)}`, or write elsewhere", path
+        )
     return None

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import BinaryIO
 
+from kaldicheck import codes
 from kaldicheck.engine.live import LiveRun, Settings
 from kaldicheck.findings import Finding
 from kaldicheck.host.environ import original_environ
@@ -40,4 +41,4 @@ def supervised_output(command: str) -> Iterator[SupervisedOutput]:
     # A reader that stops at a fault, or has seen enough, ends the command with SIGPIPE.
     broken_pipe = live_run.session.command.shell_status == 128 + signal.SIGPIPE
     findings = [finding for finding in live_run.report().findings if finding.severity != "note"]
-    output.findings = [finding for finding in findings if not (broken_pipe and finding.code == "stage-failed")]
+    output.findings = [finding for finding in findings if not (broken_pipe and finding.code == codes.STAGE_FAILED)]

@@ -7,6 +7,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 
+from kaldicheck import codes
 from kaldicheck.cluster.record import JobRecord, read_record
 from kaldicheck.diagnose.diagnoser import Diagnoser
 from kaldicheck.diagnose.unfinished import unfinished
@@ -50,7 +51,7 @@ class FinishedJobs:
             others = f" and {counted(len(logs) - 1, 'more log')}" if logs[1:] else ""
             severity: Severity = "note" if reason.startswith(("is ", "was ")) else "warning"
             findings.append(
-                Finding("unchecked", severity, f"{logs[0]}{others} {reason}", path=logs[0], count=len(logs))
+                Finding(codes.UNCHECKED, severity, f"{logs[0]}{others} {reason}", path=logs[0], count=len(logs))
             )
         return findings
 

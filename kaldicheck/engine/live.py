@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from kaldicheck import codes
 from kaldicheck.findings import CannotCheck, Finding, Report, StageView
 from kaldicheck.host.environ import original_environ
 from kaldicheck.host.free_space import space_warnings
@@ -101,7 +102,7 @@ class LiveRun:
 
             self._poller = Poller(self._settings.stall, self._notes.values())
         for finding in self._poller.poll(self.session):
-            fatal = finding.code == "stalled" and self._settings.kill_stalled
+            fatal = finding.code == codes.STALLED and self._settings.kill_stalled
             finding.severity = "error" if fatal else finding.severity
             self.note(finding)
             if fatal and finding.message in self._notes:
@@ -158,7 +159,7 @@ class LiveRun:
         view = StageView(command.program, command.argv, status=command.status_text)
         if self._was_interrupted(command) and self.session.job.interrupted:
             message = f"the command was interrupted by {signal_name(self.session.job.interrupted[0])}"
-            return [Finding("killed", "error", message, stage=view)]
+            return [Finding(codes.KILLED, "error", message, stage=view)]
         if self._diagnosis and self._diagnosis.diagnoser.ignored_an_error:
             return []
-        return [Finding("stage-failed", "error", f"{command.program} failed ({command.status_text})", stage=view)]
+        return [Finding(codes.STAGE_FAILED, "error", f"{command.program} failed ({command.status_text})", stage=view)]

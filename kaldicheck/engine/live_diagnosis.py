@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Collection
 
+from kaldicheck import codes
 from kaldicheck.diagnose.diagnoser import Diagnoser
 from kaldicheck.diagnose.graph import Graph
 from kaldicheck.engine.file_evidence import FileEvidence
@@ -63,11 +64,11 @@ class LiveDiagnosis:
         if not call.is_local and not unwrapped(" ".join(call.words))[1]:
             message = f"the jobs that {call.launcher} submitted ran out of sight, so only their logs were read"
             advice = f'put "kaldicheck cmd" in front of {call.launcher} in cmd.sh to supervise them on their nodes'
-            self.diagnoser.add(Finding("supervision-limited", "note", message, advice), launcher.ended)
+            self.diagnoser.add(Finding(codes.SUPERVISION_LIMITED, "note", message, advice), launcher.ended)
         finished = FinishedJobs(self._max_loss, directory=launcher.cwd)
         finished.read(log for log in call.logs if _is_newer(os.path.join(launcher.cwd or "", log), launcher.started))
         for finding in finished.findings():
-            if launcher.failed or finding.code != "unfinished":
+            if launcher.failed or finding.code != codes.UNFINISHED:
                 self.diagnoser.add(finding, launcher.ended)
 
     def collect_verified(self, wait: bool = False) -> None:

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
+from kaldicheck import codes
 from kaldicheck.diagnose.blame import Blame
 from kaldicheck.diagnose.graph import Graph
 from kaldicheck.diagnose.inputs import find_fault
@@ -63,7 +64,7 @@ class ReadBack:
             self._queue.clear()
             message = f"{counted(left, 'table')} that stages wrote could not be read back to the end in time"
             self._found.append(
-                (time.time(), Finding("unchecked", "note", message, "`kaldicheck ark` reads a whole table"))
+                (time.time(), Finding(codes.UNCHECKED, "note", message, "`kaldicheck ark` reads a whole table"))
             )
         return [self._found.popleft() for _ in range(len(self._found))]
 
@@ -95,8 +96,8 @@ class ReadBack:
 
     def _verify_input(self, stage: Stage) -> Finding | None:
         # Global statistics are no table, so they are not read back.
-        codes = ["dimension-mismatch", *([] if files_written_by(stage.argv[-1]) else ["non-finite"])]
-        if fault := find_fault([stage], codes, self._evidence):
+        wanted = [codes.DIMENSION_MISMATCH, *([] if files_written_by(stage.argv[-1]) else [codes.NON_FINITE])]
+        if fault := find_fault([stage], wanted, self._evidence):
             fault.message = f"{stage.program} exited 0, but in what it read {fault.message}"
             fault.stage = stage_view(stage)
         return fault
@@ -120,13 +121,13 @@ class ReadBack:
         result = scan_table(f"ark:{path}", options)
         self._unfinished += not result.complete and result.opened
         # The script may print into a redirected file too, which is no damage to the stage's part of it.
-        codes = ("non-finite",) if path == stage.stdout_file else ("table-truncated", "non-finite")
-        fault = next((f for f in result.findings if f.severity == "error" and f.code in codes), None)
+        wanted = (codes.NON_FINITE,) if path == stage.stdout_file else (codes.TABLE_TRUNCATED, codes.NON_FINITE)
+        fault = next((f for f in result.findings if f.severity == "error" and f.code in wanted), None)
         if fault is None or not unchanged():
             return None
         fault.message = f"{stage.program} exited 0, but in what it wrote {fault.message}"
         fault.stage, fault.pipeline, fault.evidence = stage_view(stage), pipeline, []
-        if fault.code == "non-finite" and (source := find_fault([stage, *upstream], [fault.code], self._evidence)):
+        if fault.code == codes.NON_FINITE and (source := find_fault([stage, *upstream], [fault.code], self._evidence)):
             source.message = f"{source.message}; {stage.program} passed that on to {path}"
             source.stage, source.pipeline = fault.stage, fault.pipeline
             return source

@@ -4,6 +4,7 @@ import re
 import time
 from dataclasses import dataclass, field
 
+from kaldicheck import codes
 from kaldicheck.findings import Finding
 from kaldicheck.health.directories import Inspection
 from kaldicheck.health.state import History, Trend, kept_history
@@ -51,7 +52,7 @@ def compare(path: str, places: list[Inspection], findings: list[Finding], checke
             message = (
                 f"{path} was no readable state file and is started afresh; its content is in {history.damaged_copy}"
             )
-            result.findings.append(Finding("state-reset", "note", message, path=path))
+            result.findings.append(Finding(codes.STATE_RESET, "note", message, path=path))
         return result
 
 
@@ -65,9 +66,9 @@ def _subject(finding: Finding) -> str:
 def _overshadowed(subject: str, findings: list[Finding]) -> bool:
     """What is out of sight has not recovered, nor has a filling disk that is now full."""
     about = subject.partition(" ")[2]
-    hiding = ["mount-dead", "file-missing", "not-checked"]
-    if subject.startswith("disk-filling"):
-        hiding += ["disk-full", "tmp-full"]
+    hiding = [codes.MOUNT_DEAD, codes.FILE_MISSING, codes.NOT_CHECKED]
+    if subject.startswith(codes.DISK_FILLING):
+        hiding += [codes.DISK_FULL, codes.TMP_FULL]
     blind = [found for found in findings if found.code in hiding and found.severity != "note"]
     return any(found.path == about if found.path else not about.startswith("/") for found in blind)
 
@@ -102,4 +103,4 @@ def _filling(disk: DiskState, samples: list[tuple[float, int]], horizon: float) 
         f"{place_text(disk)} will be full in about {duration_text(disk.free / rate)}:"
         f" it lost {size_text(lost)} in the last {duration_text(span)}, and has {size_text(disk.free)} left"
     )
-    return Finding("disk-filling", "warning", message, "free some space, or stop what writes there", path=disk.path)
+    return Finding(codes.DISK_FILLING, "warning", message, "free some space, or stop what writes there", path=disk.path)

@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from kaldicheck import codes
 from kaldicheck.health.leftovers import maker_of
 from kaldicheck.health.usage import DeletedFile, DirectoryEntry, deleted_files, largest, survey, user_name
 from kaldicheck.host.disk import disk_state, probe_write
@@ -95,7 +96,7 @@ class InspectionOptions:
         in_trouble = bool(short) or refused or self.needs.get(place.path, 0) > place.disk.free
         if in_trouble or self.always_survey:
             budget = min(_SEARCH if in_trouble else _GLANCE, (self.deadline - time.monotonic()) / 2)
-            by_files = any(finding.code == "inodes-full" for finding in short)
+            by_files = any(finding.code == codes.INODES_FULL for finding in short)
             place.space_use = _space_use(directory, mounts, budget, by_files)
         place.finished = True
         yield place

@@ -10,6 +10,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from kaldicheck import codes
+from kaldicheck.codes import Code
 from kaldicheck.findings import CannotCheck, Finding
 from kaldicheck.health.directories import Inspection, SpaceUse
 from kaldicheck.health.usage import DeletedFile, DirectoryEntry
@@ -86,13 +88,15 @@ def _access_fault(place: Inspection, timeout: float) -> Finding | None:
     if not place.probed:
         what = "took no test write" if place.disk else "did not answer"
         advice = f"check the server or device behind it: findmnt -T {shlex.quote(path)}"
-        return Finding("mount-dead", "error", f"{path} {what} within {duration_text(timeout)}", advice, path=path)
+        return Finding(codes.MOUNT_DEAD, "error", f"{path} {what} within {duration_text(timeout)}", advice, path=path)
     if place.temporary and not stat.S_ISDIR(place.mode):
-        return Finding("file-missing", "error", f"{path} is not a directory", path=path)
+        return Finding(codes.FILE_MISSING, "error", f"{path} is not a directory", path=path)
     if place.write_error:
         return _write_fault(place, place.write_error)
     if not place.finished:
-        return Finding("not-checked", "warning", f"{path} takes writes, but listing it did not end in time", path=path)
+        return Finding(
+            codes.NOT_CHECKED, "warning", f"{path} takes writes, but listing it did not end in time", path=path
+        )
     return None
 
 
@@ -100,29 +104,29 @@ def _cannot_look(place: Inspection, error: OSError) -> Finding:
     path = place.path
     if error.errno in (errno.ENOENT, errno.ENOTDIR):
         advice = "create it, or correct TMPDIR if that names it" if place.temporary else "is its file system mounted?"
-        return Finding("file-missing", "error", f"{path} does not exist", advice, path=path)
+        return Finding(codes.FILE_MISSING, "error", f"{path} does not exist", advice, path=path)
     if error.errno in _DEAD_MOUNT_ERRORS:
-        return Finding("mount-dead", "error", f"{path}: {error.strerror}", "mount its file system again", path=path)
-    return Finding("not-checked", "warning", f"could not look at {path}: {error.strerror}", path=path)
+        return Finding(codes.MOUNT_DEAD, "error", f"{path}: {error.strerror}", "mount its file system again", path=path)
+    return Finding(codes.NOT_CHECKED, "warning", f"could not look at {path}: {error.strerror}", path=path)
 
 
 def _write_fault(place: Inspection, error: OSError) -> Finding:
     path, full = place.path, full_code(place.temporary)
     if error.errno == errno.EROFS:
         advice = "if it was not mounted so, `dmesg` may show the disk errors after which the kernel made it so"
-        return Finding("read-only", "error", f"{path} is on a read-only file system", advice, path=path)
+        return Finding(codes.READ_ONLY, "error", f"{path} is on a read-only file system", advice, path=path)
     if error.errno in (errno.EACCES, errno.EPERM):
         refusal = f"this user may not write to {path} (mode {stat.S_IMODE(place.mode):o})"
         if place.temporary:
-            return Finding("permission-denied", "error", refusal, "correct its owner or mode", path=path)
+            return Finding(codes.PERMISSION_DENIED, "error", refusal, "correct its owner or mode", path=path)
         # A monitor's own account seldom may write where the jobs do.
-        return Finding("permission-denied", "note", f"{refusal}, so writes and quotas are untested", path=path)
+        return Finding(codes.PERMISSION_DENIED, "note", f"{refusal}, so writes and quotas are untested", path=path)
     known: dict[int | None, tuple[str, str]] = {
         errno.EDQUOT: (full, "this user or project is over quota, whatever is free: `quota -s` shows by how much"),
         errno.ENOSPC: (full, "the free space that it reports cannot be used; it may be out of room for metadata"),
-        errno.EFBIG: ("limit-exceeded", "raise `ulimit -f`"),
+        errno.EFBIG: (codes.LIMIT_EXCEEDED, "raise `ulimit -f`"),
     }
-    code, advice = known.get(error.errno, ("write-failed", "look for disk or server errors in `dmesg`"))
+    code, advice = known.get(error.errno, (codes.WRITE_FAILED, "look for disk or server errors in `dmesg`"))
     return Finding(code, "error", f"a test write to {path} failed: {error.strerror}", advice, path=path)
 
 
@@ -133,7 +137,7 @@ def _mode_fault(place: Inspection) -> Finding | None:
         return None
     harm = "any user can remove another's files" if mode & 0o003 == 0o003 else "other users cannot write there"
     message = f"{place.path} has mode {mode:o}, not 1777: {harm}"
-    return Finding("permission-denied", "warning", message, f"chmod 1777 {place.path}", path=place.path)
+    return Finding(codes.PERMISSION_DENIED, "warning", message, f"chmod 1777 {place.path}", path=place.path)
 
 
 def place_lines(place: Inspection) -> list[str]:

@@ -5,6 +5,7 @@ import os
 import time
 from dataclasses import dataclass, field
 
+from kaldicheck import codes
 from kaldicheck.findings import Finding
 from kaldicheck.host.mounts import kernel_number, kernel_text
 from kaldicheck.host.pipelines import Pipelines, Stall
@@ -84,7 +85,7 @@ def pipe_health(table: ProcessTable, stall_seconds: float) -> PipeHealth:
     if unseen:
         message = f"could not tell whether {counted(unseen, 'Kaldi stage')} of {len(stages):,} move"
         advice = "other users' stages are open only to root, and the kernel must provide /proc/PID/sched"
-        findings.append(Finding("not-checked", "note", message, advice, count=unseen))
+        findings.append(Finding(codes.NOT_CHECKED, "note", message, advice, count=unseen))
     return PipeHealth(len(stages), unseen, findings)
 
 
@@ -101,7 +102,9 @@ def _stop_findings(
     findings = []
     for group, process in paused.items():
         message = f"the job of {process.label} is paused"
-        findings.append(Finding("paused", "note", message, f"`kill -CONT -- -{group}` lets it go on", process.view()))
+        findings.append(
+            Finding(codes.PAUSED, "note", message, f"`kill -CONT -- -{group}` lets it go on", process.view())
+        )
     if alone := {process: process.progress for process in stopped if process.group not in paused}:
         time.sleep(_SECOND_LOOK)
         later = ProcessTable(process.pid for process in alone).by_pid
@@ -136,7 +139,9 @@ def _lost_run_pl(line: list[Process]) -> bool:
 
 def _orphan_finding(line: list[Process]) -> Finding:
     stage = line[0]
-    finding = Finding("orphaned", "note", f"{stage.label} has outlived the process that started it", stage=stage.view())
+    finding = Finding(
+        codes.ORPHANED, "note", f"{stage.label} has outlived the process that started it", stage=stage.view()
+    )
     # People leave `program &` behind on purpose; a job without its launcher is never meant.
     if _lost_run_pl(line):
         finding.severity = "warning"

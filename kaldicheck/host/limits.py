@@ -7,6 +7,7 @@ import resource
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from kaldicheck import codes
 from kaldicheck.findings import Finding
 from kaldicheck.host.memory import memory_states
 from kaldicheck.host.mounts import cgroup_directories, kernel_number, kernel_text
@@ -45,9 +46,9 @@ class Gauge:
             return None
         if self.resource == "memory":
             advice = "run fewer jobs at once; files in a tmpfs take up memory too"
-            return Finding("memory-low", severity, f"memory is low: {self.text}", advice)
+            return Finding(codes.MEMORY_LOW, severity, f"memory is low: {self.text}", advice)
         advice = "run fewer jobs at once, or raise that limit"
-        return Finding("limit-near", severity, f"near the limit on {self.resource}: {self.text}", advice)
+        return Finding(codes.LIMIT_NEAR, severity, f"near the limit on {self.resource}: {self.text}", advice)
 
 
 def gauges(processes: ProcessTable) -> list[Gauge]:
@@ -95,16 +96,16 @@ def setting_findings() -> list[Finding]:
     open_files = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
     if 0 <= open_files < _FEW_OPEN_FILES:
         message = f"a process may open only {open_files} files"
-        findings.append(Finding("limit-near", "warning", message, "raise `ulimit -n`"))
+        findings.append(Finding(codes.LIMIT_NEAR, "warning", message, "raise `ulimit -n`"))
     file_size = resource.getrlimit(resource.RLIMIT_FSIZE)[0]
     if 0 <= file_size < _SMALL_FILE_LIMIT:
         message = f"no file may grow past {size_text(file_size)}"
-        findings.append(Finding("limit-near", "warning", message, "raise `ulimit -f`"))
+        findings.append(Finding(codes.LIMIT_NEAR, "warning", message, "raise `ulimit -f`"))
     usual = min(_PIPE_PAGES * resource.getpagesize(), kernel_number("/proc/sys/fs/pipe-max-size") or _NO_LIMIT)
     if (size := _new_pipe_size()) < usual:
         message = f"this user holds so many pipes that new ones get {size_text(size)}, not {size_text(usual)}"
         advice = "pipelines are slower like this: end the processes that hold them, or raise fs.pipe-user-pages-soft"
-        findings.append(Finding("limit-near", "warning", message, advice))
+        findings.append(Finding(codes.LIMIT_NEAR, "warning", message, advice))
     return findings
 
 

@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
+from kaldicheck import codes
 from kaldicheck.findings import Finding
 from kaldicheck.host.processes import Process, ProcessTable
 from kaldicheck.host.waits import Blocked, Wait, path_being_opened, wait_of
@@ -62,7 +63,7 @@ class Stall:
         if self.seconds:
             message += f"; no CPU used and no bytes moved for {duration_text(self.seconds)}"
         return Finding(
-            "stalled",
+            codes.STALLED,
             "warning",
             message,
             advice.format(pid=self.culprit.pid),

@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from kaldicheck import codes
+from kaldicheck.codes import Code
 from kaldicheck.findings import CannotCheck, Finding, Severity
 from kaldicheck.stages import DiskState
 from kaldicheck.units import parse_size, size_text
@@ -76,8 +78,8 @@ def fill_rate(samples: Sequence[tuple[float, int]]) -> float:
     return min((old[1] - new[1]) / (new[0] - old[0]) for old, new in ((first, middle), (middle, last)))
 
 
-def full_code(temporary: bool) -> str:
-    return "tmp-full" if temporary else "disk-full"
+def full_code(temporary: bool) -> Code:
+    return codes.TMP_FULL if temporary else codes.DISK_FULL
 
 
 def place_text(disk: DiskState) -> str:
@@ -96,5 +98,5 @@ def shortages(disk: DiskState, thresholds: Thresholds, temporary: bool) -> list[
         state = "is low on inodes" if disk.free_inodes else "is out of inodes"
         message = f"{place_text(disk)} {state}: {disk.free_inodes:,} of {disk.total_inodes:,} free"
         advice = "remove or archive small files there: each takes an inode, however much space is free"
-        findings.append(Finding("inodes-full", severity, message, advice, path=disk.path))
+        findings.append(Finding(codes.INODES_FULL, severity, message, advice, path=disk.path))
     return findings

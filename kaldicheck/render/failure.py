@@ -2,6 +2,7 @@
 
 import shlex
 
+from kaldicheck import codes
 from kaldicheck.findings import Finding, Report
 from kaldicheck.render.escape import printable
 from kaldicheck.render.pipeline import pipeline_lines
@@ -16,7 +17,7 @@ _QUOTES_SHOWN = 2
 
 def run_lines(report: Report, style: Style) -> list[str]:
     """The report of a run that has an error or a warning."""
-    if report.facts.get("interrupted") and report.findings[0].code == "killed":
+    if report.facts.get("interrupted") and report.findings[0].code == codes.KILLED:
         return [f"kaldicheck: {report.findings[0].message}"]
     return [f"kaldicheck: {verdict_word(report, style)}{_ending(report)}", *findings_lines(report.findings, style)]
 
@@ -26,7 +27,9 @@ def explain_lines(report: Report, style: Style) -> list[str]:
     if report.verdict != "ok":
         lines += findings_lines(report.findings, style)
     notes = [
-        note for note in report.findings if note.severity == "note" and (note.evidence or note.code != "early-close")
+        note
+        for note in report.findings
+        if note.severity == "note" and (note.evidence or note.code != codes.EARLY_CLOSE)
     ]
     for note in (notes or report.findings if report.verdict == "ok" else notes)[:_OTHERS_SHOWN]:
         lines += news_lines(note, style)[: None if report.verdict == "ok" else 1]
@@ -95,7 +98,7 @@ def news_lines(finding: Finding, style: Style) -> list[str]:
     """A finding in brief, told while the command still runs, or as an aside."""
     label = style.paint(f"{finding.severity} [{finding.code}]", SEVERITY_COLOURS[finding.severity])
     lines = [f"kaldicheck: {label}{printable(_where(finding))}: {printable(finding.message)}"]
-    if finding.code == "early-close":
+    if finding.code == codes.EARLY_CLOSE:
         lines.append(f"  It explains: {_clipped(finding.evidence[0], 2 * style.width)}" if finding.evidence else "")
     return [line for line in lines + _outlook(finding, style, "  ") if line]
 

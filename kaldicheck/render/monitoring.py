@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from enum import IntEnum
 from typing import Any
 
+from kaldicheck import codes
 from kaldicheck.findings import Report
 from kaldicheck.render.escape import printable
 from kaldicheck.render.style import Style
@@ -27,7 +28,7 @@ def status_of(report: Report) -> Status:
     if report.verdict == "failed":
         return Status.CRITICAL
     warnings = {finding.code for finding in report.findings if finding.severity == "warning"}
-    return Status.WARNING if warnings - {"not-checked"} else Status.UNKNOWN if warnings else Status.OK
+    return Status.WARNING if warnings - {codes.NOT_CHECKED} else Status.UNKNOWN if warnings else Status.OK
 
 
 def monitoring_lines(name: str, report: Report, style: Style, *, perfdata: bool = True) -> list[str]:
@@ -52,7 +53,7 @@ def _without_bars(text: str) -> str:
 
 def _headline(report: Report, recovered: bool) -> str:
     faults = [finding for finding in report.findings if finding.severity != "note"]
-    faults.sort(key=lambda finding: finding.code == "not-checked")
+    faults.sort(key=lambda finding: finding.code == codes.NOT_CHECKED)
     text = printable(faults[0].message if faults else ("recovered; " if recovered else "") + report.facts["overview"])
     if len(text) > _LONGEST_HEADLINE:
         text = text[:_LONGEST_HEADLINE] + "..."

@@ -13,6 +13,7 @@ from collections import deque
 from collections.abc import Callable, Mapping
 from typing import Any, Literal, Protocol
 
+from kaldicheck import codes
 from kaldicheck.findings import Finding
 from kaldicheck.host.memory import OomKills, oom_kills
 from kaldicheck.stages import Stage
@@ -220,7 +221,7 @@ class Session:
         if left and self._source_finished and self.ending_since is None and not self.job.interrupted:
             names = ", ".join(list(dict.fromkeys(stage.program for stage in left))[:5])
             message = f"left running in the background, and no longer supervised: {names}"
-            self._observer.note(Finding("left-running", "note", message, count=len(left)))
+            self._observer.note(Finding(codes.LEFT_RUNNING, "note", message, count=len(left)))
 
     def _observe_batches(self, everything: bool = False) -> None:
         for batch in self.open_stages.batches(everything):
@@ -236,7 +237,7 @@ class Session:
         self._observer.note(internal_error(error))
 
     def _limited(self, message: str) -> None:
-        self._observer.note(Finding("supervision-limited", "note", message))
+        self._observer.note(Finding(codes.SUPERVISION_LIMITED, "note", message))
 
 
 def internal_error(error: Exception) -> Finding:
@@ -245,4 +246,4 @@ def internal_error(error: Exception) -> Finding:
 
         traceback.print_exception(error)
     message = f"part of the diagnosis failed ({type(error).__name__}: {error}); the command is not affected"
-    return Finding("internal-error", "note", message, "this is a bug in kaldicheck; KALDICHECK_DEBUG=1 shows where")
+    return Finding(codes.INTERNAL_ERROR, "note", message, "this is a bug in kaldicheck; KALDICHECK_DEBUG=1 shows where")

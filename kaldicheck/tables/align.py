@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from kaldicheck import codes
 from kaldicheck.tables.compare import indices, length_unit
 from kaldicheck.tables.formats.records import Flaw
 from kaldicheck.tables.record_index import Column
@@ -23,14 +24,14 @@ def check_aligned(tables: list[ScanResult], other: ScanResult) -> None:
         partners, found = _partners(table.index.column("hash"), other.index.column("hash"), order)
         used[partners[found]] = True
         if other.complete:
-            flaw = Flaw("key-missing", f"is not in {name}")
+            flaw = Flaw(codes.KEY_MISSING, f"is not in {name}")
             for index in indices(~found):
                 table.faults.add(flaw, table.index.place(index), "keep the keys that both have: filter_scp.pl")
         if found.any() and _comparable(table, other):
             _check_lengths(table, other, np.where(found, other.length_column()[partners], -1))
     if all(table.complete for table in tables):
         missing_from = tables[0].summary.specifier if len(tables) == 1 else "any of the tables"
-        flaw = Flaw("key-missing", f"is not in {missing_from}", "warning")
+        flaw = Flaw(codes.KEY_MISSING, f"is not in {missing_from}", "warning")
         for index in indices(~used):
             other.faults.add(flaw, other.index.place(index), "this is harmless if you took a subset on purpose")
 
@@ -60,6 +61,6 @@ def _check_lengths(table: ScanResult, other: ScanResult, theirs: Column) -> None
     for index in indices(known & (ours != theirs)):
         length = counted(int(ours[index]), length_unit(table.summary.object))
         flaw = Flaw(
-            "length-mismatch", f"has {length}, but {theirs[index]:,} in {other.summary.specifier}", topic="other"
+            codes.LENGTH_MISMATCH, f"has {length}, but {theirs[index]:,} in {other.summary.specifier}", topic="other"
         )
         table.faults.add(flaw, table.index.place(index), advice)

@@ -5,6 +5,7 @@ import re
 import shlex
 from typing import NamedTuple
 
+from kaldicheck import codes
 from kaldicheck.tables.batches import RecordLayout, follow
 from kaldicheck.tables.formats.records import KEY, MAX_KEY_BYTES, NONE, Damage, Flaw, NoObject, Record, quoted
 from kaldicheck.tables.formats.structured import FST_MAGIC, key_before
@@ -67,13 +68,13 @@ class _Walk:
         head = self._source.read(0, _SHORT_READ)
         saved = how_saved(head)
         if head.startswith((b"\0B", FST_MAGIC)) or head[8:12] == b"WAVE" or re.match(rb" ?\[\s", head):
-            flaw = Flaw("table-corrupt", "is a single object with no key, not an archive")
+            flaw = Flaw(codes.TABLE_CORRUPT, "is a single object with no key, not an archive")
             self._state.faults.add(
                 flaw, Place(None, self._path), "name it in an scp: echo KEY FILE | kaldicheck ark scp:-"
             )
             self._offset = None
         elif saved and saved.form != "binary" and (saved.form != "cr-only" or len(head) < _SHORT_READ):
-            flaw = Flaw("malformed-line" if saved.readable else "table-corrupt", saved.problem)
+            flaw = Flaw(codes.MALFORMED_LINE if saved.readable else codes.TABLE_CORRUPT, saved.problem)
             self._state.faults.add(flaw, Place(None, self._path), saved.remedy.format(shlex.quote(self._path)))
             self._offset = len(BOM) if saved.readable else None
 
@@ -126,7 +127,7 @@ class _Walk:
             )
             advice = "read it through its scp, which skips them; or drop empty matrices before compressing"
             place = Place(match[1], self._path, offset)
-            self._state.faults.add(Flaw("table-corrupt", problem, topic="padding"), place, advice)
+            self._state.faults.add(Flaw(codes.TABLE_CORRUPT, problem, topic="padding"), place, advice)
 
     def _pass_damage(self, place: Place, damage: Damage, data: bytes) -> None:
         if isinstance(damage, NoObject):
@@ -134,8 +135,10 @@ class _Walk:
             return
         flaw = damage.flaw
         self._move_past(place.offset, damage.end)
-        if flaw.code == "table-truncated" and self._offset is not None and "text" not in self._state.reading.known:
-            flaw = Flaw("table-corrupt", f"is shorter than it declares: another record starts at byte {self._offset}")
+        if flaw.code == codes.TABLE_TRUNCATED and self._offset is not None and "text" not in self._state.reading.known:
+            flaw = Flaw(
+                codes.TABLE_CORRUPT, f"is shorter than it declares: another record starts at byte {self._offset}"
+            )
         self._state.add_damaged(place, flaw)
         self._count_damage()
 
@@ -156,14 +159,14 @@ class _Walk:
         previous = self._previous
         after = f", after {os.fsdecode(previous.key)}" if previous else ""
         if _LAST_WORD.fullmatch(data) and len(data) < MAX_KEY_BYTES:
-            return Flaw("table-truncated", f"ends inside a key ({quoted(data)}){after}"), False
+            return Flaw(codes.TABLE_TRUNCATED, f"ends inside a key ({quoted(data)}){after}"), False
         if _LOG_LINE.match(data):
-            return Flaw("table-corrupt", f"holds a line of a log ({quoted(data, 70)}){after}"), False
+            return Flaw(codes.TABLE_CORRUPT, f"holds a line of a log ({quoted(data, 70)}){after}"), False
         if not data.startswith(bytes(min(8, len(data)))):
             text = quoted(data).startswith("'") and bool(re.match(rb"[ -~\t]{8}", data) or len(data) < 8)
             if text or not previous or "text" in self._state.reading.known:
-                return Flaw("table-corrupt", f"holds something that is no record ({quoted(data)}){after}"), False
-            return Flaw("table-corrupt", self._overrun(previous, data)), True
+                return Flaw(codes.TABLE_CORRUPT, f"holds something that is no record ({quoted(data)}){after}"), False
+            return Flaw(codes.TABLE_CORRUPT, self._overrun(previous, data)), True
         into_previous = (
             bool(previous)
             and "text" not in self._state.reading.known
@@ -172,8 +175,8 @@ class _Walk:
         found = self._source.find(_NOT_NUL, offset)
         zeros = counted((found[0] if found else self._source.extent()) - offset, "NUL byte")
         if into_previous:
-            return Flaw("table-corrupt", f"ends in zeros, and {zeros} follow in place of the next record"), True
-        return Flaw("table-corrupt", f"holds {zeros} in place of a record{after}"), False
+            return Flaw(codes.TABLE_CORRUPT, f"ends in zeros, and {zeros} follow in place of the next record"), True
+        return Flaw(codes.TABLE_CORRUPT, f"holds {zeros} in place of a record{after}"), False
 
     def _overrun(self, previous: _Previous, data: bytes) -> str:
         body = self._source.read(previous.start, min(previous.end - previous.start, CHUNK))

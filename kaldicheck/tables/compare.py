@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+from kaldicheck import codes
 from kaldicheck.tables.formats.records import KIND_NOUNS, NONE, Flaw
 from kaldicheck.tables.record_index import Column, Place, RecordIndex
 from kaldicheck.tables.scan_state import ScanState
@@ -26,7 +27,7 @@ def indices(mask: NDArray[np.bool_]) -> Iterator[int]:
 
 
 def check_duplicates(state: ScanState) -> None:
-    known, records = state.reading.known, state.records
+    known, records = state.reading.known, state.index
     if (known and known[0] in _MAY_REPEAT_KEYS) or (state.options.certain_only and "text" in known):
         return
     ordered = np.sort(records.column("hash"))
@@ -37,53 +38,53 @@ def check_duplicates(state: ScanState) -> None:
         place, first = records.place(index), records.place(int(firsts[groups[index]]))
         if place.key == first.key:
             where = f"at byte {first.offset}" if first.line == NONE else f"on line {first.line}"
-            state.faults.add(Flaw("key-duplicate", f"is there again; it came first {where}"), place)
+            state.faults.add(Flaw(codes.KEY_DUPLICATE, f"is there again; it came first {where}"), place)
 
 
 def check_sorted(state: ScanState) -> None:
-    for index, (before, key) in enumerate(itertools.pairwise(state.records.keys()), 1):
+    for index, (before, key) in enumerate(itertools.pairwise(state.index.keys()), 1):
         if key < before:
             problem = f"comes after {os.fsdecode(before)}, but the option s promises sorted keys"
-            state.faults.add(Flaw("unsorted", problem), state.records.place(index))
+            state.faults.add(Flaw(codes.UNSORTED, problem), state.index.place(index))
 
 
 def check_dimensions(state: ScanState, kind: str | None, table: Place) -> int | None:
     """Returns the table's dimension: the commonest, unless it holds vectors of any length."""
-    dims, wanted = state.records.column("dim"), state.options.dim
-    filled = (dims > 0) & (state.records.column("rows") > 0)
+    dims, wanted = state.index.column("dim"), state.options.dim
+    filled = (dims > 0) & (state.index.column("rows") > 0)
     usual, count = _commonest(dims[filled])
     total = int(np.count_nonzero(filled))
     # A vector may be one number for each frame, as VAD is; then any length is right, and so are all zeros.
     per_frame = kind == "vector" and (state.only_flags is True or count < _USUAL_SHARE * total)
     if per_frame:
-        state.faults.forget("zero-filled", "vector")
+        state.faults.forget(codes.ZERO_FILLED, "vector")
     if wanted is not None and kind and not total and kind not in ("matrix", "vector"):
         problem = f"holds {KIND_NOUNS[kind][1]}, which have no dimension, but {wanted} is wanted"
-        state.faults.add(Flaw("dimension-mismatch", problem), table)
+        state.faults.add(Flaw(codes.DIMENSION_MISMATCH, problem), table)
     unsure = kind == "vector" and (per_frame or state.options.certain_only or state.only_flags is None)
     if wanted is not None or not unsure:
         others = f"{count:,} of the {total:,} records {'has' if count == 1 else 'have'} {usual}"
         reason = others if wanted is None else f"{wanted} is wanted"
         advice = "compute all features with the same configuration as the model was trained on"
         for index in indices(filled & (dims != (usual if wanted is None else wanted))):
-            flaw = Flaw("dimension-mismatch", f"has dimension {dims[index]}, but {reason}")
-            state.faults.add(flaw, state.records.place(index), advice)
+            flaw = Flaw(codes.DIMENSION_MISMATCH, f"has dimension {dims[index]}, but {reason}")
+            state.faults.add(flaw, state.index.place(index), advice)
     return None if not total or (per_frame and count < total) else usual
 
 
 def check_frames(state: ScanState, kind: str | None, table: Place) -> None:
-    wanted, found = state.options.frames, lengths(state.records, kind)
+    wanted, found = state.options.frames, lengths(state.index, kind)
     if wanted is None:
         return
     if kind and not (found >= 0).any():
         problem = f"holds {KIND_NOUNS[kind][1]}, which have no length, but {wanted} is wanted"
-        state.faults.add(Flaw("length-mismatch", problem), table)
+        state.faults.add(Flaw(codes.LENGTH_MISMATCH, problem), table)
     advice = f"pad or crop every record to {wanted}, or drop these keys (--bad-keys lists them)"
     for index in indices((found >= 0) & (found != wanted)):
         flaw = Flaw(
-            "length-mismatch", f"has {counted(int(found[index]), length_unit(kind))}, but {wanted:,} are wanted"
+            codes.LENGTH_MISMATCH, f"has {counted(int(found[index]), length_unit(kind))}, but {wanted:,} are wanted"
         )
-        state.faults.add(flaw, state.records.place(index), advice)
+        state.faults.add(flaw, state.index.place(index), advice)
 
 
 def length_unit(kind: str | None) -> str:

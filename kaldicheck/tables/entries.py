@@ -3,6 +3,7 @@
 import re
 from collections import OrderedDict
 
+from kaldicheck import codes
 from kaldicheck.kaldi.specifier import Range, Rxfilename
 from kaldicheck.tables.formats.records import MAX_KEY_BYTES, NONE, Damage, Flaw, Record, corrupt, quoted
 from kaldicheck.tables.formats.structured import key_before
@@ -16,9 +17,9 @@ from kaldicheck.units import counted
 
 MAX_OPEN_FILES = 128
 
-_COMMAND = Flaw("unchecked", "is a command, which was not run", "note", "command")
-_STREAM = Flaw("unchecked", "points to a pipe or a device, which was not opened", "note", "command")
-_STDIN = Flaw("unchecked", "is read from standard input, which was left alone", "note", "stdin")
+_COMMAND = Flaw(codes.UNCHECKED, "is a command, which was not run", "note", "command")
+_STREAM = Flaw(codes.UNCHECKED, "points to a pipe or a device, which was not opened", "note", "command")
+_STDIN = Flaw(codes.UNCHECKED, "is read from standard input, which was left alone", "note", "stdin")
 _MAX_DRAINED = 256 * CHUNK  # of a command's output, past its object
 _LINE_START = re.compile(rb"\n[^\s]+[ \t]\Z")
 
@@ -94,7 +95,7 @@ class Entries:
             limit = source.earliest() + _MAX_DRAINED
             drained = source.extent(limit) < limit  # if not, closing the pipe is what makes it fail
         if output.failure and drained:
-            raise Damage("stage-failed", f"comes from a command that failed with {output.failure}")
+            raise Damage(codes.STAGE_FAILED, f"comes from a command that failed with {output.failure}")
         if isinstance(result, Damage):
             raise result
         return result
@@ -103,9 +104,11 @@ class Entries:
         """An object that has a file to itself."""
         head = source.read(offset, HEAD)
         if not head:
-            raise Damage("bad-audio" if "wav" in self._state.reading.known else "table-truncated", "has no data at all")
+            raise Damage(
+                codes.BAD_AUDIO if "wav" in self._state.reading.known else codes.TABLE_TRUNCATED, "has no data at all"
+            )
         if (name := audio_format(head)) and name != "FLAC" and not head.strip().isalpha():
-            raise Damage("bad-audio", f"is {name} audio, which Kaldi cannot read")
+            raise Damage(codes.BAD_AUDIO, f"is {name} audio, which Kaldi cannot read")
         if re.match(rb"\S+ \0B", head):
             raise corrupt("points to the start of an archive, so it lacks an offset")
         return read_object(source, offset, head, self._state.reading, selection)
@@ -125,18 +128,18 @@ class Entries:
         if not own_key and not selection and data[lead - 1 : lead] == b" ":  # parts of a record get their own keys
             other = key_before(source, offset - 1, 0, len(key) + 64)
             problem = f"points to the record of another key, which ends in {quoted(other[-max(len(key), 8) :], 80)}"
-            record.flaws += (Flaw("stale-offset", problem, "warning", "renamed"),)
+            record.flaws += (Flaw(codes.STALE_OFFSET, problem, "warning", "renamed"),)
         return record
 
     def _misplaced(self, source: FileSource, place: Place, data: bytes) -> Damage:
         if place.offset >= source.size:
             problem = f"lies past the end of its archive, which has {counted(source.size, 'byte')}"
             # An archive that was written again may well be shorter; that does not make it cut.
-            return Damage("stale-offset" if place.path in self._stale else "table-truncated", problem)
+            return Damage(codes.STALE_OFFSET if place.path in self._stale else codes.TABLE_TRUNCATED, problem)
         if not any(data) or (len(data) > HEAD and not any(data[-HEAD - 1 :])):
             return corrupt("points to NUL bytes where its key and its record should be")
         self._stale.add(place.path)
-        return Damage("stale-offset", f"does not point to the start of a record ({quoted(data[-HEAD:], 20)})")
+        return Damage(codes.STALE_OFFSET, f"does not point to the start of a record ({quoted(data[-HEAD:], 20)})")
 
 
 def _starts_line(source: Source, offset: int) -> bool:

@@ -3,27 +3,51 @@
 import os
 from dataclasses import replace
 
+from kaldicheck import codes
+from kaldicheck.codes import Code
 from kaldicheck.findings import MAX_LISTED_KEYS, Finding
 from kaldicheck.tables.formats.records import NONE, Flaw
 from kaldicheck.tables.record_index import Place
 
 _MAX_FILES_TOLD_APART = 10
-_FILE_FAULTS = ("file-missing", "permission-denied", "read-failed", "table-truncated", "table-corrupt", "stale-offset")
+_FILE_FAULTS = (
+    codes.FILE_MISSING,
+    codes.PERMISSION_DENIED,
+    codes.READ_FAILED,
+    codes.TABLE_TRUNCATED,
+    codes.TABLE_CORRUPT,
+    codes.STALE_OFFSET,
+)
 _DROP = "or drop these keys (`--bad-keys FILE` lists them)"
-_ADVICE = {
-    "file-missing": "relative paths in an scp count from the working directory; check that, or write the file again",
-    "table-truncated": f"see why the job that wrote it stopped (full disk, killed) and run it again, {_DROP}",
-    "table-corrupt": "write the table again; see that only one job writes it, and that no log text can reach it",
-    "stale-offset": "the scp and the archive do not belong together; write both again in one step (ark,scp:)",
-    "stale-offset/renamed": "this is harmless if the keys were renamed on purpose; if not, write the scp again",
-    "non-finite": f"compute these records again from sound input, {_DROP}",
-    "zero-filled": "this is harmless if it is padding; if not, a write was lost, and the records must be made again",
-    "empty-record": "look for very short audio or segments; most programs skip empty records, and some fail on them",
-    "key-duplicate": "keep one record for each key: Kaldi refuses repeated keys when it looks a key up",
-    "unsorted": "sort with LC_ALL=C, or leave out the option s",
-    "bad-audio": "convert it to 16-bit PCM wav, with sox or ffmpeg",
-    "malformed-line/range": "make the ranges again from the lengths that feat-to-len gives",
-    "unchecked/command": "--run-commands runs them, if you trust the file",
+_ADVICE = {  # by code and topic
+    (
+        codes.FILE_MISSING,
+        "",
+    ): "relative paths in an scp count from the working directory; check that, or write the file again",
+    (codes.TABLE_TRUNCATED, ""): f"see why the job that wrote it stopped (full disk, killed) and run it again, {_DROP}",
+    (
+        codes.TABLE_CORRUPT,
+        "",
+    ): "write the table again; see that only one job writes it, and that no log text can reach it",
+    (codes.STALE_OFFSET, ""): "the scp and the archive do not belong together; write both again in one step (ark,scp:)",
+    (
+        codes.STALE_OFFSET,
+        "renamed",
+    ): "this is harmless if the keys were renamed on purpose; if not, write the scp again",
+    (codes.NON_FINITE, ""): f"compute these records again from sound input, {_DROP}",
+    (
+        codes.ZERO_FILLED,
+        "",
+    ): "this is harmless if it is padding; if not, a write was lost, and the records must be made again",
+    (
+        codes.EMPTY_RECORD,
+        "",
+    ): "look for very short audio or segments; most programs skip empty records, and some fail on them",
+    (codes.KEY_DUPLICATE, ""): "keep one record for each key: Kaldi refuses repeated keys when it looks a key up",
+    (codes.UNSORTED, ""): "sort with LC_ALL=C, or leave out the option s",
+    (codes.BAD_AUDIO, ""): "convert it to 16-bit PCM wav, with sox or ffmpeg",
+    (codes.MALFORMED_LINE, "range"): "make the ranges again from the lengths that feat-to-len gives",
+    (codes.UNCHECKED, "command"): "--run-commands runs them, if you trust the file",
 }
 
 
@@ -39,9 +63,7 @@ class TableFaults:
         name = (flaw.code, flaw.topic, self._file_told_apart(flaw, place))
         finding = self._findings.get(name)
         if finding is None:
-            advice = (
-                advice or _ADVICE.get(f"{flaw.code}/{flaw.topic}") or (None if flaw.topic else _ADVICE.get(flaw.code))
-            )
+            advice = advice or _ADVICE.get((flaw.code, flaw.topic))
             finding = self._findings[name] = Finding(flaw.code, flaw.severity, self._sentence(flaw, place), advice)
             finding.path, finding.offset, finding.line = place.path, _known(place.offset), _known(place.line)
         elif len(finding.evidence) < MAX_LISTED_KEYS - 1:
@@ -53,7 +75,7 @@ class TableFaults:
         if flaw.severity == "error":
             self._bad_keys += place.key + b"\n"
 
-    def forget(self, code: str, topic: str) -> None:
+    def forget(self, code: Code, topic: str) -> None:
         """Withdraw a warning that later records have explained."""
         self._findings.pop((code, topic, None), None)
 

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import IO
 
+from kaldicheck import codes
 from kaldicheck.findings import Finding
 from kaldicheck.tables.formats.records import Flaw
 from kaldicheck.tables.source import FileSource, Pulse
@@ -45,8 +46,8 @@ def open_regular(path: str, cwd: str | None, pulse: Pulse) -> FileSource:
 def failure_flaw(error: OSError, subject: str = "") -> Flaw:
     """`subject` is what the problem starts with, such as "points to a file that "."""
     if error.errno in (errno.ENOENT, errno.ENOTDIR):
-        return Flaw("file-missing", f"{subject}does not exist")
-    code = "permission-denied" if isinstance(error, PermissionError) else "read-failed"
+        return Flaw(codes.FILE_MISSING, f"{subject}does not exist")
+    code = codes.PERMISSION_DENIED if isinstance(error, PermissionError) else codes.READ_FAILED
     return Flaw(code, f"{subject}cannot be read: {error.strerror}")
 
 
@@ -73,7 +74,9 @@ def plain_output(command: str, cwd: str | None) -> Iterator[PlainOutput]:
         status = f"exit {shell.returncode}" if shell.returncode > 0 else f"signal {-shell.returncode}"
         said = os.fsdecode(bytes(tail)).strip().rpartition("\n")[2]
         output.failure = f"{status}: {said}" if said else status
-        output.findings.append(Finding("stage-failed", "error", f"the command '{command}' failed ({output.failure})"))
+        output.findings.append(
+            Finding(codes.STAGE_FAILED, "error", f"the command '{command}' failed ({output.failure})")
+        )
 
 
 def _keep_tail(fd: int, tail: bytearray) -> None:

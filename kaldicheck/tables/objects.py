@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from kaldicheck import codes
 from kaldicheck.kaldi.specifier import Range
 from kaldicheck.tables.formats import media, structured
 from kaldicheck.tables.formats.binary import read_binary
@@ -123,7 +124,7 @@ def _select(record: Record, selection: Range) -> Part:
     """The rows and columns that Kaldi would take."""
 
     def refuse(reason: str) -> Damage:
-        return Damage("malformed-line", f"has the range {selection.text}, {reason}", topic="range")
+        return Damage(codes.MALFORMED_LINE, f"has the range {selection.text}, {reason}", topic="range")
 
     def take(axis: tuple[int, int] | None, size: int, slack: int, noun: str) -> range:
         first, last = axis or (0, size - 1)

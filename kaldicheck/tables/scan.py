@@ -9,6 +9,7 @@ from typing import IO
 
 import numpy as np
 
+from kaldicheck import codes
 from kaldicheck.findings import Finding, Report, TableSummary
 from kaldicheck.kaldi.specifier import Rspecifier, Rxfilename, parse_rspecifier, parse_rxfilename
 from kaldicheck.tables import compare
@@ -114,10 +115,10 @@ class _Scan:
         options = self._options
         streams = options.read_streams or options.run_commands
         if name.kind == "invalid":
-            return Flaw("malformed-line", name.problem or "")
+            return Flaw(codes.MALFORMED_LINE, name.problem or "")
         if name.command is not None:
             if not (options.supervise or options.run_commands):
-                return Flaw("unchecked", "is a command, which was not run", "note", "specifier")
+                return Flaw(codes.UNCHECKED, "is a command, which was not run", "note", "specifier")
             running = options.supervise(name.command) if options.supervise else plain_output(name.command, options.cwd)
             self._command = cleanup.enter_context(running)
             return self._command.stream
@@ -129,7 +130,7 @@ class _Scan:
                     return cleanup.enter_context(open(resolve(name.path, options.cwd), "rb", buffering=0))
         elif options.read_streams:
             return cleanup.enter_context(open(0, "rb", buffering=0, closefd=False))
-        return Flaw("unchecked", "is not a regular file, so it was not read", "note", "specifier")
+        return Flaw(codes.UNCHECKED, "is not a regular file, so it was not read", "note", "specifier")
 
     def walk(self, source: Source, offset: int) -> None:
         state, path = self.state, self._place.path
@@ -151,9 +152,9 @@ class _Scan:
         if isinstance(error, OSError) and error.errno:
             flaw, self._stopped = failure_flaw(error), "reading failed"
         elif isinstance(error, EOFError):
-            flaw = Flaw("table-truncated", "is a gzip file that is cut short")
+            flaw = Flaw(codes.TABLE_TRUNCATED, "is a gzip file that is cut short")
         else:
-            flaw = Flaw("table-corrupt", f"is a damaged gzip file: {error}")
+            flaw = Flaw(codes.TABLE_CORRUPT, f"is a damaged gzip file: {error}")
         self.state.faults.add(flaw, self._place)
 
     def result(self) -> ScanResult:
@@ -167,7 +168,7 @@ class _Scan:
         failures = self._command.findings if self._command else []
         if not (len(index) or self._stopped or Report(failures + state.faults.findings()).verdict == "failed"):
             advice = "look at the log of the job that wrote it"
-            state.faults.add(Flaw("empty-table", "holds no records"), self._place, advice)
+            state.faults.add(Flaw(codes.EMPTY_TABLE, "holds no records"), self._place, advice)
         rows = index.column("rows")
         frames = int(rows.sum(where=rows > 0)) if kind in ("matrix", "int_vector") else None
         summary = TableSummary(self._specifier, kind, int(np.count_nonzero(rows != DAMAGED)), dim, frames)

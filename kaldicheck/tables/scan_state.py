@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
+from kaldicheck import codes
 from kaldicheck.tables.faults import TableFaults
 from kaldicheck.tables.formats.records import KIND_NOUNS, NONE, Flaw, Record, a_kind
 from kaldicheck.tables.objects import Reading
@@ -13,7 +14,7 @@ from kaldicheck.tables.options import ScanOptions
 from kaldicheck.tables.record_index import DAMAGED, Place, RecordIndex
 from kaldicheck.tables.source import FileSource
 
-_EMPTY = Flaw("empty-record", "is empty", "warning")
+_EMPTY = Flaw(codes.EMPTY_RECORD, "is empty", "warning")
 
 
 class Stop(Exception):
@@ -80,7 +81,7 @@ class ScanState:
         if (size := source.extent()) < source.first_size:
             problem = f"shrank from {source.first_size:,} to {size:,} bytes while it was read"
             advice = "wait for the job that is writing it, then check it again"
-            self.faults.add(Flaw("table-truncated", problem, topic="shrank"), Place(None, path), advice)
+            self.faults.add(Flaw(codes.TABLE_TRUNCATED, problem, topic="shrank"), Place(None, path), advice)
 
     def _narrow(self, place: Place, record: Record) -> bool:
         """Keep the kinds that fit this record too. False if there are none, which makes it a fault."""
@@ -91,7 +92,7 @@ class ScanState:
             shared = record.kinds
         if not shared:
             problem = f"is {a_kind(record.kinds)}, in a table of {KIND_NOUNS[known[0]][1]}"
-            self.add_damaged(place, Flaw("table-corrupt", problem))
+            self.add_damaged(place, Flaw(codes.TABLE_CORRUPT, problem))
             return False
         self.reading.known = shared
         return True
@@ -99,7 +100,7 @@ class ScanState:
     def _reject_earlier_text(self, record: Record) -> None:
         """Any text passes for lines of words, so a record of a real type outweighs them."""
         rows = self.index.column("rows")
-        flaw = Flaw("table-corrupt", f"is plain text, in a table of {KIND_NOUNS[record.kinds[0]][1]}")
+        flaw = Flaw(codes.TABLE_CORRUPT, f"is plain text, in a table of {KIND_NOUNS[record.kinds[0]][1]}")
         for index in np.flatnonzero(rows >= 0).tolist():
             rows[index] = DAMAGED
             self.faults.add(flaw, self.index.place(index))

@@ -7,6 +7,7 @@ from contextlib import closing
 
 import numpy as np
 
+from kaldicheck import codes
 from kaldicheck.kaldi.specifier import parse_rxfilename
 from kaldicheck.tables.batches import RecordLayout, screen_entries
 from kaldicheck.tables.entries import MAX_OPEN_FILES, Entries
@@ -25,15 +26,17 @@ def walk_script(source: Source, path: str, offset: int, state: ScanState) -> Non
     if saved := how_saved(source.read(offset, 4096)):
         advice = saved.remedy.format(shlex.quote(path))
         if not saved.readable:
-            state.faults.add(Flaw("malformed-line", saved.problem, topic="form"), Place(None, path), advice)
+            state.faults.add(Flaw(codes.MALFORMED_LINE, saved.problem, topic="form"), Place(None, path), advice)
             return
         offset += len(BOM)
-        state.faults.add(Flaw("malformed-line", saved.problem, topic="form"), Place(None, path, line=1), advice)
+        state.faults.add(Flaw(codes.MALFORMED_LINE, saved.problem, topic="form"), Place(None, path, line=1), advice)
     with closing(Entries(state)) as entries:
         walk = _Walk(path, entries, state)
         for block in _blocks(source, offset, state):
             if block is None:
-                state.faults.add(Flaw("malformed-line", f"cannot be read: {LineTooLong(walk.line)}"), Place(None, path))
+                state.faults.add(
+                    Flaw(codes.MALFORMED_LINE, f"cannot be read: {LineTooLong(walk.line)}"), Place(None, path)
+                )
                 raise Stop("a line is too long")
             walk.take(block)
 
@@ -73,7 +76,7 @@ class _Walk:
         self.line += 1
         key, value = split_line(raw)
         if not key:
-            flaw = Flaw("malformed-line", "has a blank line, where Kaldi stops reading", topic="blank")
+            flaw = Flaw(codes.MALFORMED_LINE, "has a blank line, where Kaldi stops reading", topic="blank")
             advice = f"remove blank lines: sed -i '/^\\s*$/d' {shlex.quote(self._path)}"
             state.faults.add(flaw, Place(None, self._path, line=line), advice)
             return None
@@ -87,7 +90,7 @@ class _Walk:
         else:
             record = self._entries.check(key, name, line)
             return None if name.range else record
-        state.add_damaged(Place(key, self._path, NONE, line), Flaw("malformed-line", problem))
+        state.add_damaged(Place(key, self._path, NONE, line), Flaw(codes.MALFORMED_LINE, problem))
         return None
 
     def _take_together(self, block: bytes, layout: RecordLayout) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from kaldicheck import codes
 from kaldicheck.tables.formats.decode import decode
 from kaldicheck.tables.formats.records import Flaw, Floats, Record
 from kaldicheck.tables.source import CHUNK, Source
@@ -52,12 +53,12 @@ class BadValueCounts:
         flaws = []
         if self._non_finite:
             more = f", and {counted(self._non_finite - 1, 'more such value')}" if self._non_finite > 1 else ""
-            flaws.append(Flaw("non-finite", f"holds {self._first_non_finite}{more}"))
+            flaws.append(Flaw(codes.NON_FINITE, f"holds {self._first_non_finite}{more}"))
         if self._vector and 0 < self._zero_rows == self._rows:
-            flaws.append(Flaw("zero-filled", "holds only zeros", "warning", "vector"))
+            flaws.append(Flaw(codes.ZERO_FILLED, "holds only zeros", "warning", "vector"))
         elif self._zero_rows and not self._vector and not rows_may_be_zero:
             problem = f"has {counted(self._zero_rows, 'row')} of zeros, from row {self._first_zero_row}"
-            flaws.append(Flaw("zero-filled", problem, "warning"))
+            flaws.append(Flaw(codes.ZERO_FILLED, problem, "warning"))
         return tuple(flaws)
 
 
@@ -78,7 +79,7 @@ def compressed_flaws(floats: Floats) -> tuple[Flaw, ...]:
     if abs(low) <= FLOAT_MAX and abs(low + spread) <= FLOAT_MAX:
         return ()
     problem = f"is compressed with minimum {_spelled(low)} and range {_spelled(spread)}, so it decodes to NaN or Inf"
-    return (Flaw("non-finite", problem),)
+    return (Flaw(codes.NON_FINITE, problem),)
 
 
 def _looks_sound(source: Source, record: Record, floats: Floats) -> bool:
@@ -126,7 +127,7 @@ def _zeroed_last_column(source: Source, record: Record, floats: Floats) -> tuple
     least, most = int.from_bytes(points[:2], "little"), int.from_bytes(points[6:], "little")
     if 0 < most - least <= 3:  # how Kaldi marks a constant column
         return ()
-    return (Flaw("zero-filled", "ends in zeros where its last column should be", "warning"),)
+    return (Flaw(codes.ZERO_FILLED, "ends in zeros where its last column should be", "warning"),)
 
 
 def _spelled(value: float) -> str:

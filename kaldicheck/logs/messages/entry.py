@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from kaldicheck.codes import Code
 from kaldicheck.stages import Role
 
 
@@ -10,7 +11,7 @@ class Entry(NamedTuple):
 
     kind: str
     role: Role
-    code: str | None
+    code: Code | None
     pattern: str  # searched in the line, after Kaldi's heading; its named groups become the message's fields
     matches: str
     rejects: str

@@ -1,34 +1,35 @@
 """Messages of schedulers, and of the launchers that submit to them."""
 
+from kaldicheck import codes
 from kaldicheck.logs.messages.entry import Entry
 
 _JOB = r"\*\*\* (?:JOB|STEP) (?P<job>\d+)\S* ON (?P<host>\S+) CANCELLED AT \S+ "
 
 # fmt: off
 ENTRIES = [
-    Entry("time-limit", "cause", "limit-exceeded", _JOB + r"DUE TO TIME LIMIT",
+    Entry("time-limit", "cause", codes.LIMIT_EXCEEDED, _JOB + r"DUE TO TIME LIMIT",
           "slurmstepd: error: *** JOB 7 ON node1 CANCELLED AT 2024-01-01T10:00:00 DUE TO TIME LIMIT ***",
           "slurmstepd: error: *** JOB 7 ON node1 CANCELLED AT 2024-01-01T10:00:00 ***",
           "reached its time limit, and Slurm ended it on {host}", "raise --time, or split the work into more jobs"),
-    Entry("taken-off-node", "cause", "killed", _JOB + r"DUE TO (?P<reason>[A-Z ]+[A-Z])",
+    Entry("taken-off-node", "cause", codes.KILLED, _JOB + r"DUE TO (?P<reason>[A-Z ]+[A-Z])",
           "slurmstepd: error: *** JOB 7 ON node1 CANCELLED AT 2024-01-01T10:00:00 DUE TO PREEMPTION ***",
           "JOB 7 is waiting DUE TO PRIORITY", "was ended by Slurm on {host}, for {reason}", "submit it again"),
-    Entry("cancelled", "cause", "killed", _JOB + r"\*\*\*",
+    Entry("cancelled", "cause", codes.KILLED, _JOB + r"\*\*\*",
           "slurmstepd: error: *** JOB 7 ON node1 CANCELLED AT 2024-01-01T10:00:00 ***", "JOB 7 ON node1 COMPLETED",
           "was cancelled on {host}; Slurm names no limit that it reached", "`sacct -j {job}` says who cancelled it"),
-    Entry("scheduler-memory", "cause", "out-of-memory",
+    Entry("scheduler-memory", "cause", codes.OUT_OF_MEMORY,
           r"Detected \d+ oom[-_]kill event|Exceeded (?:job|step) memory limit|(?:Job|Step\w*[ =])\S* ?\d+\S* exceeded "
           r"(?:virtual )?memory limit|PBS: job killed: v?mem",
           "slurmstepd: error: Detected 1 oom-kill event(s) in StepId=7.batch.", "Detected 0 GPUs",
           "went over the memory that the scheduler gave it", "raise --mem, or split the work into more jobs"),
-    Entry("wall-time", "cause", "limit-exceeded", r"PBS: job killed: (?:walltime|cput)",
+    Entry("wall-time", "cause", codes.LIMIT_EXCEEDED, r"PBS: job killed: (?:walltime|cput)",
           "=>> PBS: job killed: walltime 3620 exceeded limit 3600", "PBS: job started",
           "reached its time limit, and PBS ended it", "ask for more time, or split the work into more jobs"),
-    Entry("not-submitted", "cause", "stage-failed",
+    Entry("not-submitted", "cause", codes.STAGE_FAILED,
           r"error submitting jobs to queue|^sbatch: error: Batch job submission failed|^Unable to run job: ",
           "sbatch: error: Batch job submission failed: Invalid partition name specified", "Submitted batch job 7",
           "was refused by the scheduler", "check the queue's options in conf/, and the log in q/"),
-    Entry("jobs-failed", "cause", "stage-failed",
+    Entry("jobs-failed", "cause", codes.STAGE_FAILED,
           r"\.pl: (?:job failed|\d+ / \d+ failed)(?: with status \d+| \d+ times)?[,;] log is in (?P<logs>\S+)",
           "run.pl: 2 / 4 failed, log is in exp/log/a.*.log", "retry.pl: job failed; renaming log file to a.log.bak",
           "was told by its launcher of failed jobs; their logs are {logs}", "kaldicheck explain {logs}"),

@@ -4,6 +4,7 @@ import signal
 from collections import defaultdict
 from typing import NamedTuple
 
+from kaldicheck import codes
 from kaldicheck.kaldi.programs import is_housekeeping, is_shell
 from kaldicheck.logs.exit_notices import ExitStatus, behind_shell
 from kaldicheck.logs.stages.expected import ExpectedStages
@@ -161,4 +162,4 @@ def _pass_failures_up(stages: list[Stage], host: Stage) -> None:
 
 def _is_everyday(stage: Stage) -> bool:
     tidies = is_housekeeping(stage.program) or stage.program in ("ls", "ln", "mkdir", "cp", "mv", "which", "readlink")
-    return tidies and all(message.code in (None, "file-missing") for message in stage.said.messages)
+    return tidies and all(message.code in (None, codes.FILE_MISSING) for message in stage.said.messages)

@@ -8,6 +8,7 @@ import stat
 import time
 from dataclasses import dataclass, field
 
+from kaldicheck import codes
 from kaldicheck.findings import Finding
 from kaldicheck.kaldi.programs import has_kaldi_name
 from kaldicheck.stages import UNKNOWN_PIPE, Stage
@@ -129,7 +130,7 @@ class Recorder:
         self._sender.send("ended", stage)
 
     def _note(self, message: str, advice: str | None = None) -> None:
-        self._sender.send("note", Finding("supervision-limited", "note", message, advice))
+        self._sender.send("note", Finding(codes.SUPERVISION_LIMITED, "note", message, advice))
 
     def _wants_privilege(self, name: str, pid: int) -> bool:
         """Each name is looked at once."""

@@ -5,6 +5,7 @@ import io
 import math
 import re
 
+from kaldicheck import codes
 from kaldicheck.tables.formats.binary import MAX_COLUMNS
 from kaldicheck.tables.formats.records import NONE, Damage, Flaw, Floats, Record, corrupt, cut, require
 from kaldicheck.tables.formats.wav import BadWav, read_wav
@@ -17,7 +18,7 @@ _NPY_HEADER = re.compile(
 )
 _NPY_NUMBERS = re.compile(rb"'([<>|=](?:f[248]|[iub][1248]))'")
 _NOT_LOADED = Flaw(
-    "unchecked", "is a Python pickle, which can run any code when loaded, so it was not", "warning", "pickle"
+    codes.UNCHECKED, "is a Python pickle, which can run any code when loaded, so it was not", "warning", "pickle"
 )
 
 
@@ -25,12 +26,12 @@ def read_wav_record(source: Source, start: int) -> Record:
     try:
         wav = read_wav(lambda offset, size: source.read(start + offset, size))
     except BadWav as error:
-        raise (cut("inside its header") if error.cut else Damage("bad-audio", str(error))) from None
+        raise (cut("inside its header") if error.cut else Damage(codes.BAD_AUDIO, str(error))) from None
     if wav.data_end is not None:
         require(source, start, start + wav.data_end)
     end = source.extent() if wav.data_end is None else start + wav.data_end
     if not (samples := wav.samples(end - start)):
-        raise Damage("bad-audio", "holds no samples, which Kaldi refuses", end=end)
+        raise Damage(codes.BAD_AUDIO, "holds no samples, which Kaldi refuses", end=end)
     return Record(("wav", "audio"), end, samples)
 
 
@@ -95,7 +96,7 @@ def read_pickle(source: Source, start: int) -> Record:
         else:
             return Record(("pickle",), start + 3 + file.tell(), flaws=(_NOT_LOADED,))
     problem = f"is a Python pickle of over {MAX_PICKLE_BYTES >> 20} MiB; nothing after it in the file was checked"
-    return Record(("pickle",), source.extent(), flaws=(Flaw("unchecked", problem, "warning", "long pickle"),))
+    return Record(("pickle",), source.extent(), flaws=(Flaw(codes.UNCHECKED, problem, "warning", "long pickle"),))
 
 
 def _framed(start: int, head: bytes, at: int) -> tuple[int, int]:

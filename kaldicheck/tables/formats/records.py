@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from kaldicheck import codes
+from kaldicheck.codes import Code
 from kaldicheck.findings import Severity
 from kaldicheck.tables.source import Source
 from kaldicheck.units import counted
@@ -37,7 +39,7 @@ NONE = -1  # a row count or dimension that does not apply
 class Flaw:
     """Something wrong with one record. Flaws with the same code and topic become one finding."""
 
-    code: str
+    code: Code
     problem: str  # worded to follow the key
     severity: Severity = "error"
     topic: str = ""
@@ -46,7 +48,7 @@ class Flaw:
 class Damage(Exception):
     """The object cannot be read."""
 
-    def __init__(self, code: str, problem: str, *, end: int | None = None, topic: str = "") -> None:
+    def __init__(self, code: Code, problem: str, *, end: int | None = None, topic: str = "") -> None:
         super().__init__(problem)
         self.flaw = Flaw(code, problem, topic=topic)
         self.end = end  # where the next record starts, if that is known all the same
@@ -56,7 +58,7 @@ class NoObject(Damage):
     """Nothing here even starts like an object, so the word before it may be no key."""
 
     def __init__(self, problem: str) -> None:
-        super().__init__("table-corrupt", problem)
+        super().__init__(codes.TABLE_CORRUPT, problem)
 
 
 @dataclass(slots=True)
@@ -87,11 +89,11 @@ def a_kind(kinds: Kinds) -> str:
 
 
 def corrupt(problem: str, end: int | None = None) -> Damage:
-    return Damage("table-corrupt", problem, end=end)
+    return Damage(codes.TABLE_CORRUPT, problem, end=end)
 
 
 def cut(where: str) -> Damage:
-    return Damage("table-truncated", f"is cut short: the data ends {where}")
+    return Damage(codes.TABLE_TRUNCATED, f"is cut short: the data ends {where}")
 
 
 def require(source: Source, start: int, end: int) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+from kaldicheck import codes
 from kaldicheck.tables.formats.records import Damage, Flaw, Kinds, NoObject, Record, corrupt, cut, quoted
 from kaldicheck.tables.source import CHUNK, Source
 from kaldicheck.tables.values import BadValueCounts, Part
@@ -32,7 +33,7 @@ def read_line(source: Source, start: int) -> Record:
         raise cut("right after its key")
     record = Record(EMPTY_LINE_KINDS if not words else ("int_vector", "text") if integers else ("text",), end, words)
     if not closed:
-        record.flaws = (Flaw("table-truncated", "has no newline at its end, so it may be cut short", "warning"),)
+        record.flaws = (Flaw(codes.TABLE_TRUNCATED, "has no newline at its end, so it may be cut short", "warning"),)
     return record
 
 
