@@ -2,7 +2,7 @@
 
 import signal as signals
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from kaldicheck.codes import Code
 from kaldicheck.kaldi.programs import is_kaldi_command, program_name
@@ -77,6 +77,62 @@ class HostAtFailure:
     cgroup: str | None = None  # only if it was not the supervisor's
 
 
+class Streams(NamedTuple):
+    """Where a stage's streams lead. A pipe is any number that its two ends share."""
+
+    stdin_pipe: int | None = None
+    stdout_pipe: int | None = None
+    inherits_stdin: bool = False  # the pipe came from its parent
+    inherits_stdout: bool = False
+    argument_pipes: tuple[int, ...] = ()  # read as <(command)
+    stdout_file: str | None = None
+    log: str | None = None  # the file on its stderr
+    silenced: bool = False  # its stderr was /dev/null
+
+
+class Outcome(NamedTuple):
+    """How a stage ended. Only the methods of `Stage` change it."""
+
+    exit_code: int | None = None
+    signal: int | None = None
+    gave_up: bool = False  # its words show that it failed, but its status is not known
+    quote: str | None = None  # the log line that gave its status
+    doubt: Literal["likely", "unsure"] | None = None  # a log left open whether the failure was this stage's
+
+
+class Signals(NamedTuple):
+    """The signals that reached a stage, even if it ignored them. Only the methods of `Stage` change it."""
+
+    broken_pipe: int | None = None  # the pipe on which it got SIGPIPE
+    over_file_limit: bool = False  # SIGXFSZ
+    from_job: int | None = None  # the last one that another process of the same command sent to end it
+
+
+class Usage(NamedTuple):
+    bytes_read: int | None = None
+    bytes_written: int | None = None
+    cpu_seconds: float | None = None
+    peak_memory: int | None = None
+
+
+class FirstRecord(NamedTuple):
+    """The first record that a stage wrote to its pipe."""
+
+    key: str | None = None
+    dim: int | None = None
+
+
+@dataclass(eq=False, repr=False)
+class Captured:
+    """What a supervisor saw a stage write, until it is read into `said` and `first_record`."""
+
+    stderr: bytes = b""  # start and end of what reached its stderr in its lifetime; may hold others' lines
+    log_span: tuple[int, int] | None = None  # where all of that is in its log
+    heard_all: bool = False  # no line of its own can be missing from `stderr` or `log_span`
+    recovered: tuple[str, ...] = ()  # log lines found in its memory as it ended
+    first_output: bytes = b""  # the start of what it wrote to its pipe
+
+
 @dataclass(eq=False, repr=False)
 class Stage:
     """One process. What a source cannot know stays at its default."""
@@ -93,44 +149,20 @@ class Stage:
     host: str | None = None  # if it is not this one
     launcher: int | None = None  # the same for all jobs of one run.pl or queue.pl call
 
-    # A pipe is any number that its two ends share. One that came from the parent is "inherited".
-    stdin_pipe: int | None = None
-    stdout_pipe: int | None = None
-    inherits_stdin: bool = False
-    inherits_stdout: bool = False
-    argument_pipes: list[int] = field(default_factory=list)  # read as <(command)
-    stdout_file: str | None = None
-    log: str | None = None  # the file on its stderr
-    silenced: bool = False  # its stderr was /dev/null
-
     started: float = 0.0
     ended: float = 0.0
     moved_on: float = 0.0  # when it last started a child for new work, as opposed to tidying up
-    exit_code: int | None = None
-    signal: int | None = None
-    gave_up: bool = False  # its words show that it failed, but its status is not known
-    status_quote: str | None = None  # the log line that gave its status
-    doubt: Literal["likely", "unsure"] | None = None  # a log left open whether the failure was this stage's
-    signalled_by_job: bool = False  # another process of the same command sent that signal
-    broken_pipe: int | None = None  # the pipe on which it got SIGPIPE, even if it ignored that
-    over_file_limit: bool = False  # it got SIGXFSZ, even if it ignored that
-    oom_killed: bool | None = None  # whether an OOM counter moved as it died; None if there is none to read
-    moment: HostAtFailure | None = None
 
-    stderr: bytes = b""  # start and end of what reached its stderr in its lifetime; may hold others' lines
-    log_span: tuple[int, int] | None = None  # where all of that is in `log`
-    heard_all: bool = False  # no line of its own can be missing from `stderr` or `log_span`
-    recovered: list[str] = field(default_factory=list)  # log lines found in its memory as it ended
+    streams: Streams = Streams()
+    outcome: Outcome = Outcome()
+    signals: Signals = Signals()
+    usage: Usage = Usage()
+    first_record: FirstRecord = FirstRecord()
+    captured: Captured = field(default_factory=Captured)
     said: Transcript = field(default_factory=Transcript)
-
-    first_output: bytes = b""  # the start of what it wrote to its pipe
-    first_key: str | None = None
-    dim: int | None = None
     written: dict[str, tuple[int, int, int]] = field(default_factory=dict)  # tables it changed: inode, size, mtime
-    bytes_read: int | None = None
-    bytes_written: int | None = None
-    cpu_seconds: float | None = None
-    peak_memory: int | None = None
+    host_at_failure: HostAtFailure | None = None
+    oom_killed: bool | None = None  # whether an OOM counter moved as it died; None if there is none to read
 
     def __post_init__(self) -> None:
         if not self.program:
@@ -140,22 +172,56 @@ class Stage:
         self.argv, self.program = argv, program_name(argv)
         self.is_kaldi = is_kaldi_command(argv, self.program)
 
+    def set_status(self, exit_code: int | None, signal: int | None = None, quote: str | None = None) -> None:
+        self.outcome = Outcome(exit_code, signal, False, quote, self.outcome.doubt)
+
+    def set_gave_up(self, gave_up: bool = True) -> None:
+        """What its words suggest. An exit status that is known outranks that."""
+        self.outcome = self.outcome._replace(gave_up=gave_up and self.outcome.exit_code is None)
+
+    def set_died_of(self, signal: int | None, quote: str | None = None) -> None:
+        """What a log suggests. An exit status that is known outranks that."""
+        if self.outcome.exit_code is None:
+            self.outcome = self.outcome._replace(signal=signal, quote=quote or self.outcome.quote)
+
+    def set_doubt(self, doubt: Literal["likely", "unsure"]) -> None:
+        self.outcome = self.outcome._replace(doubt=doubt)
+
+    def take_end_of(self, other: "Stage") -> None:
+        """For a log in which two stages turn out to be one."""
+        self.said, self.ended, self.executed = other.said, other.ended, other.executed
+        self.outcome = Outcome(other.outcome.exit_code, other.outcome.signal, other.outcome.gave_up)
+        self.note_broken_pipe(other.signals.broken_pipe and self.streams.stdout_pipe)
+
+    def note_broken_pipe(self, pipe: int | None) -> None:
+        self.signals = self.signals._replace(broken_pipe=pipe)
+
+    def note_over_file_limit(self) -> None:
+        self.signals = self.signals._replace(over_file_limit=True)
+
+    def note_signal_from_job(self, number: int) -> None:
+        self.signals = self.signals._replace(from_job=number)
+
+    @property
+    def was_ended_by_job(self) -> bool:
+        return self.outcome.signal is not None and self.outcome.signal == self.signals.from_job
+
     @property
     def failed(self) -> bool:
-        return bool(self.exit_code or self.signal or self.gave_up)
+        return bool(self.outcome.exit_code or self.outcome.signal or self.outcome.gave_up)
 
     @property
     def shell_status(self) -> int | None:
         """Its status as `$?` shows it."""
-        return 128 + self.signal if self.signal else self.exit_code
+        return 128 + self.outcome.signal if self.outcome.signal else self.outcome.exit_code
 
     @property
     def status_text(self) -> str | None:
-        if self.signal:
-            return "aborted" if self.signal == signals.SIGABRT else signal_name(self.signal)
-        if self.exit_code is None:
-            return "failed" if self.gave_up else None
-        return f"exit {self.exit_code}"
+        if self.outcome.signal:
+            return "aborted" if self.outcome.signal == signals.SIGABRT else signal_name(self.outcome.signal)
+        if self.outcome.exit_code is None:
+            return "failed" if self.outcome.gave_up else None
+        return f"exit {self.outcome.exit_code}"
 
 
 def signal_name(number: int) -> str:

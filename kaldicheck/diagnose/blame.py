@@ -50,8 +50,8 @@ def assign_blame(graph: Graph) -> Blame:
     for stage in failed:
         origins = _origins(stage, culprits)
         for origin in origins:
-            if origin.broken_pipe is not None:
-                blame.closed_early[origin.id] = next(iter(graph.pipe_readers(origin.broken_pipe)), None)
+            if origin.signals.broken_pipe is not None:
+                blame.closed_early[origin.id] = next(iter(graph.pipe_readers(origin.signals.broken_pipe)), None)
             if origin is not stage:
                 blame.victims.setdefault(stage.id, origin)
             blame.began[origin.id] = min(stage.ended, blame.began.get(origin.id, origin.ended))
@@ -60,7 +60,7 @@ def assign_blame(graph: Graph) -> Blame:
             real = [
                 origin
                 for origin in origins
-                if origin.broken_pipe is None and (stage.is_command or not _is_answer(origin))
+                if origin.signals.broken_pipe is None and (stage.is_command or not _is_answer(origin))
             ]
             roots.update({origin.id: origin for origin in real or (origins[-1:] if stage.is_command else [])})
     blame.roots = sorted(roots.values(), key=lambda root: (blame.began[root.id], root.id))
@@ -82,8 +82,12 @@ def _origins(stage: Stage, culprits: dict[int, list[Stage]]) -> list[Stage]:
 
 def _blamed_for(stage: Stage, graph: Graph) -> list[Stage]:
     """The stages that directly explain this failure."""
-    if stage.broken_pipe is not None:
-        return [reader for reader in graph.pipe_readers(stage.broken_pipe) if reader.failed and not _is_answer(reader)]
+    if stage.signals.broken_pipe is not None:
+        return [
+            reader
+            for reader in graph.pipe_readers(stage.signals.broken_pipe)
+            if reader.failed and not _is_answer(reader)
+        ]
     if passed_on := _passed_on(stage, graph):
         return passed_on
     if _has_own_reason(stage):
@@ -92,7 +96,7 @@ def _blamed_for(stage: Stage, graph: Graph) -> list[Stage]:
         writer
         for writer in graph.upstream(stage)
         if writer.failed
-        and writer.broken_pipe is None
+        and writer.signals.broken_pipe is None
         and writer.ended <= stage.ended + _NEWS_SECONDS
         and not _is_answer(writer)
         and not _was_skipped(writer, stage, graph)
@@ -100,7 +104,7 @@ def _blamed_for(stage: Stage, graph: Graph) -> list[Stage]:
 
 
 def _has_own_reason(stage: Stage) -> bool:
-    if stage.signal in _OWN_SIGNALS or stage.over_file_limit or stage.exit_code in (126, 127):
+    if stage.outcome.signal in _OWN_SIGNALS or stage.signals.over_file_limit or stage.outcome.exit_code in (126, 127):
         return True
     return any(
         message.role in ("cause", "write") or message.code == codes.FILE_MISSING for message in stage.said.messages
@@ -131,56 +135,76 @@ def _passed_on(stage: Stage, graph: Graph) -> list[Stage]:
     children = [child for child in graph.children(stage) if child.failed and not _is_answer(child)]
     if stage.is_kaldi or not children or stage.said.counts.keys() & BY_A_SCHEDULER:
         return []
-    if stage.signal:
-        return [child for child in children if child.signal == stage.signal]
+    if stage.outcome.signal:
+        return [child for child in children if child.outcome.signal == stage.outcome.signal]
     if stage.program in LAUNCHERS:
         return children
     children = [child for child in children if child.ended >= stage.moved_on]
     if is_shell(stage.argv):
-        same = [child for child in children if child.shell_status == stage.exit_code or child.gave_up or stage.gave_up]
-        return same or ([c for c in children if c.broken_pipe is None] if stage.exit_code in (1, 255) else [])
+        same = [
+            child
+            for child in children
+            if child.shell_status == stage.outcome.exit_code or child.outcome.gave_up or stage.outcome.gave_up
+        ]
+        return same or (
+            [c for c in children if c.signals.broken_pipe is None] if stage.outcome.exit_code in (1, 255) else []
+        )
     if passes_streams_on(stage):
         return children
     # A program such as a Python trainer outlives many failed children, and has failures of its own.
     last_words = stage.said.messages[-1].text if stage.said.messages else ""
     own_exception = re.match(r"[\w.]+(?:Error|Exception)\b", last_words) and not _ABOUT_A_CHILD.search(last_words)
     recent = [child for child in children if child.ended >= stage.ended - _PASSING_ON_SECONDS]
-    return [] if own_exception else [child for child in recent if child.broken_pipe is None]
+    return [] if own_exception else [child for child in recent if child.signals.broken_pipe is None]
 
 
 def _is_answer(stage: Stage) -> bool:
     """Whether its exit status is an answer to a script's question, and no failure."""
-    if stage.signal or (full_output(stage) and stage.program not in _PROBES):
+    if stage.outcome.signal or (full_output(stage) and stage.program not in _PROBES):
         return False
     if stage.program in _PROBES:
-        return stage.exit_code == 1 or stage.program.startswith(("fst", "cuda"))
+        return stage.outcome.exit_code == 1 or stage.program.startswith(("fst", "cuda"))
     if stage.is_kaldi:
         return any(word in ("--help", "--version") for word in stage.argv) or _only_printed_usage(stage)
-    if stage.silenced and stage.program in ("cat", "ls", "rm", "rmdir", "mkdir", "readlink", "stat", "kill", "ln"):
+    if stage.streams.silenced and stage.program in (
+        "cat",
+        "ls",
+        "rm",
+        "rmdir",
+        "mkdir",
+        "readlink",
+        "stat",
+        "kill",
+        "ln",
+    ):
         return True
-    return stage.program.endswith("awk") and stage.exit_code == 1
+    return stage.program.endswith("awk") and stage.outcome.exit_code == 1
 
 
 def _only_printed_usage(stage: Stage) -> bool:
     return (
         len(stage.argv) == 1
         and stage.executed
-        and stage.exit_code == 1
-        and (stage.inherits_stdin or not stage.stdin_pipe)
+        and stage.outcome.exit_code == 1
+        and (stage.streams.inherits_stdin or not stage.streams.stdin_pipe)
         and not stage.is_command
     )
 
 
 def _matters(stage: Stage, near_kaldi: bool) -> bool:
-    if stage.broken_pipe is not None or _is_answer(stage):
+    if stage.signals.broken_pipe is not None or _is_answer(stage):
         return False
-    if stage.signal:
-        return stage.is_kaldi or not (stage.signalled_by_job or stage.program in _IDLERS)
-    if stage.program.endswith("info") and stage.silenced and not (stage.stdout_pipe or stage.stdout_file):
+    if stage.outcome.signal:
+        return stage.is_kaldi or not (stage.was_ended_by_job or stage.program in _IDLERS)
+    if (
+        stage.program.endswith("info")
+        and stage.streams.silenced
+        and not (stage.streams.stdout_pipe or stage.streams.stdout_file)
+    ):
         return False  # `if nnet-info MODEL >/dev/null 2>&1` asks what kind of model it is
     if full_output(stage) or any(message.kind in ("no-space", "over-quota") for message in stage.said.messages):
         return True
-    if is_shell(stage.argv) and stage.exit_code == 1 and not stage.said.having("cause"):
+    if is_shell(stage.argv) and stage.outcome.exit_code == 1 and not stage.said.having("cause"):
         # `( a; [ -f b ] && cat b ) | kaldi`: a subshell ends with the status of its last test.
         return near_kaldi and stage.executed and shell_text(stage.argv) is None
     return near_kaldi

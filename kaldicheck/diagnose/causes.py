@@ -34,34 +34,34 @@ def find_cause(stage: Stage, graph: Graph, evidence: Evidence) -> Finding:
 
 
 def _ended_from_outside(stage: Stage) -> Finding | None:
-    limits = stage.moment.limits if stage.moment else {}
-    if stage.over_file_limit or stage.signal == signal.SIGXFSZ:
+    limits = stage.host_at_failure.limits if stage.host_at_failure else {}
+    if stage.signals.over_file_limit or stage.outcome.signal == signal.SIGXFSZ:
         limit = f" of {size_text(limits['f'])}" if "f" in limits else ""
-        path = next(iter(stage.written), stage.stdout_file)
+        path = next(iter(stage.written), stage.streams.stdout_file)
         message = f"{stage.program} reached the file size limit{limit}" + (f" in {path}" if path else "")
         return error(codes.LIMIT_EXCEEDED, message, "raise `ulimit -f`, or split the output", path)
-    out_of_time = "t" in limits and (stage.cpu_seconds or 0) >= limits["t"] - 0.1
-    if stage.signal == signal.SIGXCPU or (stage.signal == signal.SIGKILL and out_of_time):
+    out_of_time = "t" in limits and (stage.usage.cpu_seconds or 0) >= limits["t"] - 0.1
+    if stage.outcome.signal == signal.SIGXCPU or (stage.outcome.signal == signal.SIGKILL and out_of_time):
         return error(codes.LIMIT_EXCEEDED, f"{stage.program} used up its CPU time limit", "raise `ulimit -t`")
     if stage.said.counts.keys() & BY_A_SCHEDULER:
         return None
-    if stage.signal == signal.SIGKILL and stage.oom_killed:
-        peak = f" at {size_text(stage.peak_memory)}" if stage.peak_memory else ""
+    if stage.outcome.signal == signal.SIGKILL and stage.oom_killed:
+        peak = f" at {size_text(stage.usage.peak_memory)}" if stage.usage.peak_memory else ""
         message = f"{stage.program} was killed{peak}, and the kernel counted an out-of-memory kill at that moment"
         return error(codes.OUT_OF_MEMORY, message, _LESS_MEMORY)
     if (
-        stage.signal is None
-        or stage.signal in _CRASHES
-        or stage.broken_pipe is not None
-        or stage.signal == signal.SIGPIPE
+        stage.outcome.signal is None
+        or stage.outcome.signal in _CRASHES
+        or stage.signals.broken_pipe is not None
+        or stage.outcome.signal == signal.SIGPIPE
     ):
         return None
-    message = f"{stage.program} was killed by {signal_name(stage.signal)}"
-    if stage.signalled_by_job:
+    message = f"{stage.program} was killed by {signal_name(stage.outcome.signal)}"
+    if stage.was_ended_by_job:
         return error(
             codes.KILLED, f"{message}, sent by another process of the command", "look for a `timeout` or `kill`"
         )
-    if stage.signal == signal.SIGKILL and stage.oom_killed is None:
+    if stage.outcome.signal == signal.SIGKILL and stage.oom_killed is None:
         advice = (
             "the OOM killer, a scheduler and `kill -9` all do that: see `dmesg` and the scheduler's record of the job"
         )
@@ -70,9 +70,9 @@ def _ended_from_outside(stage: Stage) -> Finding | None:
 
 
 def _broken_pipe(stage: Stage, graph: Graph) -> Finding | None:
-    if stage.broken_pipe is None:
+    if stage.signals.broken_pipe is None:
         return None
-    reader = next(iter(graph.pipe_readers(stage.broken_pipe)), None)
+    reader = next(iter(graph.pipe_readers(stage.signals.broken_pipe)), None)
     message = f"{stage.program} was still writing when {reader.program if reader else 'its reader'} closed the pipe"
     if stage.is_command:
         return error(
@@ -83,16 +83,16 @@ def _broken_pipe(stage: Stage, graph: Graph) -> Finding | None:
 
 
 def _never_started(stage: Stage) -> Finding | None:
-    if stage.exit_code not in (126, 127) or stage.executed:
+    if stage.outcome.exit_code not in (126, 127) or stage.executed:
         return None
     if is_shell(stage.argv):  # its complaint was not heard, so it still has its shell's name
         if stage.said.having("cause"):
             return None
-        if stage.exit_code == 126:
+        if stage.outcome.exit_code == 126:
             return error(codes.PERMISSION_DENIED, f"{stage.program} found a command that it could not run")
         return error(codes.COMMAND_NOT_FOUND, f"{stage.program} did not find a command", "the shell's message names it")
     name = stage.argv[0]
-    if stage.exit_code == 126:
+    if stage.outcome.exit_code == 126:
         advice = f"check `ls -l {shlex.quote(name)}`; it needs `chmod +x`, on a file system not mounted noexec"
         return error(codes.PERMISSION_DENIED, f"{name} is not executable", advice, name)
     if any(message.kind in ("crlf-script", "no-interpreter") for message in stage.said.messages):
@@ -127,7 +127,7 @@ def _stated_reason(stage: Stage, graph: Graph, evidence: Evidence) -> Finding | 
         finding.message += f" to {path}"
         finding.advice = access_advice(path)
     if message.code == codes.OUT_OF_MEMORY and not finding.advice:
-        limits = stage.moment.limits if stage.moment else {}
+        limits = stage.host_at_failure.limits if stage.host_at_failure else {}
         letter = next((letter for letter in "vd" if letter in limits), None)
         finding.message += f", under `ulimit -{letter}` of {size_text(limits[letter])}" if letter else ""
         finding.advice = _LESS_MEMORY
@@ -137,21 +137,23 @@ def _stated_reason(stage: Stage, graph: Graph, evidence: Evidence) -> Finding | 
 def _unexplained(stage: Stage, evidence: Evidence) -> Finding:
     line = own_error_line(stage)
     # Kaldi's programs exit 1 without a word when there was nothing to do.
-    wordless = stage.is_kaldi and not line and (stage.exit_code == 1 or stage.gave_up)
+    wordless = stage.is_kaldi and not line and (stage.outcome.exit_code == 1 or stage.outcome.gave_up)
     if wordless and (empty := find_fault([stage], [codes.EMPTY_TABLE], evidence)):
         return empty
     if not line and any("Error closing TableWriter" in message.text for message in stage.said.messages):
         advice = "a full disk or quota looks like this: `kaldicheck health` on the output's directory tests for both"
         return error(codes.WRITE_FAILED, f"{stage.program} could not finish writing {stage.argv[-1]}", advice)
     # Kaldi also aborts over ordinary errors, and a shell's notice may be in another log than those.
-    only_aborted = stage.signal == signal.SIGABRT and ("ASSERT" not in line.text if line else stage.status_quote)
-    if stage.signal in _CRASHES and not only_aborted:
+    only_aborted = stage.outcome.signal == signal.SIGABRT and (
+        "ASSERT" not in line.text if line else stage.outcome.quote
+    )
+    if stage.outcome.signal in _CRASHES and not only_aborted:
         advice = (
             "run it again alone on the same input; if it crashes again, `kaldicheck ark` its inputs and get a backtrace"
         )
-        if stage.signal == signal.SIGILL:
+        if stage.outcome.signal == signal.SIGILL:
             advice = "it was probably built for a newer processor than this host's"
-        return error(codes.CRASHED, f"{stage.program} crashed ({signal_name(stage.signal or 0)})", advice)
+        return error(codes.CRASHED, f"{stage.program} crashed ({signal_name(stage.outcome.signal or 0)})", advice)
     if wordless and stage.said.done == 0:
         return error(
             codes.EMPTY_TABLE, f"{stage.program} got no records to work on", "check the step that made its input"
@@ -162,6 +164,6 @@ def _unexplained(stage: Stage, evidence: Evidence) -> Finding:
     if absent := absent_input(stage, evidence):
         message = f"{stage.program} failed{status}, and its input {absent} does not exist"
         return Finding(codes.FILE_MISSING, "error", message, "check the path", path=absent, confidence="likely")
-    if stage.silenced:
+    if stage.streams.silenced:
         return error(codes.STAGE_FAILED, f"{stage.program} failed{status}", "run it again without 2>/dev/null")
     return error(codes.STAGE_FAILED, f"{stage.program} failed{status}", "see what it printed last")

@@ -131,11 +131,11 @@ class Diagnoser:
         finding.pipeline = pipeline_around(stage, graph, blame, culprit=finding.severity != "note")
         if not finding.evidence and finding.severity != "note" and (line := own_error_line(stage)):
             finding.evidence = [line.quoted]
-        if stage.failed and stage.status_quote and (not finding.evidence or finding.code in _TOLD_BY_STATUS):
-            finding.evidence.append(stage.status_quote)
+        if stage.failed and stage.outcome.quote and (not finding.evidence or finding.code in _TOLD_BY_STATUS):
+            finding.evidence.append(stage.outcome.quote)
         if stage.failed and not finding.evidence:
             finding.evidence = [message.quoted for message in stage.said.messages[-1:]]
-        finding.confidence = stage.doubt or finding.confidence
+        finding.confidence = stage.outcome.doubt or finding.confidence
 
     def _judge_early_closes(self, stages: Sequence[Stage], graph: Graph, blame: Blame) -> None:
         fresh = {stage.id for stage in stages}
@@ -143,7 +143,7 @@ class Diagnoser:
             if reader is None or writer_id not in fresh or reader.said.having("stop"):
                 continue
             writer = graph.stages[writer_id]
-            writers = [writer, *(s for s in graph.upstream(writer) if s.failed and s.broken_pipe is not None)]
+            writers = [writer, *(s for s in graph.upstream(writer) if s.failed and s.signals.broken_pipe is not None)]
             if any(stage.is_kaldi for stage in (writer, *graph.upstream(writer), reader)):
                 finding = judge_early_close(reader, writers, graph, self._evidence)
                 self._present(finding, reader, graph, blame)
@@ -205,9 +205,9 @@ class Diagnoser:
 
     def _note_shapes(self, stages: Sequence[Stage], graph: Graph) -> None:
         for stage in sorted(stages, key=lambda stage: stage.id):
-            if stage.first_key is not None and len(self._pipes) < _MAX_PIPES:
+            if stage.first_record.key is not None and len(self._pipes) < _MAX_PIPES:
                 reader = next((reader.program for reader in graph.readers(stage)), None)
-                shape = PipeShape(stage.program, reader, stage.dim, stage.first_key)
+                shape = PipeShape(stage.program, reader, stage.first_record.dim, stage.first_record.key)
                 self._pipes.setdefault((shape.writer, shape.reader, shape.dim), shape)
 
 
@@ -215,7 +215,7 @@ def _gave_no_reason(stage: Stage) -> bool:
     """Whether this passes on what failed inside it, as a script does, and names no cause of its own."""
     has_reason = any(message.kind != "jobs-failed" for message in stage.said.having("cause", "write"))
     passes_on = is_shell(stage.argv) or stage.program in LAUNCHERS or stage.program in _SCHEDULER_CLIENTS
-    return passes_on and stage.executed and not (stage.signal or has_reason)
+    return passes_on and stage.executed and not (stage.outcome.signal or has_reason)
 
 
 def _step(stage: Stage) -> Step:

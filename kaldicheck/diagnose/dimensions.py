@@ -45,11 +45,13 @@ def _trace_features(stage: Stage, got: int, graph: Graph, evidence: Evidence) ->
     if first and first.object == "matrix" and first.dim:
         steps, dim = [f"{path} has {first.dim}"], first.dim
     for writer in reversed(chain[1:]):
-        if writer.dim and writer.dim != dim:
+        if writer.first_record.dim and writer.first_record.dim != dim:
             steps.append(
-                f"{writer.program} makes that {writer.dim}" if steps else f"{writer.program} writes {writer.dim}"
+                f"{writer.program} makes that {writer.first_record.dim}"
+                if steps
+                else f"{writer.program} writes {writer.first_record.dim}"
             )
-            dim = writer.dim
+            dim = writer.first_record.dim
     if dim != got:
         return None, None
     return path, ", ".join(steps[:-1]) + (", and " if steps[1:] else "") + steps[-1]
@@ -57,7 +59,7 @@ def _trace_features(stage: Stage, got: int, graph: Graph, evidence: Evidence) ->
 
 def _feature_writer(stage: Stage, graph: Graph, seen: list[Stage]) -> Stage | None:
     writers = [w for w in graph.writers(stage) if w.is_kaldi and all(w is not other for other in seen)]
-    shaped = [writer for writer in writers if writer.dim]
+    shaped = [writer for writer in writers if writer.first_record.dim]
     unshaped = [writer for writer in writers if any(part in writer.program for part in ("feats", "cmvn", "deltas"))]
     return next(iter(shaped or unshaped), None)
 

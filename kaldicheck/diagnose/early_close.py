@@ -55,7 +55,7 @@ def _unread(reader: Stage, writers: list[Stage], names: str, graph: Graph, evide
     sources = [(stage, table) for stage in graph.upstream(reader) for table in input_files(stage)[-1:]]
     total = evidence.count_records(sources[-1][1], sources[-1][0].cwd) if sources else None
     done = reader.said.done
-    if reader.exit_code is None and done is None:
+    if reader.outcome.exit_code is None and done is None:
         message = f"{reader.program} stopped reading what {names} wrote, and the log does not say why"
         advice = "a kill or a crash leaves no message; `kaldicheck run` in front of the command shows which it was"
         return Finding(codes.STAGE_FAILED, "error", message, advice, confidence="unsure")

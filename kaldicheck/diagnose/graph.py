@@ -28,16 +28,16 @@ class Graph:
 
     def _connect(self, stage: Stage) -> None:
         parent = self.parent(stage)
-        if stage.stdout_pipe and not self._only_inherits(parent, "stdout_pipe", stage.stdout_pipe):
-            self._add_writer(stage.stdout_pipe, stage)
-        if stage.stdin_pipe and not self._only_inherits(parent, "stdin_pipe", stage.stdin_pipe):
-            self._add_reader(stage.stdin_pipe, stage)
-        for pipe in stage.argument_pipes:
+        if stage.streams.stdout_pipe and not self._only_inherits(parent, "stdout_pipe", stage.streams.stdout_pipe):
+            self._add_writer(stage.streams.stdout_pipe, stage)
+        if stage.streams.stdin_pipe and not self._only_inherits(parent, "stdin_pipe", stage.streams.stdin_pipe):
+            self._add_reader(stage.streams.stdin_pipe, stage)
+        for pipe in stage.streams.argument_pipes:
             self._add_reader(pipe, stage)
 
     def _only_inherits(self, parent: Stage | None, stream: str, pipe: int) -> bool:
         """A command that a Kaldi stage starts gets its streams too, without using them."""
-        while parent and getattr(parent, stream) == pipe:
+        while parent and getattr(parent.streams, stream) == pipe:
             if not passes_streams_on(parent):
                 return True
             parent = self.parent(parent)
@@ -48,10 +48,18 @@ class Graph:
         parent = self.parent(stage)
         if parent is None or passes_streams_on(parent) or parent.program in LAUNCHERS:
             return
-        if stage.stdout_pipe and stage.stdout_pipe != parent.stdout_pipe and not self._readers[stage.stdout_pipe]:
-            self._add_reader(stage.stdout_pipe, parent)
-        if stage.stdin_pipe and stage.stdin_pipe != parent.stdin_pipe and not self._writers[stage.stdin_pipe]:
-            self._add_writer(stage.stdin_pipe, parent)
+        if (
+            stage.streams.stdout_pipe
+            and stage.streams.stdout_pipe != parent.streams.stdout_pipe
+            and not self._readers[stage.streams.stdout_pipe]
+        ):
+            self._add_reader(stage.streams.stdout_pipe, parent)
+        if (
+            stage.streams.stdin_pipe
+            and stage.streams.stdin_pipe != parent.streams.stdin_pipe
+            and not self._writers[stage.streams.stdin_pipe]
+        ):
+            self._add_writer(stage.streams.stdin_pipe, parent)
 
     def _add_writer(self, pipe: int, stage: Stage) -> None:
         self._writers[pipe].append(stage)

@@ -81,6 +81,6 @@ def _only_input(stage: Stage) -> str | None:
 def absent_input(stage: Stage, evidence: Evidence) -> str | None:
     """For a converter whose own words were not heard. Each of these takes its input as the first path."""
     paths = (word for word in stage.argv[1:] if re.fullmatch(r"[^-][^:]*\.[A-Za-z]\w*", word))
-    path = next(paths, None) if stage.program in _CONVERTERS and stage.exit_code else None
-    reads_a_pipe = stage.stdin_pipe and not stage.inherits_stdin
+    path = next(paths, None) if stage.program in _CONVERTERS and stage.outcome.exit_code else None
+    reads_a_pipe = stage.streams.stdin_pipe and not stage.streams.inherits_stdin
     return path if path and not reads_a_pipe and evidence.can_read(path, stage.cwd) == "missing" else None

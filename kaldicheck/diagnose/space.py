@@ -22,7 +22,7 @@ def lacks_inodes(disk: DiskState) -> bool:
 
 
 def full_output(stage: Stage) -> DiskState | None:
-    outputs = stage.moment.outputs if stage.moment else []
+    outputs = stage.host_at_failure.outputs if stage.host_at_failure else []
     return next((disk for disk in outputs if is_full(disk) and not disk.read_only), None)
 
 
@@ -51,8 +51,8 @@ def is_temporary(path: str, stage: Stage) -> bool:
     """Whether a path is a temporary file, as opposed to the work of a recipe that happens to live in /tmp."""
     if stage.program == "sort" and re.search(r"/sort\w{6}$", path):  # wherever the job's own TMPDIR points
         return True
-    others = stage.moment.others if stage.moment else []
-    directories = [*_TEMPORARY, *(disk.path for disk in others if disk.path not in (stage.cwd, stage.log))]
+    others = stage.host_at_failure.others if stage.host_at_failure else []
+    directories = [*_TEMPORARY, *(disk.path for disk in others if disk.path not in (stage.cwd, stage.streams.log))]
     depth = max((len(name) for name in directories if f"{path}/".startswith(f"{name}/")), default=0)
     in_recipe = stage.cwd is not None and path.startswith(f"{stage.cwd}/") and len(stage.cwd) > depth
     return depth > 0 and not in_recipe
@@ -60,11 +60,11 @@ def is_temporary(path: str, stage: Stage) -> bool:
 
 def ruled_out(stage: Stage, code: Code) -> list[str]:
     """The usual suspects that the measurements clear."""
-    if stage.moment is None:
+    if stage.host_at_failure is None:
         return []
     cleared = []
-    work = stage.moment.outputs or [disk for disk in stage.moment.others if disk.path == stage.cwd]
-    tmp = [disk for disk in stage.moment.others if disk.path == "/tmp"][:1]
+    work = stage.host_at_failure.outputs or [disk for disk in stage.host_at_failure.others if disk.path == stage.cwd]
+    tmp = [disk for disk in stage.host_at_failure.others if disk.path == "/tmp"][:1]
     for name, disks, own_code in (("disk", work, codes.DISK_FULL), ("/tmp", tmp, codes.TMP_FULL)):
         if disks and code != own_code and not any(is_full(disk) or lacks_inodes(disk) for disk in disks):
             cleared.append(f"{name} ({size_text(min(disk.free for disk in disks))} free)")

@@ -17,13 +17,13 @@ def stage_view(stage: Stage) -> StageView:
         status = ", ".join(
             filter(None, [status, f"did {stage.said.done:,} of {stage.said.done + stage.said.failed:,}"])
         )
-    log = stage.log
+    log = stage.streams.log
     if log and stage.cwd and log.startswith(stage.cwd.rstrip("/") + "/"):
         log = os.path.relpath(log, stage.cwd)
     name = stage.program if stage.executed or not is_shell(stage.argv) else f"({stage.program})"
     return StageView(
-        name, stage.argv, log, status, None, None, stage.dim,
-        stage.bytes_read, stage.bytes_written, stage.cpu_seconds, stage.peak_memory,
+        name, stage.argv, log, status, None, None, stage.first_record.dim,
+        stage.usage.bytes_read, stage.usage.bytes_written, stage.usage.cpu_seconds, stage.usage.peak_memory,
     )  # fmt: skip
 
 
@@ -40,7 +40,7 @@ def pipeline_around(centre: Stage, graph: Graph, blame: Blame, culprit: bool = T
             view.role = "culprit" if culprit else None
         elif blame.victims.get(stage.id) is centre:
             view.role = "victim"
-        elif stage.id in blame.closed_early or (stage.failed and stage.broken_pipe is not None):
+        elif stage.id in blame.closed_early or (stage.failed and stage.signals.broken_pipe is not None):
             view.role = "victim" if culprit and centre.id not in blame.closed_early else "harmless"
     return views
 
@@ -64,7 +64,11 @@ def _without_repeats(stages: list[Stage], centre: Stage) -> list[Stage]:
     """One stage for all the commands of a wav.scp, or all the rounds of a loop."""
 
     def likeness(stage: Stage) -> object:
-        return stage.id if stage.is_kaldi else (stage.program, bool(stage.stdin_pipe) and not stage.inherits_stdin)
+        return (
+            stage.id
+            if stage.is_kaldi
+            else (stage.program, bool(stage.streams.stdin_pipe) and not stage.streams.inherits_stdin)
+        )
 
     chosen = {likeness(stage): stage for stage in stages} | {likeness(centre): centre}
     kept = [stage for stage in stages if chosen[likeness(stage)] is stage]

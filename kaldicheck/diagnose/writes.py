@@ -33,34 +33,34 @@ def out_of_space(stage: Stage, path: str | None, evidence: Evidence) -> Finding:
 
 
 def _output_disk(stage: Stage) -> DiskState | None:
-    return stage.moment.outputs[0] if stage.moment and stage.moment.outputs else None
+    return stage.host_at_failure.outputs[0] if stage.host_at_failure and stage.host_at_failure.outputs else None
 
 
 def _measured(stage: Stage, path: str, evidence: Evidence) -> DiskState | None:
     """The disk of `path`, as it was at the failure if it was measured then."""
     now = evidence.disk(path, stage.cwd)
-    then = [*stage.moment.outputs, *stage.moment.others] if stage.moment else []
+    then = [*stage.host_at_failure.outputs, *stage.host_at_failure.others] if stage.host_at_failure else []
     disk = next((disk for disk in then if now and disk.mount == now.mount), now)
     return disk and DiskState(path, disk.mount, disk.total, disk.free, disk.total_inodes, disk.free_inodes)
 
 
 def failed_write(stage: Stage, evidence: Evidence) -> Finding | None:
     writes = stage.said.having("write")
-    outputs = stage.moment.outputs if stage.moment else []
+    outputs = stage.host_at_failure.outputs if stage.host_at_failure else []
     # With no word on what went wrong (its log may be on the same disk), a full output speaks for itself.
     if (full := full_output(stage)) and (writes or not own_error_line(stage) or not stage.is_kaldi):
         return no_room(full, stage)
     if not writes:
         return None
-    if stage.moment and stage.moment.over_quota:
-        path = stage.moment.over_quota
+    if stage.host_at_failure and stage.host_at_failure.over_quota:
+        path = stage.host_at_failure.over_quota
         message = f"{stage.program} could not write {path}: the disk quota is used up"
         return error(
             codes.LIMIT_EXCEEDED, message, "`quota -s` shows your use; free some of it, or write elsewhere", path
         )
     named = [word for message in writes if (word := message.fields.get("output")) and not _STDOUT.fullmatch(word)]
     paths = [path for word in named for path in files_written_by(word) or [word.strip("'")]]
-    paths = paths or [disk.path for disk in outputs] or list(filter(None, [stage.stdout_file]))
+    paths = paths or [disk.path for disk in outputs] or list(filter(None, [stage.streams.stdout_file]))
     if writes[0].kind == "cannot-create":
         disks = [*outputs, *filter(None, (_measured(stage, path, evidence) for path in paths))]
         if no_inodes := next((disk for disk in disks if lacks_inodes(disk) and not is_full(disk)), None):
@@ -73,14 +73,14 @@ def failed_write(stage: Stage, evidence: Evidence) -> Finding | None:
             codes.DISK_FULL, f"{stage.program} could not write {target}: /dev/full never has room", path=target
         )
     reason = writes[0].fields.get("reason", "")
-    if (not stage.moment or reason.startswith("Too many")) and (stated := _by_errno(stage, target, reason)):
+    if (not stage.host_at_failure or reason.startswith("Too many")) and (stated := _by_errno(stage, target, reason)):
         return stated
-    if not paths and not stage.moment:
+    if not paths and not stage.host_at_failure:
         advice = (
             "if that was a pipe, its reader had ended, by design (feat-to-dim, head) or by a failure of its own; if a"
             " file, its disk or quota was full. The whole log, or `kaldicheck run` in front of the command, tells which"
         )
-    elif stage.moment:
+    elif stage.host_at_failure:
         advice = "the disk had room and took a test write; look for I/O errors in `dmesg`, or a network file system"
     else:
         test = "tmp" if is_temporary(target, stage) else f"health {shlex.quote(os.path.dirname(target) or '.')}"

@@ -144,8 +144,8 @@ class LiveRun:
             findings += self._bare_failure(command)
         facts = {
             "command": command.argv,
-            "exit_code": command.exit_code,
-            "signal": command.signal,
+            "exit_code": command.outcome.exit_code,
+            "signal": command.outcome.signal,
             "interrupted": self._was_interrupted(command) and not self._stopped_for,
             "stopped_for": self._stopped_for,
             "seconds": round(command.ended - command.started, 3),

@@ -12,8 +12,8 @@ from kaldicheck.engine.file_evidence import FileEvidence
 from kaldicheck.engine.read_back import ReadBack
 from kaldicheck.findings import Finding
 from kaldicheck.kaldi.programs import SUBMITTERS
-from kaldicheck.logs.transcript import transcribe
-from kaldicheck.stages import Stage
+from kaldicheck.logs.captured import transcribe
+from kaldicheck.stages import FirstRecord, Stage
 from kaldicheck.supervise.observe import signature
 from kaldicheck.supervise.open_stages import Batch
 from kaldicheck.tables.peek import peek_record
@@ -34,9 +34,9 @@ class LiveDiagnosis:
     def batch(self, batch: Batch, sees_all: bool) -> Graph:
         """Without `sees_all`, as under wrappers, only some of the processes are in the batch."""
         for stage in batch.stages:
-            if stage.first_output and (record := peek_record(stage.first_output)):
-                stage.first_key, stage.dim = record.key, record.dim
-            stage.first_output = b""
+            if stage.captured.first_output and (record := peek_record(stage.captured.first_output)):
+                stage.first_record = FirstRecord(record.key, record.dim)
+            stage.captured.first_output = b""
             if stage.is_kaldi:
                 _read_whole_log(stage)
         transcribe(stage for stage in batch.stages if stage.failed or stage.is_kaldi)
@@ -84,12 +84,12 @@ def _is_newer(path: str, time: float) -> bool:
 
 def _read_whole_log(stage: Stage) -> None:
     """The supervisor keeps only the two ends of a long log. The warnings that name lost records are in between."""
-    start, end = stage.log_span or (0, 0)
-    if not stage.log or not len(stage.stderr) < end - start < _MAX_LOG_BYTES:
+    start, end = stage.captured.log_span or (0, 0)
+    if not stage.streams.log or not len(stage.captured.stderr) < end - start < _MAX_LOG_BYTES:
         return
     own = re.compile(rb"(?:WARNING|ERROR|ASSERTION_FAILED) \(" + re.escape(os.fsencode(stage.program)) + rb"[\[:].*\n")
-    with contextlib.suppress(OSError), open(stage.log, "rb") as log:
-        if os.pread(log.fileno(), _SAME_END, end - _SAME_END) != stage.stderr[-_SAME_END:]:
+    with contextlib.suppress(OSError), open(stage.streams.log, "rb") as log:
+        if os.pread(log.fileno(), _SAME_END, end - _SAME_END) != stage.captured.stderr[-_SAME_END:]:
             return  # it has been written again since
         log.seek(start)
         found = bytearray()
@@ -98,4 +98,6 @@ def _read_whole_log(stage: Stage) -> None:
             if not chunk:
                 return
             found += b"".join(own.findall(chunk + (log.readline(_CHUNK) if log.tell() < end else b"")))
-        stage.stderr = bytes(found) + (own.sub(b"", stage.stderr) if log.tell() >= end else stage.stderr)
+        stage.captured.stderr = bytes(found) + (
+            own.sub(b"", stage.captured.stderr) if log.tell() >= end else stage.captured.stderr
+        )

@@ -121,7 +121,7 @@ class ReadBack:
         result = scan_table(f"ark:{path}", options)
         self._unfinished += not result.complete and result.opened
         # The script may print into a redirected file too, which is no damage to the stage's part of it.
-        wanted = (codes.NON_FINITE,) if path == stage.stdout_file else (codes.TABLE_TRUNCATED, codes.NON_FINITE)
+        wanted = (codes.NON_FINITE,) if path == stage.streams.stdout_file else (codes.TABLE_TRUNCATED, codes.NON_FINITE)
         fault = next((f for f in result.findings if f.severity == "error" and f.code in wanted), None)
         if fault is None or not unchanged():
             return None

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 from kaldicheck import codes
-from kaldicheck.codes import Code
 from kaldicheck.findings import CannotCheck, Finding
 from kaldicheck.health.directories import Inspection, SpaceUse
 from kaldicheck.health.usage import DeletedFile, DirectoryEntry
@@ -121,7 +120,7 @@ def _write_fault(place: Inspection, error: OSError) -> Finding:
             return Finding(codes.PERMISSION_DENIED, "error", refusal, "correct its owner or mode", path=path)
         # A monitor's own account seldom may write where the jobs do.
         return Finding(codes.PERMISSION_DENIED, "note", f"{refusal}, so writes and quotas are untested", path=path)
-    known: dict[int | None, tuple[str, str]] = {
+    known: dict[int | None, tuple[Code, str]] = {
         errno.EDQUOT: (full, "this user or project is over quota, whatever is free: `quota -s` shows by how much"),
         errno.ENOSPC: (full, "the free space that it reports cannot be used; it may be out of room for metadata"),
         errno.EFBIG: (codes.LIMIT_EXCEEDED, "raise `ulimit -f`"),

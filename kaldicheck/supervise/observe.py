@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from kaldicheck.host.disk import disk_state, existing_ancestor, probe_write, temporary_directories
 from kaldicheck.kaldi.programs import LAUNCHERS
-from kaldicheck.stages import DiskState, HostAtFailure, Stage
+from kaldicheck.stages import DiskState, HostAtFailure, Stage, Streams, Usage
 from kaldicheck.supervise import procfs
 
 STDERR_HEAD, STDERR_TAIL = 16 << 10, 48 << 10
@@ -26,32 +26,37 @@ _LIMITS = {
 Signature = tuple[int, int, int]
 
 
-class Streams(NamedTuple):
+class StreamTargets(NamedTuple):
     stdin: str
     stdout: str
     stderr: str
     log_size: int | None  # if stderr is a regular file
 
 
-def read_streams(pid: int) -> Streams:
+def read_streams(pid: int) -> StreamTargets:
     stderr = procfs.link(pid, "fd/2")
     size = regular_size(f"/proc/{pid}/fd/2") if procfs.is_file(stderr) else None
-    return Streams(procfs.link(pid, "fd/0"), procfs.link(pid, "fd/1"), stderr, size)
+    return StreamTargets(procfs.link(pid, "fd/0"), procfs.link(pid, "fd/1"), stderr, size)
 
 
-def note_streams(stage: Stage, pid: int, parent_pid: int | None, streams: Streams | None = None) -> None:
+def note_streams(stage: Stage, pid: int, parent_pid: int | None, streams: StreamTargets | None = None) -> None:
     stdin, stdout, stderr, size = streams or read_streams(pid)
     if stage.is_kaldi or stage.is_command or stage.program in LAUNCHERS:  # that of others matters only if they fail
         stage.cwd = procfs.link(pid, "cwd") or stage.cwd
-    stage.stdin_pipe, stage.stdout_pipe = procfs.pipe_number(stdin), procfs.pipe_number(stdout)
-    stage.inherits_stdin = bool(stage.stdin_pipe) and procfs.link(parent_pid, "fd/0") == stdin
-    stage.inherits_stdout = bool(stage.stdout_pipe) and procfs.link(parent_pid, "fd/1") == stdout
-    stage.stdout_file = stdout if procfs.is_file(stdout) or stdout == "/dev/full" else None
-    stage.silenced = stderr == "/dev/null"
-    stage.log, stage.log_span = (None, None) if size is None else (stderr, (size, size))
-    stage.argument_pipes = [
-        pipe for word in stage.argv if "/dev/fd/" in word for pipe in _pipes_read_through(pid, word)
-    ]
+    stdin_pipe, stdout_pipe = procfs.pipe_number(stdin), procfs.pipe_number(stdout)
+    stage.streams = Streams(
+        stdin_pipe,
+        stdout_pipe,
+        inherits_stdin=bool(stdin_pipe) and procfs.link(parent_pid, "fd/0") == stdin,
+        inherits_stdout=bool(stdout_pipe) and procfs.link(parent_pid, "fd/1") == stdout,
+        argument_pipes=tuple(
+            pipe for word in stage.argv if "/dev/fd/" in word for pipe in _pipes_read_through(pid, word)
+        ),
+        stdout_file=stdout if procfs.is_file(stdout) or stdout == "/dev/full" else None,
+        log=None if size is None else stderr,
+        silenced=stderr == "/dev/null",
+    )
+    stage.captured.log_span = None if size is None else (size, size)
 
 
 def _pipes_read_through(pid: int, word: str) -> list[int]:
@@ -92,7 +97,7 @@ def named_files(stage: Stage) -> dict[str, Signature | None]:
 def redirected_archive(stage: Stage) -> str | None:
     """The FILE of `PROGRAM ... ark:- > FILE`."""
     writes_one = stage.is_kaldi and re.fullmatch(r"ark(?:,[a-z])*:-", stage.argv[-1])
-    return stage.stdout_file if writes_one and stage.stdout_file != stage.log else None
+    return stage.streams.stdout_file if writes_one and stage.streams.stdout_file != stage.streams.log else None
 
 
 def note_written(stage: Stage, before: dict[str, Signature | None]) -> None:
@@ -104,17 +109,17 @@ def note_written(stage: Stage, before: dict[str, Signature | None]) -> None:
 
 def note_log(stage: Stage, source: str) -> None:
     """Keep what reached the stage's log in its lifetime: the script may soon overwrite it."""
-    if stage.log_span is None:
+    if stage.captured.log_span is None:
         return
     with contextlib.suppress(OSError), open(source, "rb", buffering=0, opener=_without_blocking) as file:
-        start, end = stage.log_span[0], os.fstat(file.fileno()).st_size
+        start, end = stage.captured.log_span[0], os.fstat(file.fileno()).st_size
         if end - start > STDERR_HEAD + STDERR_TAIL:
             head = os.pread(file.fileno(), STDERR_HEAD, start).rpartition(b"\n")[0]
             tail = os.pread(file.fileno(), STDERR_TAIL, end - STDERR_TAIL).partition(b"\n")[2]
-            stage.stderr = head + b"\n" + tail
+            stage.captured.stderr = head + b"\n" + tail
         elif end > start:
-            stage.stderr = os.pread(file.fileno(), end - start, start)
-        stage.log_span, stage.heard_all = (start, end), end >= start
+            stage.captured.stderr = os.pread(file.fileno(), end - start, start)
+        stage.captured.log_span, stage.captured.heard_all = (start, end), end >= start
 
 
 def _without_blocking(path: str, flags: int) -> int:
@@ -123,28 +128,27 @@ def _without_blocking(path: str, flags: int) -> int:
 
 def note_status(stage: Stage, wait_status: int) -> None:
     if os.WIFSIGNALED(wait_status):
-        stage.signal = os.WTERMSIG(wait_status)
+        stage.set_status(None, os.WTERMSIG(wait_status))
     else:
-        stage.exit_code = os.WEXITSTATUS(wait_status)
+        stage.set_status(os.WEXITSTATUS(wait_status))
 
 
 def note_usage(stage: Stage, pid: int) -> None:
     # The main thread's own counters: those of the process also count the children it has waited for.
     traffic = procfs.read(pid, f"task/{pid}/io")
-    stage.bytes_read, stage.bytes_written = procfs.number(traffic, b"rchar"), procfs.number(traffic, b"wchar")
-    stage.cpu_seconds = procfs.cpu_seconds(pid)
+    read, written = procfs.number(traffic, b"rchar"), procfs.number(traffic, b"wchar")
     peak = procfs.number(procfs.read(pid, "status"), b"VmHWM")
-    stage.peak_memory = None if peak is None else peak << 10
+    stage.usage = Usage(read, written, procfs.cpu_seconds(pid), None if peak is None else peak << 10)
 
 
 def host_at_failure(stage: Stage, pid: int, named: dict[str, Signature | None]) -> HostAtFailure:
     cwd = stage.cwd or "."
     # Of the files that it names, it wrote those that changed, and could not create those that are still absent.
     meant = [name for name, old in named.items() if old is None or name in stage.written]
-    outputs = [*meant, *procfs.files_open_for_writing(pid), *filter(None, [stage.stdout_file])]
+    outputs = [*meant, *procfs.files_open_for_writing(pid), *filter(None, [stage.streams.stdout_file])]
     moment = HostAtFailure(
         outputs=_disk_states(outputs, cwd),
-        others=_disk_states([cwd, *temporary_directories(), *filter(None, [stage.log])], cwd),
+        others=_disk_states([cwd, *temporary_directories(), *filter(None, [stage.streams.log])], cwd),
     )
     for letter, limit in _LIMITS.items():
         with contextlib.suppress(OSError):

@@ -53,7 +53,7 @@ class OpenStages:
 
     def started(self, stage: Stage) -> None:
         entry = self._enter(stage)
-        continues_pipeline = stage.stdin_pipe and not stage.inherits_stdin
+        continues_pipeline = stage.streams.stdin_pipe and not stage.streams.inherits_stdin
         if not continues_pipeline and not is_housekeeping(stage.program):
             parent = entry.parent
             while parent:  # a subshell's work is its script's too
@@ -117,7 +117,7 @@ class OpenStages:
 
         for entry in entries:
             stage = entry.stage
-            shared = kaldi_pipes.intersection((stage.stdin_pipe, stage.stdout_pipe))
+            shared = kaldi_pipes.intersection((stage.streams.stdin_pipe, stage.streams.stdout_pipe))
             links: list[Hashable] = [("pipe", pipe) for pipe in (*_own_pipes(stage), *shared)]
             if entry.parent and (entry.inside_kaldi or (not entry.live and stage.parent in self._waiting)):
                 links.append(stage.parent)
@@ -150,16 +150,19 @@ class OpenStages:
 def _own_pipes(stage: Stage) -> list[int]:
     if stage.is_command:
         return []  # their other ends are out of sight
-    pipes = [None if stage.inherits_stdin else stage.stdin_pipe, None if stage.inherits_stdout else stage.stdout_pipe]
-    return [pipe for pipe in (*pipes, *stage.argument_pipes) if pipe]
+    pipes = [
+        None if stage.streams.inherits_stdin else stage.streams.stdin_pipe,
+        None if stage.streams.inherits_stdout else stage.streams.stdout_pipe,
+    ]
+    return [pipe for pipe in (*pipes, *stage.streams.argument_pipes) if pipe]
 
 
 def _may_gain_a_reader(entries: list[_Entry]) -> bool:
-    read = {pipe for entry in entries for pipe in (entry.stage.stdin_pipe, *entry.stage.argument_pipes)}
+    read = {pipe for entry in entries for pipe in (entry.stage.streams.stdin_pipe, *entry.stage.streams.argument_pipes)}
     recently = time.time() - _SETTLE_SECONDS
     return any(
-        entry.stage.stdout_pipe in _own_pipes(entry.stage)
-        and entry.stage.stdout_pipe not in read
+        entry.stage.streams.stdout_pipe in _own_pipes(entry.stage)
+        and entry.stage.streams.stdout_pipe not in read
         and entry.stage.ended > recently
         and entry.parent is not None
         and entry.parent.live

@@ -192,7 +192,7 @@ class Session:
     def _ended(self, stage: Stage) -> None:
         self.processes += 1
         self._command_recorded |= stage.is_command
-        if stage.signal == signal.SIGKILL:
+        if stage.outcome.signal == signal.SIGKILL:
             stage.oom_killed = self._oom_counter_moved(stage)
         self.open_stages.ended(stage)
 
@@ -200,7 +200,7 @@ class Session:
         earlier = [counts for when, counts in self._oom_counts if when < stage.ended - _OOM_WINDOW]
         before, now = (earlier or [self._oom_counts[0][1]])[-1], oom_kills()
         # The host's counter also moves for other people's jobs, so it serves only where the cgroup's cannot.
-        in_own_cgroup = now.cgroup is not None and not (stage.moment and stage.moment.cgroup)
+        in_own_cgroup = now.cgroup is not None and not (stage.host_at_failure and stage.host_at_failure.cgroup)
         old, new = (before.cgroup, now.cgroup) if in_own_cgroup else (before.system, now.system)
         return None if old is None or new is None else new > old
 
@@ -213,8 +213,8 @@ class Session:
 
     def _conclude(self) -> None:
         if not self._command_recorded:
-            if self.command.failed and self.command.log:
-                observe.note_log(self.command, self.command.log)
+            if self.command.failed and self.command.streams.log:
+                observe.note_log(self.command, self.command.streams.log)
             self._ended(self.command)
         self._observe_batches(everything=True)
         left = self.open_stages.live_stages()

@@ -6,7 +6,7 @@ import pytest
 
 from kaldicheck.diagnose.diagnoser import Diagnoser
 from kaldicheck.engine.file_evidence import FileEvidence
-from kaldicheck.stages import DiskState, HostAtFailure, Message, Stage
+from kaldicheck.stages import DiskState, HostAtFailure, Message, Outcome, Signals, Stage, Streams
 
 BAD_INPUT = Message("Failed to read", "error", "object-cut", "input", "table-truncated", "read too little")
 OWN_REASON = Message("Invalid option", "error", "bad-option", "cause", "stage-failed", "has a bad option")
@@ -17,13 +17,15 @@ OK, FAILS, BROKEN = {"exit_code": 0}, {"exit_code": 255}, {"signal": SIGPIPE}
 
 def findings(*pipeline, status=0):
     """A script with one pipeline. Its stages end from left to right, unless `ended` says otherwise."""
-    stages = [Stage(0, None, ["bash", "run.sh"], is_command=True, exit_code=status, ended=99)]
+    stages = [Stage(0, None, ["bash", "run.sh"], is_command=True, outcome=Outcome(status), ended=99)]
     for place, (command, fate) in enumerate(pipeline, 1):
         fate = {"ended": place, **fate}
         said = fate.pop("said", None)
-        stage = Stage(place, 0, command.split(), **fate)
-        stage.stdin_pipe, stage.stdout_pipe = place - 1 or None, place if place < len(pipeline) else None
-        stage.broken_pipe = place if stage.signal == SIGPIPE else None
+        outcome = Outcome(fate.pop("exit_code", None), fate.pop("signal", None))
+        stage = Stage(place, 0, command.split(), outcome=outcome, **fate)
+        stage.streams = Streams(place - 1 or None, place if place < len(pipeline) else None)
+        if outcome.signal == SIGPIPE:
+            stage.note_broken_pipe(place)
         stage.said.messages = [said] if said else []
         stages.append(stage)
     diagnoser = Diagnoser(FileEvidence())
@@ -64,11 +66,15 @@ CASES = {
     "Kaldi's own probe": ([("fstisstochastic a.fst", {"exit_code": 1})], 0, []),
     "an everyday failure": ([("cat a", {"exit_code": 1}), ("wc", OK)], 0, []),
     "the same, if the script fails through it": ([("cat a", {"exit_code": 1})], 1, [("cat", "stage-failed")]),
-    "the same, on a full disk": ([("cat a", {"exit_code": 1, "moment": FULL})], 0, [("cat", "disk-full")]),
+    "the same, on a full disk": ([("cat a", {"exit_code": 1, "host_at_failure": FULL})], 0, [("cat", "disk-full")]),
     "a script's own status": ([("cat a", OK)], 3, [("run.sh", "stage-failed")]),
     "SIGKILL alone": ([("sort", {"signal": SIGKILL, "oom_killed": False})], 0, [("sort", "killed")]),
     "SIGKILL with an OOM count": ([("sort", {"signal": SIGKILL, "oom_killed": True})], 0, [("sort", "out-of-memory")]),
-    "a helper that its script ends": ([("python watch.py", {"signal": SIGTERM, "signalled_by_job": True})], 0, []),
+    "a helper that its script ends": (
+        [("python watch.py", {"signal": SIGTERM, "signals": Signals(from_job=SIGTERM)})],
+        0,
+        [],
+    ),
 }
 
 

@@ -32,10 +32,11 @@ class MessageAttribution:
             stages = self._index.named(program)
             stage = next((stage for stage in stages if stage.said.done is None and not stage.failed), stages[-1])
             stage.said.done, stage.said.failed = tally
-            stage.gave_up, stage.ended = False, now
+            stage.set_gave_up(False)
+            stage.ended = now
             if tally == (0, 0) and not stages[1:] and _reads_only_files(stage):  # it exits 1, and says no more
                 add_message(stage, Message(line.text, "other", place=place))
-                stage.gave_up = stage.exit_code is None
+                stage.set_gave_up()
 
     def message(self, line: LogLine, message: Message, now: float, starts_line: bool) -> Stage | None:
         """Returns the speaker, if that is known yet."""
@@ -66,8 +67,8 @@ class MessageAttribution:
         if self._dying and text.startswith(("terminate called", "kaldi::")):
             program = self._dying.pop()
             stage = self._settle(program, None) if program in self._waiting else self._speaking[program]
-            if text.startswith("terminate called") and stage.exit_code is None:
-                stage.signal = signal.SIGABRT
+            if text.startswith("terminate called"):
+                stage.set_died_of(signal.SIGABRT)
             stage.ended = now
 
     def close(self) -> None:
@@ -77,18 +78,20 @@ class MessageAttribution:
     def _settle(self, program: str | None, stage: Stage | None) -> Stage:
         stages, waiting = self._waiting.pop(program)
         if stage is None:
-            sound = [stage for stage in stages if not stage.gave_up and stage.said.done is None] or stages
+            sound = [stage for stage in stages if not stage.outcome.gave_up and stage.said.done is None] or stages
             stage = sound[-1] if waiting[0][0].role == "write" else sound[0]
-            stage.doubt = "unsure" if sound[1:] else stage.doubt
+            if sound[1:]:
+                stage.set_doubt("unsure")
         for message, when in waiting:
             add_message(stage, message)
             self._headings[" ".join(message.text.split(None, 2)[:2])] = stage, message.kind or message.level
             if message.level == "error":
-                stage.gave_up, stage.ended = stage.exit_code is None, when
-                if message.text.startswith(("ASSERTION_FAILED", "KALDI_ASSERT")) and stage.exit_code is None:
-                    stage.signal = signal.SIGABRT
+                stage.set_gave_up()
+                stage.ended = when
+                if message.text.startswith(("ASSERTION_FAILED", "KALDI_ASSERT")):
+                    stage.set_died_of(signal.SIGABRT)
             elif message.kind == "recovered" or re.search(r"\) Exception caught (?:reading|in Wave)", message.text):
-                stage.gave_up = False
+                stage.set_gave_up(False)
         self._speaking[program] = stage
         return stage
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from kaldicheck.kaldi.shell import Pipeline, ShellCommand, parse_shell
-from kaldicheck.stages import Stage
+from kaldicheck.stages import Stage, Streams
 
 _INNER_COMMAND = re.compile(
     r"(?:--[\w-]+=)?(?:(?:ark|scp|[a-z]{1,3},)[a-z,]*:)?(?:\s*\|(?P<sink>.+)|(?P<source>.+)\|)", re.DOTALL
@@ -43,12 +43,14 @@ class ExpectedStages:
         return self._opened(name, parent, 0)
 
     def join(self, writer: Stage, reader: Stage) -> None:
-        writer.stdout_pipe = reader.stdin_pipe = self.new_pipe()
+        pipe = self.new_pipe()
+        writer.streams = writer.streams._replace(stdout_pipe=pipe)
+        reader.streams = reader.streams._replace(stdin_pipe=pipe)
 
     def _stage(self, argv: list[str], parent: Stage | None, depth: int) -> Stage:
         if argv[0].endswith(".sh"):
             argv = ["bash", *argv]
-        stage = Stage(next(self._ids), parent.id if parent else None, argv, log=self._log)
+        stage = Stage(next(self._ids), parent.id if parent else None, argv, streams=Streams(log=self._log))
         self.stages.append(stage)
         self._room -= 1
         for word in argv[1:] if stage.is_kaldi and depth < _MAX_NESTING else ():
@@ -62,9 +64,9 @@ class ExpectedStages:
             return None
         shell = self._stage(["sh", "-c", (match["source"] or match["sink"]).strip()], parent, depth)
         if match["source"]:
-            shell.stdout_pipe = self.new_pipe()
+            shell.streams = Streams(stdout_pipe=self.new_pipe(), log=self._log)
         else:
-            shell.stdin_pipe = self.new_pipe()
+            shell.streams = Streams(stdin_pipe=self.new_pipe(), log=self._log)
         self._fill(shell, parse_shell(shell.argv[2]), depth)
         return shell
 
@@ -72,11 +74,11 @@ class ExpectedStages:
         leaves = pipelines and pipelines[-1][0].argv[:1] == ["exit"]
         pipelines = [line for line in pipelines if not _BUILT_IN.intersection(line[0].argv[:1]) or line[1:]]
         for pipeline in pipelines:
-            stdin = shell.stdin_pipe
+            stdin = shell.streams.stdin_pipe
             for command in pipeline:
                 if self._room <= 0:
                     return
-                stdout = shell.stdout_pipe if command is pipeline[-1] else self.new_pipe()
+                stdout = shell.streams.stdout_pipe if command is pipeline[-1] else self.new_pipe()
                 stage = self._command(command, shell, stdin, stdout, depth)
                 stdin = stdout
             if len(pipelines) == 1 and not leaves:
@@ -85,15 +87,19 @@ class ExpectedStages:
     def _command(self, command: ShellCommand, shell: Stage, stdin: int | None, stdout: int | None, depth: int) -> Stage:
         stage = self._stage(command.argv or shell.argv[:1], shell, depth)
         files = self.files[stage.id] = command.redirected
-        stage.stdin_pipe = None if "<" in files else stdin
-        stage.stdout_pipe, stage.stdout_file = (None, files[">"]) if ">" in files else (stdout, None)
-        stage.silenced = files.get("2>") == "/dev/null"
+        stage.streams = Streams(
+            stdin_pipe=None if "<" in files else stdin,
+            stdout_pipe=None if ">" in files else stdout,
+            argument_pipes=tuple(self.new_pipe() for _ in command.feeders),
+            stdout_file=files.get(">"),
+            log=self._log,
+            silenced=files.get("2>") == "/dev/null",
+        )
         if command.group:
             stage.executed = False
             self._fill(stage, command.group, depth)
-        for pipelines in command.feeders:
+        for pipelines, pipe in zip(command.feeders, stage.streams.argument_pipes, strict=True):
             feeder = self._stage(shell.argv[:1], shell, depth)
-            feeder.executed, feeder.stdout_pipe = False, self.new_pipe()
-            stage.argument_pipes.append(feeder.stdout_pipe)
+            feeder.executed, feeder.streams = False, Streams(stdout_pipe=pipe, log=self._log)
             self._fill(feeder, pipelines, depth)
         return stage

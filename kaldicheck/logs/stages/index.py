@@ -28,7 +28,7 @@ class StageIndex:
         self._unjoined: list[Stage] = []
         # The script or program whose output the log is.
         only = expected.last_of.get(root.id)
-        self.host = only if only and not only.is_kaldi and not only.stdin_pipe and only.executed else root
+        self.host = only if only and not only.is_kaldi and not only.streams.stdin_pipe and only.executed else root
         self.host.started = root.started
 
     @property
@@ -53,11 +53,11 @@ class StageIndex:
             stage
             for stage in reversed(self.recent)
             if program in signatures(stage)
-            and not stage.status_quote
+            and not stage.outcome.quote
             and (stage.id not in self._guessed or stage is self._expected.stages[-1])
         ]
         if found:
-            return max(found, key=lambda stage: _names(stage, path) if path else bool(stage.stdout_file))
+            return max(found, key=lambda stage: _names(stage, path) if path else bool(stage.streams.stdout_file))
         return self.newcomer([program]) if or_new else None
 
     def newcomer(self, argv: list[str]) -> Stage:
@@ -84,10 +84,10 @@ class StageIndex:
     def noticed(self, argv: list[str], writer: Stage | None) -> Stage:
         """The stage that bash's notice means. `writer` is the one before it in the notice."""
         program = program_name(argv)
-        silent = [s for s in self.recent if s.program == program and not s.status_quote and s is not writer]
+        silent = [s for s in self.recent if s.program == program and not s.outcome.quote and s is not writer]
         silent = [stage for stage in silent if self._groups[stage.id] == self._groups[silent[-1].id]]
         stage = max(silent, key=lambda s: len(set(s.argv) & set(argv))) if silent else self._added(argv)
-        if writer and not (writer.stdout_pipe and writer.stdout_pipe == stage.stdin_pipe):
+        if writer and not (writer.streams.stdout_pipe and writer.streams.stdout_pipe == stage.streams.stdin_pipe):
             self._expected.join(writer, stage)
         return stage
 
@@ -101,9 +101,7 @@ class StageIndex:
             strays = [s for s in stages[max(0, start - 20) : start] if s.parent == self.host.id and s is not parent]
             old = next((s for s in reversed(strays) if s.program in signatures(new) and self._is_stray(s, new)), None)
             if old and not is_shell(new.argv):
-                new.said, new.ended, new.gave_up, new.signal = old.said, old.ended, old.gave_up, old.signal
-                new.executed, new.exit_code = old.executed, old.exit_code
-                new.broken_pipe = old.broken_pipe and new.stdout_pipe
+                new.take_end_of(old)
                 old.parent = old.id  # marks it as replaced
         stages[:] = [stage for stage in stages if stage.parent != stage.id]
         return shell
@@ -116,7 +114,7 @@ class StageIndex:
         line = [stage for stage in self._unjoined if stage.parent != stage.id]
         line.sort(key=lambda stage: _reads_stdin(stage.argv) - _writes_stdout(stage.argv))
         for writer, reader in itertools.pairwise(line):
-            if not writer.stdout_pipe and not reader.stdin_pipe:
+            if not writer.streams.stdout_pipe and not reader.streams.stdin_pipe:
                 self._expected.join(writer, reader)
         self._unjoined = []
 

@@ -8,7 +8,7 @@ from kaldicheck import codes
 from kaldicheck.kaldi.programs import is_housekeeping, is_shell
 from kaldicheck.logs.exit_notices import ExitStatus, behind_shell
 from kaldicheck.logs.stages.expected import ExpectedStages
-from kaldicheck.logs.transcript import add_message, note_broken_pipe
+from kaldicheck.logs.transcript import add_message, infer_broken_pipe
 from kaldicheck.stages import Message, Stage
 
 
@@ -25,10 +25,9 @@ class UnsignedFailure(NamedTuple):
 
 def set_status(stage: Stage, status: ExitStatus, expected: ExpectedStages, quote: str | None) -> None:
     """Also for the stage whose status this one passed on."""
-    stage.exit_code, stage.signal = status
-    stage.gave_up, stage.status_quote = False, quote
+    stage.set_status(*status, quote)
     last = expected.last_of.get(stage.id)
-    if last and not last.status_quote and (not status.signal or not last.stdin_pipe):
+    if last and not last.outcome.quote and (not status.signal or not last.streams.stdin_pipe):
         set_status(last, behind_shell(status), expected, quote)
 
 
@@ -36,18 +35,20 @@ def fill_gaps(expected: ExpectedStages, host: Stage, unsigned_failures: list[Uns
     stages = expected.stages
     pipes = _Pipes(stages)
     for stage in stages:
-        note_broken_pipe(stage, pipes.sinks(stage))
-        for shell in pipes.children(stage) if stage.is_kaldi and stage.exit_code == 0 else ():
+        infer_broken_pipe(stage, pipes.sinks(stage))
+        for shell in pipes.children(stage) if stage.is_kaldi and stage.outcome.exit_code == 0 else ():
             last = expected.last_of.get(shell.id)
-            if last and not shell.status_quote and not last.failed:  # Kaldi warns of any other status
+            if last and not shell.outcome.quote and not last.failed:  # Kaldi warns of any other status
                 set_status(shell, ExitStatus(0, None), expected, None)
     for stage in reversed(stages):
         # A script that only the status of its pipe shows to have failed, after its reader left for a reason of its own.
-        is_wordless = stage.exit_code and not stage.is_kaldi and not stage.said.messages and not is_shell(stage.argv)
+        is_wordless = (
+            stage.outcome.exit_code and not stage.is_kaldi and not stage.said.messages and not is_shell(stage.argv)
+        )
         if is_wordless and any(
             reader.failed and reader.said.having("write", "cause") for reader in pipes.readers(stage)
         ):
-            stage.broken_pipe = stage.stdout_pipe
+            stage.note_broken_pipe(stage.streams.stdout_pipe)
     for unsigned in sorted(
         unsigned_failures, key=lambda unsigned: unsigned.message is not None and unsigned.message.role == "input"
     ):
@@ -57,7 +58,7 @@ def fill_gaps(expected: ExpectedStages, host: Stage, unsigned_failures: list[Uns
         stage.ended = end if is_shell(stage.argv) or stage is host else stage.ended or end
     # A reader waits for the end of its input, so a writer's failure came first, whenever the log tells of it.
     for stage in reversed(stages):
-        if stage.failed and stage.broken_pipe is None:
+        if stage.failed and stage.signals.broken_pipe is None:
             stage.ended = min([stage.ended, *(reader.ended for reader in pipes.readers(stage) if reader.failed)])
 
 
@@ -68,14 +69,14 @@ class _Pipes:
         self._children: dict[int | None, list[Stage]] = defaultdict(list)
         for stage in stages:
             self._children[stage.parent].append(stage)
-            for pipe in filter(None, (stage.stdin_pipe, *stage.argument_pipes)):
+            for pipe in filter(None, (stage.streams.stdin_pipe, *stage.streams.argument_pipes)):
                 self._reading[pipe].append(stage)
 
     def readers(self, stage: Stage) -> list[Stage]:
-        if not stage.stdout_pipe or self._reading.get(stage.stdout_pipe):
-            return self._reading.get(stage.stdout_pipe, [])
+        if not stage.streams.stdout_pipe or self._reading.get(stage.streams.stdout_pipe):
+            return self._reading.get(stage.streams.stdout_pipe, [])
         opener: Stage | None = stage
-        while opener and opener.stdout_pipe == stage.stdout_pipe:
+        while opener and opener.streams.stdout_pipe == stage.streams.stdout_pipe:
             opener = self._by_id.get(opener.parent or 0)
         return [opener] if opener else []
 
@@ -84,17 +85,23 @@ class _Pipes:
 
     def sinks(self, stage: Stage) -> list[int]:
         """The pipes to the commands in its output specifiers."""
-        return [child.stdin_pipe for child in self.children(stage) if child.stdin_pipe and stage.is_kaldi]
+        return [
+            child.streams.stdin_pipe for child in self.children(stage) if child.streams.stdin_pipe and stage.is_kaldi
+        ]
 
     def is_read_from_broken(self, stage: Stage, group: list[Stage]) -> bool:
-        return any(writer.broken_pipe and any(r is stage for r in self.readers(writer)) for writer in group)
+        return any(writer.signals.broken_pipe and any(r is stage for r in self.readers(writer)) for writer in group)
 
 
 def _place(unsigned: UnsignedFailure, host: Stage, pipes: _Pipes, end: float) -> None:
     programs = [stage for stage in unsigned.group if not is_shell(stage.argv) and stage is not host]
-    if unsigned.status and any(stage.signal == unsigned.status.signal for stage in unsigned.group):
+    if unsigned.status and any(stage.outcome.signal == unsigned.status.signal for stage in unsigned.group):
         return
-    if unsigned.status and unsigned.status.signal == signal.SIGABRT and any(stage.gave_up for stage in programs):
+    if (
+        unsigned.status
+        and unsigned.status.signal == signal.SIGABRT
+        and any(stage.outcome.gave_up for stage in programs)
+    ):
         return
     if unsigned.message and any(_goes_on_with(unsigned, stage) for stage in programs):
         return
@@ -102,10 +109,10 @@ def _place(unsigned: UnsignedFailure, host: Stage, pipes: _Pipes, end: float) ->
     if unsigned.message:
         add_message(stage, unsigned.message)
         went_on = stage is host and host.moved_on > unsigned.when
-        stage.gave_up = stage.exit_code is None and not went_on
-    elif unsigned.status and stage.exit_code is None:
-        stage.signal, stage.status_quote = unsigned.status.signal, unsigned.quote
-        note_broken_pipe(stage, [])
+        stage.set_gave_up(not went_on)
+    elif unsigned.status and stage.outcome.exit_code is None:
+        stage.set_died_of(unsigned.status.signal, unsigned.quote)
+        infer_broken_pipe(stage, [])
     stage.ended = min(stage.ended or end, unsigned.when)
 
 
@@ -119,8 +126,8 @@ def _goes_on_with(unsigned: UnsignedFailure, stage: Stage) -> bool:
 def _suspect(unsigned: UnsignedFailure, programs: list[Stage], pipes: _Pipes) -> Stage | None:
     """Of the stages that have said nothing, the one that the others' fates point to."""
     message = unsigned.message
-    silent = [s for s in programs if not s.said.having("cause", "input", "write") and s.broken_pipe is None]
-    silent = [stage for stage in silent if stage.exit_code != 0 and (stage.said.done is None or stage.failed)]
+    silent = [s for s in programs if not s.said.having("cause", "input", "write") and s.signals.broken_pipe is None]
+    silent = [stage for stage in silent if stage.outcome.exit_code != 0 and (stage.said.done is None or stage.failed)]
     if unsigned.status:
         silent = [stage for stage in silent if not stage.failed]
     elif message and message.level == "error":
@@ -134,12 +141,12 @@ def _suspect(unsigned: UnsignedFailure, programs: list[Stage], pipes: _Pipes) ->
         lambda stage: (
             message
             and message.role == "input"
-            and any(writer.failed and writer.stdout_pipe == stage.stdin_pipe for writer in programs)
+            and any(writer.failed and writer.streams.stdout_pipe == stage.stdin_pipe for writer in programs)
         ),
     )
     for test in tests:
         if found := [stage for stage in silent if test(stage)]:
-            found[0].doubt = "unsure" if found[1:] else "likely"
+            found[0].set_doubt("unsure" if found[1:] else "likely")
             return found[0]
     # An unknown error line, or one that any tool may print, is more likely the script's own.
     of_a_stage = not message or message.level == "error" or message.text.startswith(("std::", "what()", "terminate"))
@@ -147,7 +154,7 @@ def _suspect(unsigned: UnsignedFailure, programs: list[Stage], pipes: _Pipes) ->
         return None
     suspects = [stage for stage in silent if stage.is_kaldi == of_a_stage] or silent
     if suspects:
-        suspects[-1].doubt = "unsure" if silent[1:] else "likely"
+        suspects[-1].set_doubt("unsure" if silent[1:] else "likely")
     return suspects[-1] if suspects else None
 
 
@@ -155,9 +162,10 @@ def _pass_failures_up(stages: list[Stage], host: Stage) -> None:
     """Without a footer, a job failed if it ends with a failure. Everyday tools fail in sound scripts too."""
     for stage in stages:
         is_last = stage.parent == host.id and stage.ended >= host.moved_on
-        if is_last and stage.failed and stage.broken_pipe is None and not _is_everyday(stage):
-            host.gave_up = host.exit_code is None
-    stages[0].gave_up |= host.gave_up and stages[0].exit_code is None
+        if is_last and stage.failed and stage.signals.broken_pipe is None and not _is_everyday(stage):
+            host.set_gave_up()
+    if host.outcome.gave_up:
+        stages[0].set_gave_up()
 
 
 def _is_everyday(stage: Stage) -> bool:

@@ -80,7 +80,7 @@ class Rebuild:
 
     def ended_by_scheduler(self, message: Message) -> None:
         add_message(self._index.host, message)
-        self._index.host.gave_up = True
+        self._index.host.set_gave_up()
 
     def stages(self) -> list[Stage]:
         self._attribution.close()
@@ -166,10 +166,10 @@ class Rebuild:
         if program and (stage := self._index.signer(program, alarming, message.fields.get("path"))):
             self._said(stage, message, alarming)
             if message.kind == "broken-pipe":
-                stage.broken_pipe = stage.stdout_pipe or self._expected.new_pipe()
+                stage.note_broken_pipe(stage.streams.stdout_pipe or self._expected.new_pipe())
         elif alarming and message.kind != "broken-pipe":
             self._unsigned_failures.append(UnsignedFailure(self._now, self._index.group(), message))
-        elif not self._index.host.gave_up:
+        elif not self._index.host.outcome.gave_up:
             self._said(self._index.host, message, fatal=False)
 
     def _shell_complaint(self, message: Message) -> None:
@@ -179,7 +179,8 @@ class Rebuild:
         if name and (stage or message.kind in ("no-command", "no-interpreter")):
             stage = stage or self._index.newcomer([name])
             stage.rename([name])
-            stage.executed, stage.exit_code = False, 126 if message.kind == "denied" else 127
+            stage.executed = False
+            stage.set_status(126 if message.kind == "denied" else 127)
         else:
             redirected = (stage for stage in recent if name in self._expected.files.get(stage.id, {}).values())
             stage = next(redirected, self._index.host)
@@ -188,9 +189,10 @@ class Rebuild:
     def _said(self, stage: Stage, message: Message, fatal: bool) -> None:
         add_message(stage, message)
         if fatal:
-            stage.gave_up, stage.ended = stage.exit_code is None, self._now
-        if "terminate called" in message.text and stage.exit_code is None:
-            stage.signal = signal.SIGABRT
+            stage.set_gave_up()
+            stage.ended = self._now
+        if "terminate called" in message.text:
+            stage.set_died_of(signal.SIGABRT)
 
 
 def _is_echo(text: str) -> bool:

@@ -132,8 +132,8 @@ class Tracer:
         if event == ptrace.EVENT_CLONE:
             self._adopt(task, parent)
         else:
-            log_size = parent.stage.log and regular_size(parent.stage.log)
-            if parent.stage.log and status == _FIRST_STOP:  # there is nothing to listen for
+            log_size = parent.stage.streams.log and regular_size(parent.stage.streams.log)
+            if parent.stage.streams.log and status == _FIRST_STOP:  # there is nothing to listen for
                 ptrace.resume(ptrace.CONTINUE, task)
                 status = None
             self._tasks[task] = self._recorder.forked(task, parent, log_size or 0)

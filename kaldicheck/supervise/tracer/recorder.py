@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from kaldicheck import codes
 from kaldicheck.findings import Finding
 from kaldicheck.kaldi.programs import has_kaldi_name
-from kaldicheck.stages import UNKNOWN_PIPE, Stage
+from kaldicheck.stages import UNKNOWN_PIPE, Stage, Streams
 from kaldicheck.supervise import observe, procfs
 from kaldicheck.supervise.events import Sender
 from kaldicheck.supervise.tracer import ptrace
@@ -29,7 +29,6 @@ class TracedProcess:
     parent: Stage | None
     attention: Attention | None = None
     named_files: dict[str, observe.Signature | None] = field(default_factory=dict)
-    signal_from_job: int | None = None
 
 
 class Recorder:
@@ -50,16 +49,17 @@ class Recorder:
     def forked(self, pid: int, parent: TracedProcess, log_size: int) -> TracedProcess:
         above = parent.stage
         stage = Stage(next(self._ids), above.id, above.argv, above.program, executed=False, pid=pid)
-        stage.cwd, stage.log, stage.silenced, stage.started = above.cwd, above.log, above.silenced, time.time()
-        stage.log_span = (log_size, log_size) if stage.log else None
+        stage.cwd, stage.started = above.cwd, time.time()
+        stage.streams = Streams(log=above.streams.log, silenced=above.streams.silenced)
+        stage.captured.log_span = (log_size, log_size) if stage.streams.log else None
         self._sender.send("forked", (stage.id, above.id, pid, stage.started))
         return TracedProcess(pid, stage, above, self._listener.attend(stage, above))
 
-    def executed(self, process: TracedProcess, argv: list[str], streams: observe.Streams) -> bool:
+    def executed(self, process: TracedProcess, argv: list[str], streams: observe.StreamTargets) -> bool:
         """Returns whether the process may stay traced."""
         stage, pid = process.stage, process.pid
         stage.rename(argv or stage.argv)
-        stage.executed, stage.stderr = True, b""
+        stage.executed, stage.captured.stderr = True, b""
         observe.note_streams(stage, pid, process.parent.pid if process.parent else None, streams)
         process.named_files = observe.named_files(stage) if stage.is_kaldi else {}
         process.attention = self._listener.attend(stage, process.parent)
@@ -88,11 +88,11 @@ class Recorder:
     def signalled(self, process: TracedProcess, task: int, number: int, job: dict[int, TracedProcess]) -> None:
         stage = process.stage
         if number == signal.SIGPIPE:
-            stage.broken_pipe = _pipe_being_written(task) or stage.stdout_pipe or UNKNOWN_PIPE
+            stage.note_broken_pipe(_pipe_being_written(task) or stage.streams.stdout_pipe or UNKNOWN_PIPE)
         elif number == signal.SIGXFSZ:
-            stage.over_file_limit = True
+            stage.note_over_file_limit()
         elif number in _ENDING_SIGNALS and job.get(ptrace.signal_sender(task) or 0, process) is not process:
-            process.signal_from_job = number
+            stage.note_signal_from_job(number)
         if stage.is_command:
             self._sender.send("signalled", (number, time.time()))
 
@@ -101,28 +101,29 @@ class Recorder:
         stage, pid = process.stage, process.pid
         stage.ended = time.time()
         if not stage.executed:
-            span = stage.log_span if stage.log == procfs.link(pid, "fd/2") else None
+            span = stage.captured.log_span if stage.streams.log == procfs.link(pid, "fd/2") else None
             observe.note_streams(stage, pid, process.parent.pid if process.parent else None)
-            stage.log_span = span or (stage.log_span and (0, 0))
+            stage.captured.log_span = span or (stage.captured.log_span and (0, 0))
         if status or (self._with_usage and stage.executed):
             observe.note_usage(stage, pid)
         if not (status or stage.is_kaldi):
             return
         observe.note_written(stage, process.named_files)
-        if stage.log:
-            observe.note_log(stage, stage.log)
-        elif stage.is_kaldi and not stage.heard_all and stage.broken_pipe is None:
+        if stage.streams.log:
+            observe.note_log(stage, stage.streams.log)
+        elif stage.is_kaldi and not stage.captured.heard_all and stage.signals.broken_pipe is None:
             recover_last_words(pid, stage)
         if status:
             stage.cwd = stage.cwd if stage.is_kaldi else procfs.link(pid, "cwd") or stage.cwd
-            stage.moment = observe.host_at_failure(stage, pid, process.named_files if stage.broken_pipe is None else {})
+            stage.host_at_failure = observe.host_at_failure(
+                stage, pid, process.named_files if stage.signals.broken_pipe is None else {}
+            )
 
     def ended(self, process: TracedProcess, status: int) -> None:
         stage = process.stage
         observe.note_status(stage, status)
-        stage.signalled_by_job = stage.signal is not None and stage.signal == process.signal_from_job
         if not (stage.failed or stage.is_kaldi):
-            stage.stderr = b""
+            stage.captured.stderr = b""
         self._send_ended(stage)
 
     def _send_ended(self, stage: Stage) -> None:
@@ -148,7 +149,7 @@ class Recorder:
         return False
 
 
-def is_plain(argv: list[str], streams: observe.Streams) -> bool:
+def is_plain(argv: list[str], streams: observe.StreamTargets) -> bool:
     """Whether a new program can go on before it is recorded: nothing more is wanted from it at its start."""
     name = argv[0].rpartition("/")[2] if argv else "-"
     is_special = "-" in name or has_kaldi_name(name) or name in _DEBUGGERS or "/dev/fd/" in "".join(argv)

@@ -54,8 +54,8 @@ class Listener:
         self._allowance = min(_ALLOWANCE, self._allowance + (now - self._refilled) * _STOPS_A_SECOND)
         self._repeats = min(_REPEATS, self._repeats + (now - self._refilled) / _SECONDS_A_REPEAT)
         self._refilled = now
-        attention = Attention(stderr=stage.log is None and (stage.is_kaldi or not stage.silenced))
-        stage.heard_all = attention.stderr
+        attention = Attention(stderr=stage.streams.log is None and (stage.is_kaldi or not stage.streams.silenced))
+        stage.captured.heard_all = attention.stderr
         if _pipes_matrices(stage) and self._takes_a_look(stage, parent):
             attention.shape_stops = _STOPS_FOR_A_SHAPE
         return attention if attention.stderr or attention.shape_stops else None
@@ -74,7 +74,7 @@ class Listener:
         if attention.shape_stops:
             return True
         if attention.stderr and self._allowance <= (0 if stage.is_kaldi else _KEPT_FOR_KALDI):
-            stage.heard_all = False
+            stage.captured.heard_all = False
             return False
         return attention.stderr
 
@@ -85,12 +85,14 @@ class Listener:
         if call and _WRITES and call[0] in _WRITES:
             number, fd, address, size = call
             if fd == 2 and attention.stderr:
-                stage.stderr += _written(pid, number, address, size, STDERR_HEAD)
-                if len(stage.stderr) > STDERR_HEAD + 2 * STDERR_TAIL:
-                    stage.stderr = stage.stderr[:STDERR_HEAD] + b"\n" + stage.stderr[-STDERR_TAIL:]
-                    stage.heard_all = False
+                stage.captured.stderr += _written(pid, number, address, size, STDERR_HEAD)
+                if len(stage.captured.stderr) > STDERR_HEAD + 2 * STDERR_TAIL:
+                    stage.captured.stderr = (
+                        stage.captured.stderr[:STDERR_HEAD] + b"\n" + stage.captured.stderr[-STDERR_TAIL:]
+                    )
+                    stage.captured.heard_all = False
             elif fd == 1 and attention.shape_stops:
-                stage.first_output = _written(pid, number, address, size, _SHAPE_BYTES)
+                stage.captured.first_output = _written(pid, number, address, size, _SHAPE_BYTES)
                 attention.shape_stops = 0
         if attention.shape_stops:
             attention.shape_stops -= 1
@@ -98,11 +100,13 @@ class Listener:
 
 def recover_last_words(pid: int, stage: Stage) -> None:
     """For a Kaldi stage that outlasted the allowance: its last log lines are usually still in its heap."""
-    stage.recovered = [os.fsdecode(line).strip() for line in procfs.search_heap(pid, _LINE_IN_HEAP)][:100]
+    stage.captured.recovered = tuple(os.fsdecode(line).strip() for line in procfs.search_heap(pid, _LINE_IN_HEAP)[:100])
 
 
 def _pipes_matrices(stage: Stage) -> bool:
-    if not (stage.is_kaldi and stage.executed and stage.stdout_pipe) or _WRITES_NO_MATRICES.match(stage.program):
+    if not (stage.is_kaldi and stage.executed and stage.streams.stdout_pipe) or _WRITES_NO_MATRICES.match(
+        stage.program
+    ):
         return False
     return any(word.startswith("ark") and word.endswith(":-") for word in stage.argv[1:])
 

@@ -95,7 +95,7 @@ class _Server:
         connection.close()
         if client.stage and client.pid in self._wrapped:  # only SIGKILL ends a wrapper without a word
             del self._wrapped[client.pid]
-            client.stage.signal = signal.SIGKILL
+            client.stage.set_status(None, signal.SIGKILL)
             self._end(client.stage)
 
     def _answer(self, client: _Client, kind: str, *details: object) -> bool:
@@ -148,11 +148,14 @@ class _Server:
         observe.note_usage(stage, child)
         observe.note_written(stage, client.named_files)
         if heard is not None:
-            stage.stderr, stage.heard_all = heard, len(heard) < observe.STDERR_HEAD + observe.STDERR_TAIL
-        elif stage.log:
-            observe.note_log(stage, stage.log)
+            stage.captured.stderr, stage.captured.heard_all = (
+                heard,
+                len(heard) < observe.STDERR_HEAD + observe.STDERR_TAIL,
+            )
+        elif stage.streams.log:
+            observe.note_log(stage, stage.streams.log)
         if status:
-            stage.moment = observe.host_at_failure(stage, client.pid, client.named_files)
+            stage.host_at_failure = observe.host_at_failure(stage, client.pid, client.named_files)
         del self._wrapped[client.pid]
         self._end(stage)
 

@@ -1,0 +1,82 @@
+"""Reads what a supervisor captured: which of the lines that reached a stream are a stage's own."""
+
+import os
+import re
+from collections.abc import Iterable
+
+from kaldicheck.kaldi.programs import has_kaldi_name, is_shell
+from kaldicheck.logs.lines import LogLine, parse_line, split_lines
+from kaldicheck.logs.messages.lookup import TRAINER_KINDS, classify
+from kaldicheck.logs.tally import read_tally
+from kaldicheck.logs.transcript import add_line, add_message, signatures
+from kaldicheck.stages import Stage
+
+# A program that gives up says why at the end. Kaldi's victims may have their say in between.
+_LAST_LINES, _LAST_LINES_OF_KALDI, _LAST_LINES_OF_A_TRAINER = 3, 30, 100
+
+
+def transcribe(stages: Iterable[Stage]) -> None:
+    """Give each stage its own lines from its `stderr`, to which the stages around it may have written too."""
+    claimed: set[tuple[str | None, str]] = set()
+    # Whoever printed a line without a name in it and then failed is the first to have ended after it.
+    for stage in sorted(stages, key=lambda stage: (stage.signals.broken_pipe is not None, stage.ended)):
+        lines = [parse_line(line) for line in split_lines(os.fsdecode(stage.captured.stderr))]
+        names = signatures(stage)
+        last_lines = len(lines) - (_LAST_LINES_OF_KALDI if stage.is_kaldi else _LAST_LINES)
+        for number, line in enumerate(lines):
+            if line.from_kaldi:
+                if stage.is_kaldi and line.program in (None, stage.program):
+                    add_line(stage, line)
+            elif stage.is_kaldi and line.program == "sh" and line.text.endswith("not found"):
+                message = classify(line)
+                if (name := message.fields.get("name")) and any(name in word.split() for word in _commands(stage)):
+                    stage.said.not_started[name] = message
+            elif stage.failed and line.program in names:
+                if number >= last_lines or not is_shell(stage.argv):
+                    add_line(stage, line)
+            elif (
+                stage.failed
+                and number >= last_lines
+                and (stage.streams.log, line.text) not in claimed
+                and _fits(stage, line)
+            ):
+                add_line(stage, line)
+                if stage.streams.log:
+                    claimed.add((stage.streams.log, line.text))
+        if stage.failed and not stage.is_kaldi and not is_shell(stage.argv):
+            _add_trainer_errors(stage, lines[-_LAST_LINES_OF_A_TRAINER:])
+        _add_recovered(stage)
+        stage.captured.stderr, stage.captured.recovered = b"", ()
+
+
+def _commands(stage: Stage) -> list[str]:
+    return [re.sub(r"[:|]", " ", word) for word in stage.argv[1:] if "|" in word]
+
+
+def _add_trainer_errors(stage: Stage, lines: list[LogLine]) -> None:
+    """A trainer's error is followed by screens of graph nodes and frames."""
+    for number, line in enumerate(lines):
+        message = classify(line, (earlier.text for earlier in lines[:number]))
+        if message.kind in TRAINER_KINDS and message.kind not in stage.said.counts:
+            add_message(stage, message)
+
+
+def _add_recovered(stage: Stage) -> None:
+    """Take lines found in a stage's memory. Their order and level are lost, so only known ones count."""
+    for body in stage.captured.recovered:
+        line = LogLine(body, body, from_kaldi=True)
+        if read_tally(stage.program, body):
+            add_line(stage, line)
+        elif classify(line).kind and all(body not in message.text for message in stage.said.messages):
+            add_line(stage, line._replace(level="warning"))
+
+
+def _fits(stage: Stage, line: LogLine) -> bool:
+    """Whether a line that does not bear the stage's name can be its own."""
+    first_word = os.path.basename(line.text.split(None, 1)[0])
+    if line.text.startswith("# ") or has_kaldi_name(first_word):
+        return False  # a launcher's heading, or a Kaldi program echoing its command line
+    if stage.streams.log is None:  # it was heard from the process itself
+        return True
+    of_kaldi = line.level == "error" or line.text.startswith(("kaldi::", "std::"))
+    return line.program is None and not (of_kaldi and is_shell(stage.argv))
