@@ -29,5 +29,5 @@ _kaldicheck_script() {
 _kaldicheck_text=$(_kaldicheck_script "$1")
 # One argument may hold 128 KiB.
 if (LC_ALL=C; [ ${#_kaldicheck_text} -lt 130000 ]) && "$2" -E -S -c '' 2> /dev/null < /dev/null; then
-  exec "$2" -E "${BASH_SOURCE[0]%/*}/on_node.py" "$BASH" "$_kaldicheck_text" "$0" "${@:3}"
+  exec "$2" -E "${BASH_SOURCE[0]%/*}/../cli/node_start.py" "$BASH" "$_kaldicheck_text" "$0" "${@:3}"
 fi
