@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from kaldicheck import codes
+from kaldicheck.codes import Code
 from kaldicheck.findings import CannotCheck, Finding
 from kaldicheck.health.directories import Inspection, SpaceUse
 from kaldicheck.health.usage import DeletedFile, DirectoryEntry
