@@ -14,6 +14,7 @@ __all__ = [
     "check_ctc_batch",
     "check_data",
     "check_health",
+    "check_paths",
     "check_tables",
     "check_tmp",
     "explain",
@@ -23,6 +24,7 @@ __all__ = [
 
 if TYPE_CHECKING:
     from kaldicheck.commands.ark import check_tables
+    from kaldicheck.commands.check import check_paths
     from kaldicheck.commands.ctc import check_ctc, check_ctc_batch
     from kaldicheck.commands.data import check_data
     from kaldicheck.commands.explain import explain
@@ -36,6 +38,7 @@ _HOMES: dict[str, str] = {
     "check_ctc": "ctc",
     "check_ctc_batch": "ctc",
     "check_data": "data",
+    "check_paths": "check",
     "check_tables": "ark",
     "tap": "tap",
     "check_health": "health",

@@ -54,6 +54,14 @@ RESERVED_WORD = Code("reserved-word")  # a transcript has <s>, </s> or #0
 ONE_SPEAKER = Code("one-speaker")  # a directory cannot be split into jobs
 UNUSED_RECORDING = Code("unused-recording")  # no segment uses a recording
 
+# Models, lang directories and recipes
+MODEL_MISMATCH = Code("model-mismatch")  # files that are each valid do not belong together
+WRONG_KIND = Code("wrong-kind")  # a valid file of another kind than its reader takes
+BAD_LEXICON = Code("bad-lexicon")  # a dictionary or lang directory contradicts itself
+OUT_OF_VOCABULARY = Code("out-of-vocabulary")  # many words of a text or an LM are not in the lexicon
+DIVERGED = Code("diverged")  # a training objective went to NaN, or collapsed
+BAD_SETUP = Code("bad-setup")  # the recipe cannot run here
+
 # CTC
 LABELS_EMPTY = Code("labels-empty")  # an utterance has no labels
 UNKNOWN_TOKEN = Code("unknown-token")  # a symbol is outside the vocabulary

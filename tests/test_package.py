@@ -7,7 +7,7 @@ from support import ROOT, sh
 import kaldicheck
 from kaldicheck import codes
 
-COMMANDS = ["run", "cmd", "explain", "ark", "tap", "data", "ctc", "tmp", "health"]
+COMMANDS = ["run", "cmd", "explain", "ark", "tap", "data", "check", "ctc", "tmp", "health"]
 
 
 def test_every_finding_code_has_a_row_in_the_docs():

@@ -13,7 +13,18 @@ from kaldicheck import __version__
 from kaldicheck.findings import CannotCheck
 
 # The exit status of a command that was misused or could not check.
-_CANNOT_CHECK = {"run": 125, "cmd": 125, "explain": 2, "ark": 2, "tap": 2, "data": 2, "ctc": 2, "tmp": 3, "health": 3}
+_CANNOT_CHECK = {
+    "run": 125,
+    "cmd": 125,
+    "explain": 2,
+    "ark": 2,
+    "tap": 2,
+    "data": 2,
+    "check": 2,
+    "ctc": 2,
+    "tmp": 3,
+    "health": 3,
+}
 
 
 class _Commands(click.Group):

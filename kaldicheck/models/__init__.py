@@ -1,0 +1,1 @@
+"""Dictionaries, lang directories, LMs, trees, models, graphs, alignments, egs and i-vectors; what belongs together."""

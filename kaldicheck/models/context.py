@@ -1,0 +1,111 @@
+"""Where and for how long a check may look, and how it asks Kaldi's own programs."""
+
+import os
+import re
+import shutil
+import subprocess
+import time
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from kaldicheck import codes
+from kaldicheck.findings import MAX_LISTED_KEYS, Finding
+from kaldicheck.host.environ import original_environ
+
+_KALDI_ERROR = re.compile(r"^(?:ERROR|ASSERTION_FAILED|FATAL)(?: \(\S+\)|:) (.*)", re.MULTILINE)
+_NO_PLAIN_FILE = re.compile(r"\||(?:\s|\]|:\d+)$")
+_LONGEST_COMPLAINT = 200
+# Statuses that speak of the program or the host, not of its input.
+_NO_VERDICT = {
+    126: "cannot be run",
+    127: "cannot be run (a library or interpreter is missing)",
+    **dict.fromkeys((-1, -2, -9, -15, -24), "was killed"),
+    -4: "was built for another processor",
+}
+
+
+class Answer(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    @property
+    def complaint(self) -> str:
+        """The program's first error line, or else its last words."""
+        match = _KALDI_ERROR.search(self.err)
+        return (match[1] if match else self.err.strip().rpartition("\n")[2]).strip()[:_LONGEST_COMPLAINT]
+
+
+@dataclass
+class Context:
+    cwd: str | None = None  # relative paths start here
+    environ: dict[str, str] = field(default_factory=original_environ)  # its PATH finds Kaldi's programs
+    deadline: float | None = None  # of the whole check, by time.monotonic
+    timeout: float = 60  # for each program
+    _left_out: dict[str, list[str]] = field(default_factory=dict)
+
+    def resolve(self, path: str) -> str:
+        return os.path.join(self.cwd, path) if self.cwd else path
+
+    def out_of_time(self, path: str) -> bool:
+        """Whether the deadline has passed. If so, `path` is noted as not checked in full."""
+        late = self.deadline is not None and time.monotonic() >= self.deadline
+        if late:
+            self.leave_out(path, "time ran out")
+        return late
+
+    def which(self, program: str) -> str | None:
+        directories = self.environ.get("PATH", os.defpath).split(os.pathsep)
+        found = shutil.which(program, path=os.pathsep.join(map(self.resolve, directories)))
+        return found and os.path.abspath(found)
+
+    def ask(self, program: str, *arguments: str, about: str) -> Answer | None:
+        """Run a program on the file `about`. None, with a note, if it could give no verdict on that file.
+
+        An argument that equals `about` is spelled so that Kaldi takes it for a plain file, never for a command.
+        """
+        if self.out_of_time(about):
+            return None
+        if _NO_PLAIN_FILE.search(about):
+            self.leave_out(about, "Kaldi would not take that name for a plain file")
+            return None
+        arguments = tuple(os.path.join(".", word) if word == about else word for word in arguments)
+        executable = self.which(program)
+        if not executable:
+            self.leave_out(about, f"{program} is not on PATH")
+            return None
+        limit = self.timeout if self.deadline is None else min(self.timeout, self.deadline - time.monotonic())
+        try:
+            done = subprocess.run(
+                [executable, *arguments],
+                cwd=self.cwd,
+                env=self.environ,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                timeout=limit,
+            )
+        except subprocess.TimeoutExpired:
+            self.leave_out(about, f"{program} took too long")
+            return None
+        except OSError as error:
+            self.leave_out(about, f"{program} cannot be run ({error.strerror})")
+            return None
+        if done.returncode in _NO_VERDICT:
+            self.leave_out(about, f"{program} {_NO_VERDICT[done.returncode]}")
+            return None
+        return Answer(done.returncode, os.fsdecode(done.stdout), os.fsdecode(done.stderr))
+
+    def leave_out(self, path: str, reason: str) -> None:
+        paths = self._left_out.setdefault(reason, [])
+        if path not in paths:
+            paths.append(path)
+
+    def notes(self) -> list[Finding]:
+        """What was left out: one note for each reason."""
+        notes = []
+        for reason, paths in self._left_out.items():
+            subject = f"{paths[0]} was" if len(paths) == 1 else f"{paths[0]} and {len(paths) - 1:,} more were"
+            note = Finding(codes.UNCHECKED, "note", f"{subject} not checked in full: {reason}", path=paths[0])
+            note.count, note.evidence = len(paths), paths[1:MAX_LISTED_KEYS]
+            notes.append(note)
+        return notes

@@ -1,0 +1,196 @@
+"""A binary FST: its header, whether it is whole, and its labels. Never holds more than a block of it."""
+
+import os
+import struct
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import BinaryIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kaldicheck import codes
+from kaldicheck.codes import Code
+from kaldicheck.models.context import Context
+from kaldicheck.models.files import open_file, unreadable
+from kaldicheck.models.record import Checked
+from kaldicheck.units import counted
+
+FST = "FST"
+FST_MAGIC = b"\xd6\xfd\xb2\x7e"
+MOST_STATES_WALKED = 500_000  # a vector FST has no index, so only its size speaks for a larger one
+
+Labels = NDArray[np.int32]  # a row for each arc: input label, output label
+
+_HAS_SYMBOLS, _ALIGNED = (1, 2), 4
+_ARC, _VECTOR_STATE, _CONST_STATE = 16, 12, 20  # bytes, with a weight of one float
+_LONGEST_NAME = 1 << 16
+_BLOCK = 1 << 20
+
+
+@dataclass(frozen=True)
+class FstHeader:
+    fst_type: str  # "vector", "const", ...
+    arc_type: str  # "standard", "log", ...
+    properties: int  # OpenFst's bits
+    start: int
+    states: int  # -1 if its writer did not know
+    arcs: int  # right only in a const FST
+    body: int  # where the states begin
+    size: int  # of the file
+    aligned: bool
+
+    @property
+    def known_layout(self) -> bool:
+        return self.fst_type in ("vector", "const") and self.arc_type in ("standard", "log")
+
+
+class _Damaged(Exception):
+    def __init__(self, code: Code, problem: str) -> None:
+        self.code, self.problem = code, problem
+
+
+def check_fst(path: str, context: Context, advice: str = "make it again") -> Checked:
+    """`content` is the FstHeader, if the file is whole."""
+    checked = Checked(path, FST)
+    try:
+        with open_file(path, context) as file:
+            header = _read_header(file)
+            arcs = _count_arcs(file, header, path, context)
+    except OSError as error:
+        checked.findings.append(unreadable(path, error, context, advice))
+    except _Damaged as damage:
+        checked.add(damage.code, damage.problem, advice)
+    else:
+        checked.content = header
+        counts = {name: count for name, count in (("state", header.states), ("arc", arcs)) if count >= 0}
+        checked.facts = {"fst_type": header.fst_type} | {f"{name}s": count for name, count in counts.items()}
+        checked.description = ", ".join([header.fst_type, *(counted(count, name) for name, count in counts.items())])
+        if header.states == 0 or header.start < 0:
+            checked.add(codes.EMPTY_TABLE, "is an FST with no states, which accepts nothing", advice)
+    return checked
+
+
+def read_labels(fst: Checked, context: Context) -> Iterator[Labels]:
+    """The arcs of a checked FST, a block at a time. Ends early at damage, or when time is out."""
+    header = fst.content
+    if not (header and header.known_layout):
+        return
+    try:
+        with open_file(fst.path, context) as file:
+            for block in (_vector_labels if header.fst_type == "vector" else _const_labels)(file, header):
+                yield block
+                if context.out_of_time(fst.path):
+                    return
+    except (OSError, _Damaged):
+        context.leave_out(fst.path, "its arcs could not all be read")
+
+
+def _take(file: BinaryIO, size: int) -> bytes:
+    data = file.read(size)
+    if len(data) < size:
+        raise _Damaged(codes.TABLE_TRUNCATED, "is an FST that is cut short inside its header")
+    return data
+
+
+def _take_string(file: BinaryIO) -> str:
+    size = int.from_bytes(_take(file, 4), "little")
+    if size > _LONGEST_NAME:
+        raise _Damaged(codes.TABLE_CORRUPT, "is an FST with a damaged header")
+    return os.fsdecode(_take(file, size))
+
+
+def _read_header(file: BinaryIO) -> FstHeader:
+    magic = file.read(4)
+    if not magic:
+        raise _Damaged(codes.TABLE_TRUNCATED, "is empty")
+    if magic != FST_MAGIC:
+        raise _Damaged(codes.TABLE_CORRUPT, "does not start as a binary FST does")
+    fst_type, arc_type = _take_string(file), _take_string(file)
+    version, flags, properties, start, states, arcs = struct.unpack("<iiQqqq", _take(file, 40))
+    if not (fst_type + arc_type).isprintable() or states < -1 or start >= states > 0:
+        raise _Damaged(codes.TABLE_CORRUPT, "is an FST with a damaged header")
+    for flag in _HAS_SYMBOLS:
+        if flags & flag:
+            _skip_symbols(file)
+    aligned = fst_type == "const" and (version == 1 or bool(flags & _ALIGNED))
+    body = _align(file.tell(), aligned)
+    return FstHeader(
+        fst_type, arc_type, properties, start, states, arcs, body, os.fstat(file.fileno()).st_size, aligned
+    )
+
+
+def _skip_symbols(file: BinaryIO) -> None:
+    _take(file, 4)
+    _take_string(file)
+    for _ in range(struct.unpack("<qq", _take(file, 16))[1]):
+        _take_string(file)
+        _take(file, 8)
+
+
+def _align(offset: int, aligned: bool) -> int:
+    return offset + -offset % 16 if aligned else offset
+
+
+def _first_const_arc(header: FstHeader) -> int:
+    return _align(header.body + _CONST_STATE * header.states, header.aligned)
+
+
+def _count_arcs(file: BinaryIO, header: FstHeader, path: str, context: Context) -> int:
+    """-1 if unknown. Raises _Damaged if the file is not whole."""
+    if not header.known_layout:
+        context.leave_out(path, f"only the header of a {header.fst_type} FST with {header.arc_type} arcs is read")
+        return -1
+    if header.fst_type == "const":
+        end = _first_const_arc(header) + _ARC * header.arcs
+        if header.size < end:
+            raise _Damaged(codes.TABLE_TRUNCATED, f"is an FST that is cut short: {header.size:,} of {end:,} bytes")
+        return header.arcs
+    if 0 <= header.states <= MOST_STATES_WALKED:
+        arcs = 0
+        for block in _vector_labels(file, header):
+            arcs += len(block)
+            if context.out_of_time(path):
+                return -1
+        return arcs
+    if header.states < 0:
+        return -1
+    arcs, rest = divmod(header.size - header.body - _VECTOR_STATE * header.states, _ARC)
+    if arcs < 0 or rest:
+        problem = (
+            f"is an FST that is cut short: {header.states:,} states and their arcs cannot make {header.size:,} bytes"
+        )
+        raise _Damaged(codes.TABLE_TRUNCATED, problem)
+    return arcs
+
+
+def _const_labels(file: BinaryIO, header: FstHeader) -> Iterator[Labels]:
+    file.seek(_first_const_arc(header))
+    for done in range(0, header.arcs * _ARC, _BLOCK):
+        data = file.read(min(_BLOCK, header.arcs * _ARC - done))
+        yield np.frombuffer(data, "<i4", len(data) // _ARC * 4).reshape(-1, 4)[:, :2]
+
+
+def _vector_labels(file: BinaryIO, header: FstHeader) -> Iterator[Labels]:
+    """Each state is a weight, a count of two words, and then four words for each arc."""
+    offset, states, owed = header.body, 0, 0  # owed: words of a state's arcs that the last block did not hold
+    while owed or (states < header.states if header.states >= 0 else offset < header.size):
+        file.seek(offset)
+        data = file.read(_BLOCK)
+        words = memoryview(data)[: len(data) // 4 * 4].cast("I")
+        at, starts, last = owed, [], len(words) - 3
+        while at <= last and states != header.states:
+            if words[at + 2]:
+                raise _Damaged(codes.TABLE_CORRUPT, f"is an FST that is damaged at state {states:,}")
+            starts.append(at)
+            at += 3 + 4 * words[at + 1]
+            states += 1
+        owed = max(0, (at - len(words) + 3) // 4 * 4)
+        used = at - owed
+        if not used:
+            problem = f"is an FST that is cut short: it ends after {states:,} of {header.states:,} states"
+            raise _Damaged(codes.TABLE_TRUNCATED, problem)
+        is_arc = np.ones(used, bool)
+        is_arc[np.add.outer(np.array(starts, np.int64), np.arange(3))] = False
+        yield np.frombuffer(data, "<i4", used)[is_arc].reshape(-1, 4)[:, :2]
+        offset += 4 * used

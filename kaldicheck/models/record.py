@@ -1,0 +1,77 @@
+"""What a checker returns, and the rows of the tables of kinds and of comparisons."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from kaldicheck.codes import Code
+from kaldicheck.findings import Finding, Severity, TableSummary
+from kaldicheck.models.context import Context
+
+
+@dataclass
+class Checked:
+    """One file or directory, and what is wrong with it."""
+
+    path: str  # as it was given: Context.resolve makes it fit to open
+    kind: str
+    description: str = ""  # what follows the kind in its line: "24 pdfs, input 20"
+    facts: dict[str, Any] = field(default_factory=dict)  # JSON values; a fact that is not known is absent
+    findings: list[Finding] = field(default_factory=list)  # with those of its parts
+    parts: dict[str, "Checked"] = field(default_factory=dict)  # files of a directory, by name
+    tables: list[TableSummary] = field(default_factory=list)
+    content: Any = field(default=None, repr=False)  # what comparisons need and a report does not show
+
+    @property
+    def valid(self) -> bool:
+        return all(finding.severity != "error" for finding in self.findings)
+
+    def add(
+        self,
+        code: Code,
+        problem: str,
+        advice: str | None = None,
+        *,
+        path: str | None = None,
+        severity: Severity = "error",
+        line: int | None = None,
+    ) -> Finding:
+        """A fault of this path, or of a file in it. The message is the path and then `problem`."""
+        path = path or self.path
+        self.findings.append(Finding(code, severity, f"{path} {problem}", advice, path=path, line=line))
+        return self.findings[-1]
+
+    def include(self, name: str, part: "Checked") -> "Checked":
+        self.parts[name] = part
+        self.findings += part.findings
+        return part
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Enough of a path to tell its kind."""
+
+    path: str
+    names: frozenset[str] = frozenset()  # in a directory, dead links included
+    head: bytes = b""  # the first bytes of a file, unzipped
+    is_directory: bool = False
+    gzipped: bool = False
+
+
+Checker = Callable[[str, Context], Checked]
+
+
+@dataclass(frozen=True)
+class Kind:
+    name: str
+    matches: Callable[[Sample], bool]
+    check: Checker
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Two groups of kinds that must agree. `compare` gets one of each, in that order."""
+
+    first: tuple[str, ...]
+    second: tuple[str, ...]
+    compare: Callable[[Checked, Checked, Context], list[Finding]]
