@@ -1,9 +1,10 @@
-"""What every check returns: plain records, no I/O.
+"""What every check returns, and the collection that merges like findings. No I/O.
 
 Text in these records is raw: bytes that are not UTF-8 are kept as surrogates (`os.fsdecode`), and only
 `render` escapes them.
 """
 
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -13,6 +14,7 @@ Severity = Literal["error", "warning", "note"]
 Verdict = Literal["failed", "warning", "ok"]
 
 MAX_LISTED_KEYS = 100
+_MAX_JOBS_REMEMBERED = 100_000
 _SEVERITY_ORDER = {"error": 0, "warning": 1, "note": 2}
 
 
@@ -60,13 +62,73 @@ class Finding:
     pipeline: list[StageView] = field(default_factory=list)
     confidence: Literal["certain", "likely", "unsure"] | None = None
 
-    def add_key(self, key: str) -> None:
-        """Count one more key with this fault."""
-        self.count = (self.count or 0) + 1
-        if self.key is None:
-            self.key = key
-        if len(self.keys) < MAX_LISTED_KEYS:
-            self.keys.append(key)
+    def add_host(self, host: str) -> None:
+        self.hosts = _listed(self.hosts, [host])
+
+
+class MergedFindings:
+    """One finding for each fault, however often it is met. The caller says which are alike, by a `likeness`."""
+
+    def __init__(self, evidence_limit: float = MAX_LISTED_KEYS) -> None:
+        self._evidence_limit = evidence_limit
+        self._findings: dict[Hashable, Finding] = {}
+        self._times: dict[Hashable, float] = {}
+        self._jobs: set[int] = set()  # each likeness with each log that it was found in, hashed
+
+    def __len__(self) -> int:
+        return len(self._findings)
+
+    def get(self, likeness: Hashable) -> Finding | None:
+        return self._findings.get(likeness)
+
+    def in_order(self) -> list[Finding]:
+        """Earliest first, and else in the order of adding."""
+        return [self._findings[likeness] for likeness in sorted(self._findings, key=self._times.__getitem__)]
+
+    def add(self, likeness: Hashable, finding: Finding, when: float = 0.0) -> Finding:
+        """Keep a finding, or merge it with its like from this or another job. Returns the one that is kept."""
+        job = hash((likeness, finding.stage.log if finding.stage else None))
+        is_new_job = job not in self._jobs
+        if len(self._jobs) < _MAX_JOBS_REMEMBERED:
+            self._jobs.add(job)
+        if old := self._findings.get(likeness):
+            finding = _merged(old, finding, when < self._times[likeness], is_new_job)
+            when = min(when, self._times[likeness])
+        self._findings[likeness], self._times[likeness] = finding, when
+        return finding
+
+    def count_case(self, likeness: Hashable, key: str | None = None) -> None:
+        """One more record or line has the fault of a finding that was added."""
+        finding = self._findings[likeness]
+        finding.count = (finding.count or 0) + 1
+        if key is not None and len(finding.keys) < MAX_LISTED_KEYS:
+            finding.keys.append(key)
+            finding.key = finding.keys[0]
+
+    def quote_case(self, likeness: Hashable, describe: Callable[[], str]) -> None:
+        """`describe` is called only while there is room: there may be millions of cases."""
+        evidence = self._findings[likeness].evidence
+        if len(evidence) < self._evidence_limit:
+            evidence.append(describe())
+
+    def discard(self, likeness: Hashable) -> None:
+        self._findings.pop(likeness, None)
+
+
+def _merged(old: Finding, new: Finding, new_is_earlier: bool, is_new_job: bool) -> Finding:
+    """Show the earliest case, unless only a later one has the shapes of its pipes."""
+    kept, other = (new, old) if new_is_earlier else (old, new)
+    if any(view.dim for view in other.pipeline) and not any(view.dim for view in kept.pipeline):
+        kept, other = other, kept
+    kept.keys, kept.hosts = _listed(kept.keys, other.keys), _listed(kept.hosts, other.hosts)
+    kept.jobs = (old.jobs or 1) + (new.jobs or 1) if is_new_job else old.jobs
+    if not is_new_job and len(kept.keys) > (kept.count or 0):
+        kept.count = len(kept.keys)
+    return kept
+
+
+def _listed(names: list[str], more: list[str]) -> list[str]:
+    return list(dict.fromkeys([*names, *more]))[:MAX_LISTED_KEYS]
 
 
 @dataclass

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from kaldicheck.codes import Code
-from kaldicheck.findings import MAX_LISTED_KEYS, Finding, Severity
+from kaldicheck.findings import MAX_LISTED_KEYS, Finding, MergedFindings, Severity
 from kaldicheck.units import counted
 
 _LONGEST_QUOTE = 80
@@ -23,15 +23,14 @@ class Fault:
     advice: str | None = None
     severity: Severity = "error"
     noun: str = "line"  # what a case is
-    spoils_key: bool = True  # False where the file needs mending, and dropping the key would not help
+    spoils_key: bool = True  # False where the file needs fixing, and dropping the key would not help
 
 
 class FileFaults:
     def __init__(self, evidence_limit: float = MAX_LISTED_KEYS) -> None:
-        self._evidence_limit = evidence_limit
         self._allows_errors = True
-        self._found: dict[tuple[Fault, str | None], Finding] = {}
-        self._in_order: list[Finding] = []
+        self._findings = MergedFindings(evidence_limit)
+        self._found: dict[tuple[Fault, str | None], Finding] = {}  # those whose message is yet to be worded
         self.bad_keys: dict[str | None, set[bytes]] = defaultdict(set)  # by path
 
     def lenient(self) -> "FileFaults":
@@ -43,20 +42,16 @@ class FileFaults:
     def add(
         self, fault: Fault, path: str | None, key: bytes | None = None, line: int | None = None, detail: str = ""
     ) -> None:
-        finding = self._found.get((fault, path))
-        if finding is None:
-            severity = self._allowed(fault.severity)
-            finding = self._found[fault, path] = Finding(fault.code, severity, "", fault.advice, path=path, line=line)
-            self._in_order.append(finding)
-        if key:
-            finding.add_key(os.fsdecode(key))
-            if fault.spoils_key and finding.severity == "error":
-                self.bad_keys[path].add(key)
-        elif line:
-            finding.count = (finding.count or 0) + 1
-        if (key or line or detail) and len(finding.evidence) < self._evidence_limit:
-            place = ", ".join(filter(None, [f"line {line}" if line else "", shortened(key or b"")]))
-            finding.evidence.append(": ".join(filter(None, [place, detail])))
+        likeness = (fault, path)
+        if not (finding := self._findings.get(likeness)):
+            finding = Finding(fault.code, self._allowed(fault.severity), "", fault.advice, path=path, line=line)
+            self._found[likeness] = self._findings.add(likeness, finding)
+        if key or line:
+            self._findings.count_case(likeness, os.fsdecode(key) if key else None)
+        if key and fault.spoils_key and finding.severity == "error":
+            self.bad_keys[path].add(key)
+        if key or line or detail:
+            self._findings.quote_case(likeness, lambda: _case_text(key, line, detail))
 
     def add_lines(self, fault: Fault, path: str, lines: list[int]) -> None:
         """A fault of the file as a whole, where the lines differ in nothing worth showing."""
@@ -68,7 +63,9 @@ class FileFaults:
 
     def adopt(self, path: str, findings: Iterable[Finding], bad_keys: Iterable[str]) -> None:
         """Take over what another check found in a file."""
-        self._in_order += (replace(finding, severity=self._allowed(finding.severity)) for finding in findings)
+        for finding in findings:
+            like_no_other = object()
+            self._findings.add(like_no_other, replace(finding, severity=self._allowed(finding.severity)))
         self.bad_keys[path].update(map(os.fsencode, bad_keys))
 
     def _allowed(self, severity: Severity) -> Severity:
@@ -81,7 +78,12 @@ class FileFaults:
         for (fault, path), finding in self._found.items():
             count = f" ({counted(finding.count, fault.noun)})" if finding.count else ""
             finding.message = (f"{path}: " if path else "") + fault.what + count
-        return list(self._in_order)
+        return self._findings.in_order()
+
+
+def _case_text(key: bytes | None, line: int | None, detail: str) -> str:
+    place = ", ".join(filter(None, [f"line {line}" if line else "", shortened(key or b"")]))
+    return ": ".join(filter(None, [place, detail]))
 
 
 def shortened(text: bytes) -> str:

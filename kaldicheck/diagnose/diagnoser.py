@@ -15,7 +15,7 @@ from kaldicheck.diagnose.from_message import from_message, own_error_line
 from kaldicheck.diagnose.graph import Graph
 from kaldicheck.diagnose.space import ruled_out
 from kaldicheck.diagnose.views import pipeline_around, stage_view
-from kaldicheck.findings import MAX_LISTED_KEYS, Finding, PipeShape
+from kaldicheck.findings import Finding, MergedFindings, PipeShape
 from kaldicheck.kaldi.programs import LAUNCHERS, is_shell
 from kaldicheck.stages import Stage
 
@@ -33,10 +33,9 @@ class Diagnoser:
         self._evidence = evidence
         self._max_loss = max_loss
         self._ignore = ignore
-        self._findings: dict[Hashable, tuple[float, Finding]] = {}
+        self._findings = MergedFindings()
         self._news: list[Finding] = []
         self._blamed: set[int] = set()
-        self._jobs: set[int] = set()  # each finding's likeness with each log that it was found in, hashed
         self._lost_keys: set[str] = set()
         self._losses: dict[Step, list[losses.Loss]] = defaultdict(list)
         self._totals: Counter[Step] = Counter()
@@ -53,7 +52,7 @@ class Diagnoser:
         """All that was found, earliest first."""
         for step in list(self._losses):
             self._settle(step)
-        return [finding for _, finding in sorted(self._findings.values(), key=lambda timed: timed[0])]
+        return self._findings.in_order()
 
     def take_news(self) -> list[Finding]:
         """The findings that are new since the last call."""
@@ -98,23 +97,19 @@ class Diagnoser:
         if finding.code in (codes.FILE_MISSING, codes.BAD_AUDIO) and finding.stage and finding.stage.log:
             subject = finding.stage.log  # one for each utterance would be too many
         likeness = (finding.code, finding.severity, program, re.sub(r"\d+", "", subject))
-        job = hash((likeness, finding.stage.log if finding.stage else None))
-        is_new_job = job not in self._jobs
-        if len(self._jobs) < _MAX_REMEMBERED:
-            self._jobs.add(job)
-        if likeness in self._findings:
-            self._findings[likeness] = _merged(self._findings[likeness], (when, finding), is_new_job)
-        elif len(self._findings) < _MAX_FINDINGS or (finding.severity == "error" and not self._has_error()):
-            self._findings[likeness] = (when, finding)
+        if not self._findings.get(likeness):
+            if len(self._findings) >= _MAX_FINDINGS and (finding.severity != "error" or self._has_error()):
+                return
             self._news.append(finding)
-        if self.touched is not None and likeness in self._findings:
-            self.touched.append(self._findings[likeness][1])
+        kept = self._findings.add(likeness, finding, when)
+        if self.touched is not None:
+            self.touched.append(kept)
 
     def has_error_since(self, when: float) -> bool:
         return self._last_error > 0 and self._last_error >= when
 
     def _has_error(self) -> bool:
-        return any(finding.severity == "error" for _, finding in self._findings.values())
+        return any(finding.severity == "error" for finding in self._findings.in_order())
 
     def _add_failure(self, root: Stage, graph: Graph, blame: Blame) -> None:
         if len(self._blamed) < _MAX_REMEMBERED:
@@ -220,16 +215,3 @@ def _gave_no_reason(stage: Stage) -> bool:
 
 def _step(stage: Stage) -> Step:
     return stage.id if stage.launcher is None else stage.launcher, stage.program
-
-
-def _merged(old: tuple[float, Finding], new: tuple[float, Finding], is_new_job: bool) -> tuple[float, Finding]:
-    """Show the earliest case, unless only a later one has the shapes of its pipes."""
-    (when, kept), (_, other) = sorted((old, new), key=lambda timed: timed[0])
-    if any(view.dim for view in other.pipeline) and not any(view.dim for view in kept.pipeline):
-        kept, other = other, kept
-    kept.keys = list(dict.fromkeys([*kept.keys, *other.keys]))[:MAX_LISTED_KEYS]
-    kept.hosts = list(dict.fromkeys([*kept.hosts, *other.hosts]))[:MAX_LISTED_KEYS]
-    kept.jobs = (old[1].jobs or 1) + (new[1].jobs or 1) if is_new_job else old[1].jobs
-    if not is_new_job and len(kept.keys) > (kept.count or 0):
-        kept.count = len(kept.keys)
-    return when, kept

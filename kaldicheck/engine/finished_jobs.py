@@ -12,7 +12,7 @@ from kaldicheck.cluster.record import JobRecord, read_record
 from kaldicheck.diagnose.diagnoser import Diagnoser
 from kaldicheck.diagnose.unfinished import unfinished
 from kaldicheck.engine.file_evidence import FileEvidence
-from kaldicheck.findings import MAX_LISTED_KEYS, Finding, Severity
+from kaldicheck.findings import Finding, Severity
 from kaldicheck.logs.jobs import LoggedJob, read_jobs
 from kaldicheck.logs.queue import queue_logs, scheduler_verdict
 from kaldicheck.logs.quick_scan import LogSummary, summarize_log
@@ -124,8 +124,8 @@ class FinishedJobs:
             self._diagnoser.count_unread(self._step(summary.path), program, done, lost)
         for finding in found:
             finding.jobs = (finding.jobs or 1) + 1
-            if summary.host and summary.host not in finding.hosts and len(finding.hosts) < MAX_LISTED_KEYS:
-                finding.hosts.append(summary.host)
+            if summary.host:
+                finding.add_host(summary.host)
         if failed:
             self.failed_logs.add(summary.path)
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from kaldicheck import codes
 from kaldicheck.codes import Code
-from kaldicheck.findings import MAX_LISTED_KEYS, Finding
+from kaldicheck.findings import MAX_LISTED_KEYS, Finding, MergedFindings
 from kaldicheck.tables.formats.records import NONE, Flaw
 from kaldicheck.tables.record_index import Place
 
@@ -54,34 +54,31 @@ _ADVICE = {  # by code and topic
 class TableFaults:
     def __init__(self, scp: str | None = None) -> None:
         self._scp = scp
-        self._findings: dict[tuple[str, str, str | None], Finding] = {}
+        self._findings = MergedFindings(MAX_LISTED_KEYS - 1)  # the first case is in the message
         self._files: set[str] = set()
         self._bad_keys = bytearray()
 
     def add(self, flaw: Flaw, place: Place, advice: str | None = None) -> None:
         """With no key, the problem is worded to follow the path."""
-        name = (flaw.code, flaw.topic, self._file_told_apart(flaw, place))
-        finding = self._findings.get(name)
-        if finding is None:
+        likeness = (flaw.code, flaw.topic, self._file_told_apart(flaw, place))
+        if self._findings.get(likeness):
+            self._findings.quote_case(likeness, lambda: self._sentence(flaw, place))
+        else:
             advice = advice or _ADVICE.get((flaw.code, flaw.topic))
-            finding = self._findings[name] = Finding(flaw.code, flaw.severity, self._sentence(flaw, place), advice)
+            finding = Finding(flaw.code, flaw.severity, self._sentence(flaw, place), advice)
             finding.path, finding.offset, finding.line = place.path, _known(place.offset), _known(place.line)
-        elif len(finding.evidence) < MAX_LISTED_KEYS - 1:
-            finding.evidence.append(self._sentence(flaw, place))
-        if place.key is None:
-            finding.count = (finding.count or 0) + 1
-            return
-        finding.add_key(os.fsdecode(place.key))
-        if flaw.severity == "error":
+            self._findings.add(likeness, finding)
+        self._findings.count_case(likeness, None if place.key is None else os.fsdecode(place.key))
+        if place.key is not None and flaw.severity == "error":
             self._bad_keys += place.key + b"\n"
 
     def forget(self, code: Code, topic: str) -> None:
         """Withdraw a warning that later records have explained."""
-        self._findings.pop((code, topic, None), None)
+        self._findings.discard((code, topic, None))
 
     def findings(self) -> list[Finding]:
         """Damage to a file comes first, because odd values and sizes often follow from it."""
-        ordered = sorted(self._findings.values(), key=lambda finding: finding.code not in _FILE_FAULTS)
+        ordered = sorted(self._findings.in_order(), key=lambda finding: finding.code not in _FILE_FAULTS)
         return [
             replace(finding, message=f"{finding.message}; and {finding.count - 1:,} more")
             if finding.count and finding.count > 1
