@@ -1,35 +1,13 @@
 """Whether Kaldi data directories are sound."""
 
 import os
-from collections import Counter
-from dataclasses import dataclass
-from typing import Any
 
-from kaldicheck import codes
-from kaldicheck.datadir.audio import Audio, check_uniform, read_audio
-from kaldicheck.datadir.commands import CommandRunner
+from kaldicheck.datadir.check import Depth, check_directory, describe
 from kaldicheck.datadir.directory import (
-    LAYOUTS,
-    DataDirectory,
     Waivers,
-    check_expected_files,
-    check_text_files,
     list_directory,
 )
-from kaldicheck.datadir.durations import check_durations
-from kaldicheck.datadir.faults import Fault, FileFaults
-from kaldicheck.datadir.segments import check_channels
-from kaldicheck.findings import CannotCheck, Report, TableSummary
-from kaldicheck.units import counted
-
-
-@dataclass(frozen=True)
-class _Depth:
-    """How to look behind the text files."""
-
-    run_commands: bool
-    timeout: float
-    jobs: int | None
+from kaldicheck.findings import CannotCheck, Report
 
 
 def check_data(
@@ -57,82 +35,15 @@ def check_data(
         list_directory(path)  # a typo in the last one should not wait for the check of the first
 
     waivers = Waivers(no_feats, no_text, no_wav, no_spk_sort, non_print)
-    depth = None if quick else _Depth(run_commands, timeout, jobs)
-    reports = [_check_directory(path, waivers, depth) for path in paths]
+    depth = None if quick else Depth(run_commands, timeout, jobs)
+    reports = [check_directory(path, waivers, depth) for path in paths]
     return Report(
         [finding for report in reports for finding in report.findings],
         [table for report in reports for table in report.tables],
-        summary=[_summary(report.facts) + (" (text files only)" if quick else "") for report in reports],
+        summary=[
+            f"{report.facts['path']}: {describe(report.facts)}" + (" (text files only)" if quick else "")
+            for report in reports
+        ],
         facts={"directories": [report.facts for report in reports]},
         bad_keys=sorted({key for report in reports for key in report.bad_keys}, key=os.fsencode),
     )
-
-
-def _check_directory(path: str, waivers: Waivers, depth: _Depth | None) -> Report:
-    faults = FileFaults()
-    directory = check_text_files(path, waivers, faults)
-    audio, tables = Audio(), {}
-    if depth:
-        from kaldicheck.datadir.features import check_tables  # loads numpy, which --quick does without
-
-        tables = check_tables(directory, faults, run_commands=depth.run_commands, progress=None)
-        audio = _check_audio(directory, depth, faults)
-    seconds = check_durations(directory, audio.lengths(), faults)
-    check_expected_files(directory, waivers, faults)  # last: more often a forgotten flag than a fault
-    _spread_to_utterances(directory, faults)
-    facts = _facts(directory, audio, seconds, tables.get("feats.scp"))
-    return Report(faults.findings(), list(tables.values()), facts=facts, bad_keys=faults.sorted_bad_keys())
-
-
-def _check_audio(directory: DataDirectory, depth: _Depth, faults: FileFaults) -> Audio:
-    scp = directory.files.get("wav.scp")
-    if not scp:
-        return Audio()
-    runner = CommandRunner(depth.timeout) if depth.run_commands else None
-    audio = read_audio(scp, faults, jobs=depth.jobs, runner=runner)
-    check_uniform(scp, audio, faults, picks_channels=directory.has("segments"))
-    if directory.segments:
-        check_channels(directory.segments, {key: sound.channels for key, sound in audio.sounds.items()}, faults)
-    if audio.unchecked:
-        what = f"{audio.unchecked:,} of {counted(len(scp.keys), 'recording')} unchecked: commands, or named pipes"
-        faults.add(
-            Fault(codes.UNCHECKED, what, None if runner else "--run-commands runs the commands", "note"), scp.path
-        )
-    return audio
-
-
-def _spread_to_utterances(directory: DataDirectory, faults: FileFaults) -> None:
-    """A speaker or recording at fault spoils its utterances, and those are what people filter by."""
-    for noun, owners in (("speaker", directory.files.get("utt2spk")), ("recording", directory.files.get("segments"))):
-        paths = [directory.path_of(name) for name, layout in LAYOUTS.items() if layout.keyed_by == noun]
-        if owners and (bad := set[bytes]().union(*(faults.bad_keys[path] for path in paths))):
-            faults.bad_keys[owners.path].update(key for key, _, owner in owners.rows(owners.values) if owner in bad)
-
-
-def _facts(
-    directory: DataDirectory, audio: Audio, seconds: float | None, features: TableSummary | None
-) -> dict[str, Any]:
-    def count(name: str) -> int | None:
-        return len(directory.files[name].keys) if name in directory.files else None
-
-    return {
-        "path": directory.path,
-        "utterances": count("utt2spk"),
-        "speakers": count("spk2utt"),
-        "recordings": count("wav.scp"),
-        "seconds": seconds and round(seconds, 3),
-        "dim": features and features.dim,
-        "sample_rates": [rate for rate, _ in Counter(sound.rate for sound in audio.sounds.values()).most_common()],
-        "unchecked_recordings": audio.unchecked,
-    }
-
-
-def _summary(facts: dict[str, Any]) -> str:
-    parts = [counted(facts[f"{noun}s"], noun) for noun in ("utterance", "speaker") if facts[f"{noun}s"]]
-    if seconds := facts["seconds"]:
-        parts.append(f"{seconds / 3600:,.2f} hours" + (f" ({seconds:.0f} s)" if seconds < 360 else ""))
-    if facts["sample_rates"]:
-        parts.append(f"{'/'.join(map(str, facts['sample_rates'][:3]))} Hz")
-    if facts["dim"]:
-        parts.append(f"dimension {facts['dim']}")
-    return f"{facts['path']}: {', '.join(parts) or 'no utterances'}"
