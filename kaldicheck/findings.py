@@ -4,10 +4,12 @@ Text in these records is raw: bytes that are not UTF-8 are kept as surrogates (`
 `render` escapes them.
 """
 
+import re
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from kaldicheck import codes
 from kaldicheck.codes import Code
 
 Severity = Literal["error", "warning", "note"]
@@ -15,6 +17,11 @@ Verdict = Literal["failed", "warning", "ok"]
 
 MAX_LISTED_KEYS = 100
 _MAX_JOBS_REMEMBERED = 100_000
+INTERNAL = "internal"  # in the metadata of a field that the JSON report leaves out
+# Kinds of finding that logic asks for, beside those of the catalogue.
+UNKNOWN_MESSAGE = "unknown-message"  # a stage failed, with words that the catalogue does not know
+NO_MESSAGE = "no-message"  # a stage failed without a word
+_CODES_OF_MANY_KINDS = (codes.STAGE_FAILED, codes.SUPERVISION_LIMITED)
 _SEVERITY_ORDER = {"error": 0, "warning": 1, "note": 2}
 
 
@@ -61,6 +68,21 @@ class Finding:
     ruled_out: list[str] = field(default_factory=list)
     pipeline: list[StageView] = field(default_factory=list)
     confidence: Literal["certain", "likely", "unsure"] | None = None
+    # Message, advice and evidence are for people. Logic reads these instead.
+    kind: str | None = field(default=None, metadata={INTERNAL: True})  # the catalogue entry or rule behind it
+    subject: str | None = field(default=None, metadata={INTERNAL: True})  # what it is about, if that is no file
+    other_paths: list[str] = field(default_factory=list, metadata={INTERNAL: True})  # the files of its other cases
+
+    @property
+    def likeness(self) -> Hashable:
+        """Equal for the same fault in other jobs, whose files and figures differ in their digits."""
+        about = self.path or self.subject or ""
+        kind = self.kind if self.code in _CODES_OF_MANY_KINDS and not self.path else None
+        return self.code, self.severity, self.stage.program if self.stage else None, kind, re.sub(r"\d+", "", about)
+
+    def add_path(self, path: str) -> None:
+        if len(self.other_paths) < MAX_LISTED_KEYS and path != self.path and path not in self.other_paths:
+            self.other_paths.append(path)
 
     def add_host(self, host: str) -> None:
         self.hosts = _listed(self.hosts, [host])

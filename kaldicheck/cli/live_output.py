@@ -3,6 +3,7 @@
 import contextlib
 import os
 import sys
+from collections.abc import Hashable
 
 from kaldicheck import codes
 from kaldicheck.cli.output import show, tell, write_json
@@ -15,13 +16,13 @@ class LiveOutput:
 
     def __init__(self, verbose: bool = False) -> None:
         self._verbose = verbose
-        self._told: set[tuple[str, str]] = set()
+        self._told: set[Hashable] = set()
         self._style = Style.of(sys.stderr) if sys.stderr else Style()
 
     def finding(self, finding: Finding) -> None:
         from kaldicheck.render.failure import news_lines
 
-        self._told.add((finding.code, finding.message))
+        self._told.add(finding.likeness)
         tell(news_lines(finding, self._style))
 
     def pipeline(self, stages: list[StageView]) -> None:
@@ -45,7 +46,7 @@ class LiveOutput:
     def _print(self, report: Report, on_terminal: bool) -> bool:
         from kaldicheck.render.failure import closing_line, run_lines
 
-        untold = [finding for finding in report.findings if (finding.code, finding.message) not in self._told]
+        untold = [finding for finding in report.findings if finding.likeness not in self._told]
         if report.verdict == "failed" or any(finding.severity == "warning" for finding in untold):
             return tell(["", *run_lines(report, self._style)])  # Kaldi's last words have no line end
         for note in untold:

@@ -4,10 +4,12 @@ import contextlib
 import dataclasses
 import json
 import os
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from kaldicheck.findings import Finding, StageView
+from kaldicheck import codes
+from kaldicheck.findings import NO_MESSAGE, UNKNOWN_MESSAGE, Finding, StageView
 from kaldicheck.render.as_json import plain
 
 FORMAT = 1
@@ -41,7 +43,7 @@ def write_record(record: JobRecord, log: str) -> None:
     """A record that cannot be written is simply not there."""
     path = record_path(log)
     shortened = dataclasses.replace(record, findings=record.findings[:_MAX_FINDINGS])
-    content = json.dumps({"format": FORMAT, **plain(shortened)}).encode() + b"\n"
+    content = json.dumps({"format": FORMAT, **plain(shortened, with_internal=True)}).encode() + b"\n"
     partial = f"{path}.{os.getpid()}"
     try:
         os.makedirs(os.path.dirname(path), exist_ok=True)
@@ -74,7 +76,20 @@ def _finding(document: dict[str, Any]) -> Finding:
     finding = Finding(**_known(Finding, {**document, "stage": stage, "pipeline": pipeline}))
     if finding.severity not in ("error", "warning", "note") or not isinstance(finding.message, str):
         raise ValueError(finding.severity)
+    if "kind" not in document and finding.code in (codes.STAGE_FAILED, codes.SUPERVISION_LIMITED):
+        finding.kind, finding.subject = _kind_and_subject(finding.message)
     return finding
+
+
+def _kind_and_subject(message: str) -> tuple[str | None, str | None]:
+    """Format 1 does not require these fields. Records that lack them are worded in a way that no longer changes."""
+    if failed := re.fullmatch(
+        r"\S+ failed(?: \((?:(aborted|SIG\w+)|.*)\))?(; its own message is the best lead)?", message
+    ):
+        return UNKNOWN_MESSAGE if failed[2] else NO_MESSAGE, failed[1]
+    if failed := re.search(r"of failed jobs; their logs are (.*)", message):
+        return "jobs-failed", failed[1]
+    return None, message
 
 
 def _known(kind: type, document: dict[str, Any]) -> dict[str, Any]:

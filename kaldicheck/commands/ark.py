@@ -34,7 +34,12 @@ def check_tables(
     other_name = None if aligned_with is None else os.fspath(aligned_with)
     _refuse_unusable(names, other_name)
     options = ScanOptions(
-        quick=quick, run_commands=run_commands, read_streams=True, supervise=_supervised, progress=progress
+        offers_bad_keys=True,
+        quick=quick,
+        run_commands=run_commands,
+        read_streams=True,
+        supervise=_supervised,
+        progress=progress,
     )
     other = None if other_name is None else scan_table(other_name, options)
     if other and not other.opened:

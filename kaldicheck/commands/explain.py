@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator
 
 from kaldicheck import codes
 from kaldicheck.engine.finished_jobs import FinishedJobs
-from kaldicheck.findings import CannotCheck, Finding, Report
+from kaldicheck.findings import NO_MESSAGE, UNKNOWN_MESSAGE, CannotCheck, Finding, Report
 from kaldicheck.logs.stages.rebuild import THE_JOB
 from kaldicheck.units import counted
 
@@ -14,6 +14,7 @@ Path = str | os.PathLike[str]
 
 _LOG_ENDINGS = (".log", ".log.gz")
 _OF_UNKNOWN_CAUSE = (codes.WRITE_FAILED, codes.UNFINISHED)
+_KINDS_OF_UNKNOWN_CAUSE = (UNKNOWN_MESSAGE, NO_MESSAGE, "jobs-failed")
 
 
 def explain(paths: Path | Iterable[Path], *, max_loss: float = 5.0, ignore: Collection[str] = ()) -> Report:
@@ -76,17 +77,15 @@ def _with_named_logs(
     finished.logs += inner.logs
     finished.failed_logs |= inner.failed_logs
     found = inner.findings()
-    messages = {finding.message for finding in found}
-    every = found + [finding for finding in findings if finding.message not in messages]
-    telling = [finding for finding in every if not (finding.advice or "").startswith("kaldicheck explain")]
+    known = {finding.likeness for finding in found}
+    every = found + [finding for finding in findings if finding.likeness not in known]
+    telling = [finding for finding in every if finding.kind != "jobs-failed"]
     return telling if any(finding.severity == "error" for finding in telling) else every
 
 
 def _finished(finding: Finding) -> Finding:
     if finding.confidence is None and finding.code != codes.UNCHECKED:
-        unknown = finding.code in _OF_UNKNOWN_CAUSE or (
-            " failed" in finding.message and finding.code == codes.STAGE_FAILED
-        )
+        unknown = finding.code in _OF_UNKNOWN_CAUSE or finding.kind in _KINDS_OF_UNKNOWN_CAUSE
         finding.confidence = "unsure" if unknown else "certain"
     if finding.stage and finding.stage.program == THE_JOB:
         finding.stage = None

@@ -22,7 +22,7 @@ def check_tables(
     directory: DataDirectory, faults: FileFaults, *, run_commands: bool, progress: ProgressCallback | None
 ) -> dict[str, TableSummary]:
     """Returns what each table holds, by the name of its scp."""
-    options = ScanOptions(run_commands=run_commands, progress=progress)
+    options = ScanOptions(run_commands=run_commands, progress=progress, offers_bad_keys=True)
     summaries: dict[str, TableSummary] = {}
     frames: dict[bytes, int] = {}
     for name, kind in _KINDS.items():
@@ -50,7 +50,7 @@ def check_tables(
 
 def feature_lengths(scp: KeyedFile, faults: FileFaults) -> list[float]:
     """The frames of each line of feats.scp, from headers alone; NaN where unknown."""
-    result = scan_table(f"scp:{scp.path}", ScanOptions(quick=True, certain_only=True))
+    result = scan_table(f"scp:{scp.path}", ScanOptions(quick=True, certain_only=True, offers_bad_keys=True))
     faults.adopt(scp.path, _news(result.findings, scp, faults), [])
     return _column(scp, result)
 

@@ -12,7 +12,7 @@ from kaldicheck.diagnose.graph import Graph
 from kaldicheck.diagnose.inputs import find_fault
 from kaldicheck.diagnose.reads import absent_input, access_advice, bad_input, unopened_file
 from kaldicheck.diagnose.writes import failed_write, out_of_space
-from kaldicheck.findings import Finding
+from kaldicheck.findings import NO_MESSAGE, UNKNOWN_MESSAGE, Finding
 from kaldicheck.kaldi.programs import is_shell
 from kaldicheck.stages import Stage, signal_name
 from kaldicheck.units import size_text
@@ -76,10 +76,13 @@ def _broken_pipe(stage: Stage, graph: Graph) -> Finding | None:
     message = f"{stage.program} was still writing when {reader.program if reader else 'its reader'} closed the pipe"
     if stage.is_command:
         return error(
-            codes.STAGE_FAILED, message, "if the reader is meant to stop early, nothing is wrong; if not, look at it"
+            codes.STAGE_FAILED,
+            message,
+            "if the reader is meant to stop early, nothing is wrong; if not, look at it",
+            kind="output-closed",
         )
     advice = "if the reader is meant to stop early, run this pipeline without `set -o pipefail`"
-    return error(codes.STAGE_FAILED, f"{message}, and the script took that for a failure", advice)
+    return error(codes.STAGE_FAILED, f"{message}, and the script took that for a failure", advice, kind="pipefail")
 
 
 def _never_started(stage: Stage) -> Finding | None:
@@ -140,7 +143,7 @@ def _unexplained(stage: Stage, evidence: Evidence) -> Finding:
     wordless = stage.is_kaldi and not line and (stage.outcome.exit_code == 1 or stage.outcome.gave_up)
     if wordless and (empty := find_fault([stage], [codes.EMPTY_TABLE], evidence)):
         return empty
-    if not line and any("Error closing TableWriter" in message.text for message in stage.said.messages):
+    if not line and "writer-not-closed" in stage.said.counts:
         advice = "a full disk or quota looks like this: `kaldicheck health` on the output's directory tests for both"
         return error(codes.WRITE_FAILED, f"{stage.program} could not finish writing {stage.argv[-1]}", advice)
     # Kaldi also aborts over ordinary errors, and a shell's notice may be in another log than those.
@@ -159,11 +162,13 @@ def _unexplained(stage: Stage, evidence: Evidence) -> Finding:
             codes.EMPTY_TABLE, f"{stage.program} got no records to work on", "check the step that made its input"
         )
     status = f" ({stage.status_text})" if stage.shell_status else ""
-    if line:
-        return error(codes.STAGE_FAILED, f"{stage.program} failed{status}; its own message is the best lead")
-    if absent := absent_input(stage, evidence):
+    if not line and (absent := absent_input(stage, evidence)):
         message = f"{stage.program} failed{status}, and its input {absent} does not exist"
         return Finding(codes.FILE_MISSING, "error", message, "check the path", path=absent, confidence="likely")
-    if stage.streams.silenced:
-        return error(codes.STAGE_FAILED, f"{stage.program} failed{status}", "run it again without 2>/dev/null")
-    return error(codes.STAGE_FAILED, f"{stage.program} failed{status}", "see what it printed last")
+    finding = error(codes.STAGE_FAILED, f"{stage.program} failed{status}", kind=UNKNOWN_MESSAGE if line else NO_MESSAGE)
+    finding.subject = stage.status_text if stage.outcome.signal else None
+    if line:
+        finding.message += "; its own message is the best lead"
+    else:
+        finding.advice = "run it again without 2>/dev/null" if stage.streams.silenced else "see what it printed last"
+    return finding

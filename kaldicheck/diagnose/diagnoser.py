@@ -1,7 +1,6 @@
 """Turns batches of stages into findings, and keeps one finding for each cause."""
 
 import dataclasses
-import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Sequence
 
@@ -91,12 +90,9 @@ class Diagnoser:
         if finding.code in self._ignore or program in self._ignore:
             self.ignored_an_error |= finding.severity == "error"
             return
-        subject = finding.path or (
-            finding.message if finding.code in (codes.STAGE_FAILED, codes.SUPERVISION_LIMITED) else ""
-        )
+        likeness = finding.likeness
         if finding.code in (codes.FILE_MISSING, codes.BAD_AUDIO) and finding.stage and finding.stage.log:
-            subject = finding.stage.log  # one for each utterance would be too many
-        likeness = (finding.code, finding.severity, program, re.sub(r"\d+", "", subject))
+            likeness = dataclasses.replace(finding, path=finding.stage.log).likeness  # not one for each utterance
         if not self._findings.get(likeness):
             if len(self._findings) >= _MAX_FINDINGS and (finding.severity != "error" or self._has_error()):
                 return

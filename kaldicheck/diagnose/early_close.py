@@ -58,7 +58,7 @@ def _unread(reader: Stage, writers: list[Stage], names: str, graph: Graph, evide
     if reader.outcome.exit_code is None and done is None:
         message = f"{reader.program} stopped reading what {names} wrote, and the log does not say why"
         advice = "a kill or a crash leaves no message; `kaldicheck run` in front of the command shows which it was"
-        return Finding(codes.STAGE_FAILED, "error", message, advice, confidence="unsure")
+        return Finding(codes.STAGE_FAILED, "error", message, advice, confidence="unsure", kind="stopped-reading")
     message = f"{reader.program} exited 0 before it had read all that {names} wrote"
     advice = f"if {reader.program} is meant to stop early, add `--ignore {reader.program}`"
     if total and done is not None and done < total:

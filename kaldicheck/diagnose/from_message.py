@@ -6,8 +6,10 @@ from kaldicheck.findings import Finding
 from kaldicheck.stages import Message, Stage
 
 
-def error(code: Code, message: str, advice: str | None = None, path: str | None = None) -> Finding:
-    return Finding(code, "error", message, advice, path=path)
+def error(
+    code: Code, message: str, advice: str | None = None, path: str | None = None, kind: str | None = None
+) -> Finding:
+    return Finding(code, "error", message, advice, path=path, kind=kind)
 
 
 def own_error_line(stage: Stage) -> Message | None:
@@ -27,5 +29,7 @@ def from_message(stage: Stage, message: Message) -> Finding:
     name = message.fields.get("name") if message.kind == "no-command" else None
     text = f"{name or stage.program} {message.meaning}"
     finding = error(message.code or codes.STAGE_FAILED, text, message.advice, message.fields.get("path"))
-    finding.key = message.fields.get("key")
+    finding.key, finding.kind = message.fields.get("key"), message.kind
+    if finding.code == codes.STAGE_FAILED:
+        finding.subject = " ".join(message.fields.values()) or None
     return finding

@@ -63,10 +63,9 @@ def find_fault(
     for stage in stages:
         for specifier in input_files(stage):
             for fault in evidence.faults(specifier, stage.cwd, values):
-                about_path = path in (None, fault.path, table_file(specifier)) or path in " ".join(fault.evidence)
+                about_path = path in (None, fault.path, table_file(specifier), *fault.other_paths)
                 if fault.severity == "error" and fault.code in wanted and about_path:
                     listing = f"`kaldicheck ark {shlex.quote(specifier)}` lists every fault"
-                    remedy = (fault.advice or "").partition(" (`--bad-keys")[0]
-                    advice = f"{remedy}; {listing}" if remedy else listing
+                    advice = f"{fault.advice}; {listing}" if fault.advice else listing
                     return dataclasses.replace(fault, advice=advice, evidence=[])
     return None

@@ -52,12 +52,12 @@ def bad_input(stage: Stage, graph: Graph, evidence: Evidence) -> Finding | None:
     path = named_path(stage)
     wanted = UNREADABLE if not message.code or message.code in UNREADABLE else {message.code, codes.MALFORMED_LINE}
     sources = [stage] if path else [stage, *graph.upstream(stage)]
-    if stage.is_kaldi and (fault := find_fault(sources, wanted, evidence, path, "numeric" in message.text)):
+    if stage.is_kaldi and (fault := find_fault(sources, wanted, evidence, path, message.kind == "not-a-number")):
         return fault
     finding = from_message(stage, message)
     if not path and message.code in (*UNREADABLE, None):
         path = _only_input(stage)
-    if path and path not in finding.message:
+    if path and path != message.path_in_meaning:
         finding.message += f" ({path})"
     finding.path = path
     if path and path.endswith(".scp") and any(w.startswith("ark") and table_file(w) == path for w in stage.argv):

@@ -43,13 +43,12 @@ class FinishedJobs:
         self._steps: dict[str, int] = defaultdict(lambda: -next(self._ids))
         self._clock = 0.0
         self._bytes_read = 0
-        self._unread: dict[str, list[str]] = defaultdict(list)  # by the reason
+        self._unread: dict[tuple[Severity, str], list[str]] = defaultdict(list)  # by the reason
 
     def findings(self) -> list[Finding]:
         findings = self._diagnoser.findings()
-        for reason, logs in self._unread.items():
+        for (severity, reason), logs in self._unread.items():
             others = f" and {counted(len(logs) - 1, 'more log')}" if logs[1:] else ""
-            severity: Severity = "note" if reason.startswith(("is ", "was ")) else "warning"
             findings.append(
                 Finding(codes.UNCHECKED, severity, f"{logs[0]}{others} {reason}", path=logs[0], count=len(logs))
             )
@@ -76,7 +75,9 @@ class FinishedJobs:
             elif summary.likeness in outcomes:
                 self._count_alike(summary, found, failed)
             else:
-                self._unread[f"could not be read closely: the limit is {_MAX_LOGS:,} logs"].append(summary.path)
+                self._unread["warning", f"could not be read closely: the limit is {_MAX_LOGS:,} logs"].append(
+                    summary.path
+                )
 
     def read_stream(self, name: str, file: io.BufferedReader) -> list[Finding]:
         """Returns what was found in it, which may be merged with what was found before."""
@@ -89,13 +90,15 @@ class FinishedJobs:
             self._judge(job, name)
         self._bytes_read += reader.spent
         if next(jobs, None):
-            self._unread[f"could not be read to the end: the limit is {_MAX_JOBS_A_LOG:,} jobs in one log"].append(name)
+            self._unread[
+                "warning", f"could not be read to the end: the limit is {_MAX_JOBS_A_LOG:,} jobs in one log"
+            ].append(name)
         elif reader.spent and not (is_familiar or self._diagnoser.touched) and self.logs <= 1:
-            self._unread["is not from Kaldi or a launcher, and holds no error that is known"].append(name)
+            self._unread["note", "is not from Kaldi or a launcher, and holds no error that is known"].append(name)
         elif not reader.spent and not _is_the_schedulers(name):
-            self._unread["is empty: its job has not started, or could not write to it"].append(name)
+            self._unread["note", "is empty: its job has not started, or could not write to it"].append(name)
         elif reader.skimmed:
-            self._unread["was too long to read closely; its middle was searched for errors"].append(name)
+            self._unread["note", "was too long to read closely; its middle was searched for errors"].append(name)
         return list({id(finding): finding for finding in self._diagnoser.touched}.values())
 
     def _summaries(self, logs: Iterable[str]) -> Iterable[LogSummary]:
@@ -103,7 +106,7 @@ class FinishedJobs:
             try:
                 summary = summarize_log(self._place(log), self._max_loss)
             except OSError as error:
-                self._unread[f"could not be read: {error.strerror}"].append(log)
+                self._unread["warning", f"could not be read: {error.strerror}"].append(log)
             else:
                 summary.path = log
                 yield summary
@@ -116,7 +119,7 @@ class FinishedJobs:
             with open(self._place(log), "rb") as file:
                 return self.read_stream(log, file)
         except OSError as error:
-            self._unread[f"could not be read: {error.strerror}"].append(log)
+            self._unread["warning", f"could not be read: {error.strerror}"].append(log)
             return []
 
     def _count_alike(self, summary: LogSummary, found: list[Finding], failed: bool) -> None:

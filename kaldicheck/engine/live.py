@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from kaldicheck import codes
-from kaldicheck.findings import CannotCheck, Finding, Report, StageView
+from kaldicheck.findings import NO_MESSAGE, CannotCheck, Finding, Report, StageView
 from kaldicheck.host.environ import original_environ
 from kaldicheck.host.free_space import space_warnings
 from kaldicheck.kaldi.programs import SUBMITTERS
@@ -41,7 +41,7 @@ class LiveRun:
         self.session = Session(argv, self, settings.fail_fast, with_usage=bool(settings.on_pipeline))
         self._settings = settings
         self.news: list[Finding] = []  # the errors and warnings so far, before their counts are final
-        self._notes: dict[str, Finding] = {}  # about the host and the supervision, by message
+        self._notes: list[Finding] = []  # about the host and the supervision
         self._to_announce: list[tuple[float, Finding]] = []
         self._stopped_for: Literal["fail-fast", "stalled"] | None = None
         # Both load much that a short, healthy command never needs.
@@ -64,8 +64,9 @@ class LiveRun:
     def note(self, finding: Finding) -> None:
         program = finding.stage.program if finding.stage else None
         ignored = finding.code in self._settings.ignore or program in self._settings.ignore
-        if ignored or self._notes.setdefault(finding.message, finding) is not finding:
+        if ignored or finding in self._notes:
             return
+        self._notes.append(finding)
         if finding.severity != "note":
             self.news.append(finding)
         if self._settings.on_finding:
@@ -100,12 +101,12 @@ class LiveRun:
         if self._poller is None:
             from kaldicheck.engine.polling import Poller
 
-            self._poller = Poller(self._settings.stall, self._notes.values())
+            self._poller = Poller(self._settings.stall, self._notes)
         for finding in self._poller.poll(self.session):
             fatal = finding.code == codes.STALLED and self._settings.kill_stalled
             finding.severity = "error" if fatal else finding.severity
             self.note(finding)
-            if fatal and finding.message in self._notes:
+            if fatal and finding in self._notes:
                 self._stop("stalled")
 
     def _take_news(self, diagnosis: "LiveDiagnosis") -> None:
@@ -139,7 +140,7 @@ class LiveRun:
         except Exception as error:
             self.note(internal_error(error))
         command = self.session.command
-        findings += self._notes.values()
+        findings += self._notes
         if command.failed and not any(finding.severity == "error" for finding in findings):
             findings += self._bare_failure(command)
         facts = {
@@ -162,4 +163,5 @@ class LiveRun:
             return [Finding(codes.KILLED, "error", message, stage=view)]
         if self._diagnosis and self._diagnosis.diagnoser.ignored_an_error:
             return []
-        return [Finding(codes.STAGE_FAILED, "error", f"{command.program} failed ({command.status_text})", stage=view)]
+        message = f"{command.program} failed ({command.status_text})"
+        return [Finding(codes.STAGE_FAILED, "error", message, stage=view, kind=NO_MESSAGE)]

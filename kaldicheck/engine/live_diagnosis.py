@@ -64,7 +64,8 @@ class LiveDiagnosis:
         if not call.is_local and not unwrapped(" ".join(call.words))[1]:
             message = f"the jobs that {call.launcher} submitted ran out of sight, so only their logs were read"
             advice = f'put "kaldicheck cmd" in front of {call.launcher} in cmd.sh to supervise them on their nodes'
-            self.diagnoser.add(Finding(codes.SUPERVISION_LIMITED, "note", message, advice), launcher.ended)
+            note = Finding(codes.SUPERVISION_LIMITED, "note", message, advice, kind="logs-only", subject=call.launcher)
+            self.diagnoser.add(note, launcher.ended)
         finished = FinishedJobs(self._max_loss, directory=launcher.cwd)
         finished.read(log for log in call.logs if _is_newer(os.path.join(launcher.cwd or "", log), launcher.started))
         for finding in finished.findings():

@@ -89,7 +89,7 @@ def detail_lines(finding: Finding, style: Style) -> list[str]:
     how_sure = f", {finding.confidence}" if finding.confidence else ""
     label = style.paint(f"Cause [{finding.code}{how_sure}]", SEVERITY_COLOURS[finding.severity])
     lines.append(f"{label}: {_clipped(finding.message, 3 * style.width)}")
-    if finding.keys and not (len(finding.keys) == 1 and finding.keys[0] in finding.message):
+    if finding.keys:
         lines.append(f"Utterances: {keys_text(finding)}")
     return lines + _outlook(finding, style, "")
 

@@ -81,7 +81,7 @@ class Session:
                 if supervisor == "auto":
                     self._wrap(new_job, environ, refusal)
                 else:
-                    self._limited(f"{refusal}, so the command runs without supervision")
+                    self._limited("refused", f"{refusal}, so the command runs without supervision")
         if self.supervisor != "trace":
             observe.note_streams(self.command, self.job.pid, None)
         self.command.pid = self.job.pid
@@ -100,10 +100,12 @@ class Session:
             self._source, self.supervisor = Wrapping(self.job, directory, self._pause_at_exec), "wrappers"
         except OSError as error:
             failure = f"wrappers cannot be set up ({error.strerror})"
-            self._limited(f"{' and '.join(filter(None, [why, failure]))}, so the command runs without supervision")
+            self._limited(
+                "unsupervised", f"{' and '.join(filter(None, [why, failure]))}, so the command runs without supervision"
+            )
         else:
             if why:
-                self._limited(f"{why}, so Kaldi's programs are supervised through wrappers")
+                self._limited("wrappers", f"{why}, so Kaldi's programs are supervised through wrappers")
 
     def wait(self) -> None:
         """Wait for the command, then for its last records to be observed."""
@@ -120,7 +122,7 @@ class Session:
                 break
             self._collector.join(0.1)
         if self._collector.is_alive():
-            self._limited("the diagnosis was cut short")
+            self._limited("cut-short", "the diagnosis was cut short")
         elif self._source:
             self._source.close()
 
@@ -168,7 +170,7 @@ class Session:
             if not self._pause_at_exec:
                 self._command_ended.wait(_GATHERING)
         if self._source and not self._source_finished and not self._command_ended.is_set():
-            self._limited("the supervisor ended early; the rest of the command ran without it")
+            self._limited("supervisor-ended", "the supervisor ended early; the rest of the command ran without it")
 
     def _take(self, kind: Kind, payload: Any) -> None:
         if kind == "forked":
@@ -236,8 +238,8 @@ class Session:
     def _broken(self, error: Exception) -> None:
         self._observer.note(internal_error(error))
 
-    def _limited(self, message: str) -> None:
-        self._observer.note(Finding(codes.SUPERVISION_LIMITED, "note", message))
+    def _limited(self, kind: str, message: str) -> None:
+        self._observer.note(Finding(codes.SUPERVISION_LIMITED, "note", message, kind=kind))
 
 
 def internal_error(error: Exception) -> Finding:

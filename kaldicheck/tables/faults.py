@@ -18,7 +18,8 @@ _FILE_FAULTS = (
     codes.TABLE_CORRUPT,
     codes.STALE_OFFSET,
 )
-_DROP = "or drop these keys (`--bad-keys FILE` lists them)"
+_DROP = "or drop these keys"
+_DROPPABLE = (codes.TABLE_TRUNCATED, codes.NON_FINITE)  # those whose advice ends in _DROP
 _ADVICE = {  # by code and topic
     (
         codes.FILE_MISSING,
@@ -52,7 +53,8 @@ _ADVICE = {  # by code and topic
 
 
 class TableFaults:
-    def __init__(self, scp: str | None = None) -> None:
+    def __init__(self, scp: str | None, offers_bad_keys: bool) -> None:
+        self._offers_bad_keys = offers_bad_keys
         self._scp = scp
         self._findings = MergedFindings(MAX_LISTED_KEYS - 1)  # the first case is in the message
         self._files: set[str] = set()
@@ -61,11 +63,11 @@ class TableFaults:
     def add(self, flaw: Flaw, place: Place, advice: str | None = None) -> None:
         """With no key, the problem is worded to follow the path."""
         likeness = (flaw.code, flaw.topic, self._file_told_apart(flaw, place))
-        if self._findings.get(likeness):
+        if finding := self._findings.get(likeness):
+            finding.add_path(place.path)
             self._findings.quote_case(likeness, lambda: self._sentence(flaw, place))
         else:
-            advice = advice or _ADVICE.get((flaw.code, flaw.topic))
-            finding = Finding(flaw.code, flaw.severity, self._sentence(flaw, place), advice)
+            finding = Finding(flaw.code, flaw.severity, self._sentence(flaw, place), advice or self._advice(flaw))
             finding.path, finding.offset, finding.line = place.path, _known(place.offset), _known(place.line)
             self._findings.add(likeness, finding)
         self._findings.count_case(likeness, None if place.key is None else os.fsdecode(place.key))
@@ -88,6 +90,12 @@ class TableFaults:
 
     def bad_keys(self) -> list[str]:
         return list(dict.fromkeys(os.fsdecode(bytes(self._bad_keys)).split("\n")[:-1]))
+
+    def _advice(self, flaw: Flaw) -> str | None:
+        advice = _ADVICE.get((flaw.code, flaw.topic))
+        if advice and self._offers_bad_keys and flaw.code in _DROPPABLE:
+            return f"{advice} (`--bad-keys FILE` lists them)"
+        return advice
 
     def _file_told_apart(self, flaw: Flaw, place: Place) -> str | None:
         """Each damaged archive gets its own finding, up to a point; files of one record each do not."""

@@ -26,7 +26,7 @@ class ScanState:
         self.options = options
         self.reading = Reading(quick=options.quick)
         self.index = RecordIndex()
-        self.faults = TableFaults(scp)
+        self.faults = TableFaults(scp, options.offers_bad_keys)
         self.unchecked = 0
         self.only_flags: bool | None = None  # whether the first vector holds only zeros and ones
         self.share_done: Callable[[], float | None] = lambda: None

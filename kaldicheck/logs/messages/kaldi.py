@@ -13,8 +13,10 @@ ENTRIES = [
     Entry("aftermath", "echo", None,
           r"^(?:Exception caught |kaldi::KaldiFatalError$|terminate called after throwing an instance of 'kaldi"
           r"|what\(\): +(?:kaldi::KaldiFatalError)?$|Possible memory leak|\[ Stack-Trace: \]|Command line was: "
-          r"|Error in TableWriter::Write|Error closing TableWriter|Error constructing TableReader"
+          r"|Error in TableWriter::Write|Error constructing TableReader"
           r"|Error opening RandomAccessTableReader|Error closing RandomAccessTableReader|Close\(\) called on scp)",
+          "Error in TableWriter::Write", "Error closing output file a.mdl"),
+    Entry("writer-not-closed", "echo", None, r"^Error closing TableWriter",
           "Error closing TableWriter [in destructor].", "Error closing output file a.mdl"),
     Entry("recovered", "echo", None,
           r"^(?:Cholesky or Invert\(\) failed while|Could not open cached computation|Error inverting stats matrices"
@@ -139,6 +141,10 @@ ENTRIES = [
           'Failed to read matrix from stream.  : Expected "[", got "job" File position at start is 8, currently 12',
           'found the text "{word}" on its pipe, where a matrix should start',
           "something prints into that pipe: look for an echo, a start-up file that talks, or a 2>&1"),
+    Entry("not-a-number", "input", codes.TABLE_CORRUPT, r"^Failed to read \w+ from stream.*Expecting numeric \w+ data",
+          "Failed to read matrix from stream.  Expecting numeric matrix data, got x File position at start is 3",
+          "Failed to read matrix from stream.  : Expected token FM, got FV File position at start is 3",
+          "read something that is no number, among the values of a record"),
     Entry("object-unreadable", "input", codes.TABLE_CORRUPT,
           r"^(?:Failed to read (?:\w+ from stream|data|header)|Invalid archive file format|Expected token"
           r"|Could not read symbol table|Basic\w*Holder::Read, |Reading Table object.* failed reading binary header"

@@ -32,7 +32,9 @@ def classify(line: LogLine, before: Iterable[str] = ()) -> Message:
             meaning = entry.meaning and entry.meaning.format_map(defaultdict(lambda: "its input", fields))
             quoted = defaultdict(lambda: "its input", {name: shlex.quote(value) for name, value in fields.items()})
             advice = entry.advice and entry.advice.format_map(quoted)
-            return Message(line.text, line.level, entry.kind, entry.role, entry.code, meaning, advice, fields)
+            message = Message(line.text, line.level, entry.kind, entry.role, entry.code, meaning, advice, fields)
+            message.path_in_meaning = fields.get("path") if "{path}" in (entry.meaning or "") else None
+            return message
     return Message(line.text, line.level)
 
 

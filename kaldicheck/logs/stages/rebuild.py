@@ -140,7 +140,7 @@ class Rebuild:
             self._script = ""
         if (frame := _SCRIPT_FRAME.search(line.text)) and (frame[2] or self._script == ""):
             self._script = os.path.basename(frame[1] or frame[2])
-        if message.kind == "aftermath":
+        if message.kind in ("aftermath", "writer-not-closed"):
             self._attribution.aftermath(line.text, self._now)
         elif message.kind in SCHEDULER_KINDS:
             self.named_logs += filter(None, [message.fields.get("logs")])

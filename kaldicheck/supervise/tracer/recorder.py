@@ -66,13 +66,17 @@ class Recorder:
         self._sender.send("started", stage)
         if stage.program in _DEBUGGERS:
             self._note(
-                f"{stage.program} and what it starts run unsupervised, because a process can have only one tracer"
+                "debugger",
+                stage,
+                f"{stage.program} and what it starts run unsupervised, because a process can have only one tracer",
             )
             if not stage.is_command:
                 self._send_ended(stage)
             return False
         if not self._is_root and self._wants_privilege(stage.argv[0], pid):
             self._note(
+                "set-uid",
+                stage,
                 f"{stage.program} is set-uid or set-gid, and gains no privilege while it is traced",
                 "if it fails for that reason, use --supervisor wrappers",
             )
@@ -130,8 +134,9 @@ class Recorder:
         stage.ended = stage.ended or time.time()
         self._sender.send("ended", stage)
 
-    def _note(self, message: str, advice: str | None = None) -> None:
-        self._sender.send("note", Finding(codes.SUPERVISION_LIMITED, "note", message, advice))
+    def _note(self, kind: str, stage: Stage, message: str, advice: str | None = None) -> None:
+        note = Finding(codes.SUPERVISION_LIMITED, "note", message, advice, kind=kind, subject=stage.program)
+        self._sender.send("note", note)
 
     def _wants_privilege(self, name: str, pid: int) -> bool:
         """Each name is looked at once."""
