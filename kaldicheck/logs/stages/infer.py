@@ -135,13 +135,13 @@ def _suspect(unsigned: UnsignedFailure, programs: list[Stage], pipes: _Pipes) ->
     path = message and message.fields.get("path")
     tests = (
         lambda stage: path and path in stage.argv,
-        lambda stage: stage.failed and not stage.gave_up,
+        lambda stage: stage.failed and not stage.outcome.gave_up,
         lambda stage: pipes.is_read_from_broken(stage, programs),
         lambda stage: any(reader.failed and reader.said.having("input", "stop") for reader in pipes.readers(stage)),
         lambda stage: (
             message
             and message.role == "input"
-            and any(writer.failed and writer.streams.stdout_pipe == stage.stdin_pipe for writer in programs)
+            and any(writer.failed and writer.streams.stdout_pipe == stage.streams.stdin_pipe for writer in programs)
         ),
     )
     for test in tests:
