@@ -1,0 +1,1 @@
+"""Dictionaries, lang directories and LMs."""

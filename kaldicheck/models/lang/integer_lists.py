@@ -1,0 +1,82 @@
+"""Lists of numbers that no other form is compared with in full: any .int or .csl file, and align_lexicon.int."""
+
+import os
+import re
+
+from kaldicheck import codes
+from kaldicheck.datadir.faults import Fault
+from kaldicheck.models.context import Context
+from kaldicheck.models.files import open_file, unreadable
+from kaldicheck.models.lang.faults import FaultCases, contradiction
+from kaldicheck.models.lang.parts import REMAKE_LANG, LangParts
+from kaldicheck.models.lang.text import TextReader, Tolerance
+from kaldicheck.models.record import Checked, Sample
+from kaldicheck.units import counted
+
+INTEGER_LIST = "integer list"
+
+_REMAKE = "run the step that writes it again"
+_KEYWORDS = rb"(?:not-)?(?:shared|split)|nonword|begin|end|internal|singleton"  # of roots.int and word_boundary.int
+_FIELD = re.compile(rb"[-+]?\d+(?::[-+]?\d+)*|" + _KEYWORDS)
+_NO_NUMBER = Fault(codes.MALFORMED_LINE, "{} is not a whole number", _REMAKE)
+_LENGTHS = contradiction("it has {:,} lines, but {} has {:,}", REMAKE_LANG, "warning")
+_SAMPLED_BYTES = 1 << 16
+_BLOCK = 1 << 20
+
+
+def is_integer_list(sample: Sample) -> bool:
+    return sample.path.endswith(".csl") or (
+        sample.path.endswith(".int") and all(map(_FIELD.fullmatch, sample.head.split()[:1]))
+    )
+
+
+def check_integer_list(path: str, context: Context) -> Checked:
+    """An empty list is valid here: only the directory around it can tell that it should have entries."""
+    checked = Checked(path, INTEGER_LIST)
+    reader = TextReader(context, FaultCases(checked.findings))
+    lines = reader.lines(path, _REMAKE, Tolerance(crlf=True, no_last_newline=True, blank_lines=True, empty=True))
+    for number, line in lines or []:
+        for field in line.split():
+            if not field.isdigit() and not _FIELD.fullmatch(field):
+                reader.faults.add(_NO_NUMBER, path, field, line=number)
+    if lines is not None:
+        checked.description = counted(len(lines), "line")
+    return checked
+
+
+def check_align_lexicon(lang: LangParts) -> None:
+    """The lengths of its two forms, and their last lines, where any change of numbering shows.
+
+    Only word alignment reads it, so a fault is a warning.
+    """
+    paths = [lang.file(f"phones/align_lexicon.{form}") for form in ("txt", "int")]
+    if not (lang.words and lang.phones and any(map(lang.reader.exists, paths))):
+        return
+    ends = []
+    for path in paths:
+        try:
+            ends.append(_count_and_last_lines(path, lang.reader.context))
+        except OSError as error:
+            lang.faults.findings.append(unreadable(path, error, lang.reader.context, REMAKE_LANG))
+            lang.faults.findings[-1].severity = "warning"
+            return
+    (count, texts), (other_count, numbers) = ends
+    if count != other_count:
+        (fewer, short), (more, long) = sorted(zip((count, other_count), paths, strict=True))
+        lang.faults.add(_LENGTHS, short, fewer, long, more)
+        return
+    for line, text, written in zip(range(count, 0, -1), texts[::-1], numbers[::-1], strict=False):
+        for index, (symbol, number) in enumerate(zip(text.split(), written.split(), strict=False)):
+            table = lang.words if index < 2 else lang.phones
+            if number != b"%d" % table.ids.get(symbol, -1):
+                values = number, symbol, table.ids.get(symbol, "not"), table.path
+                template = "it has {} for {}, which is {} in {}"
+                lang.disagrees(paths[1], table, template, *values, line=line, severity="warning")
+                return
+
+
+def _count_and_last_lines(path: str, context: Context) -> tuple[int, list[bytes]]:
+    with open_file(path, context) as file:
+        count = sum(block.count(b"\n") for block in iter(lambda: file.read(_BLOCK), b""))
+        start = file.seek(max(os.fstat(file.fileno()).st_size - _SAMPLED_BYTES, 0))
+        return count, file.read().split(b"\n")[bool(start) : -1]
