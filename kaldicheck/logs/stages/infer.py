@@ -2,6 +2,7 @@
 
 import signal
 from collections import defaultdict
+from collections.abc import Callable
 from typing import NamedTuple
 
 from kaldicheck import codes
@@ -133,7 +134,7 @@ def _suspect(unsigned: UnsignedFailure, programs: list[Stage], pipes: _Pipes) ->
     elif message and message.level == "error":
         silent = [stage for stage in silent if stage.program.startswith("fst") or (stage.is_kaldi and stage.failed)]
     path = message and message.fields.get("path")
-    tests = (
+    tests: tuple[Callable[[Stage], object], ...] = (
         lambda stage: path and path in stage.argv,
         lambda stage: stage.failed and not stage.outcome.gave_up,
         lambda stage: pipes.is_read_from_broken(stage, programs),
