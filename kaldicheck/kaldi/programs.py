@@ -16,6 +16,9 @@ LAUNCHERS = SUBMITTERS | {"run.pl", "retry.pl"}
 
 _INTERPRETER = re.compile(r"(?:ba|da|a|k|z)?sh|perl[\d.]*|python[\d.]*")
 _NO_SHELL_SCRIPT, _NO_SCRIPT = re.compile(r"-[a-z]*c|-|-s"), re.compile(r"-[a-zA-Z]*[ceE]|-")
+_SPECIFIER = re.compile(r"(?:[a-z]{1,3},)*(?:ark|scp)[:,]")
+_WITHOUT_HYPHEN = ("fst", "far", "pdt", "mpdt", "arpa")
+# For programs that the table lacks: the first word of a name, and its other words.
 _KALDI_FAMILIES = names(
     "ali am arpa chain fgmm fmpe feat fsts gmm hmm ivector kws latgen lattice matrix nbest nnet nnet1 nnet2 nnet3 "
     "online online2 post rbm rnnlm sgmm2 tree vector wav"
@@ -24,12 +27,6 @@ _KALDI_OBJECTS = names(
     "ali alignments atwv cmvn deltas eer feats gop graph graphs gselect lda matrices matrix mllt nbest nnet pca "
     "phones pitch post prons questions segments transducer transform transforms transition transitions tree vad "
     "vads vec vector vectors wav wer"
-)
-_KALDI_OTHERS = names(
-    "add-self-loops agglomerative-cluster align-compiled-mapped align-equal align-equal-compiled align-mapped "
-    "align-text analyze-counts arpa2fst compress-uncompress-speex cuda-compiled cuda-gpu-available decode-faster "
-    "decode-faster-mapped generate-proxy-keywords logistic-regression-copy logistic-regression-eval "
-    "logistic-regression-train make-grammar-fst print-proxy-keywords select-voiced-frames"
 )
 
 
@@ -45,17 +42,26 @@ def program_name(argv: Sequence[str]) -> str:
     return name
 
 
+def is_known_program(name: str) -> bool:
+    """Whether the table has a row for it. Names such as `true` and `bash` are answered without reading the table."""
+    if "." in name or not ("-" in name or name.startswith(_WITHOUT_HYPHEN)):
+        return False
+    from kaldicheck.kaldi.table import lines
+
+    return name in lines()
+
+
 @functools.lru_cache(maxsize=1024)
 def has_kaldi_name(program: str) -> bool:
-    """Whether this is named like a Kaldi or OpenFst binary."""
+    """Whether this is a Kaldi or OpenFst binary, or is named like one."""
+    if is_known_program(program):
+        return True
     if "." in program or "_" in program:
         return False
     first, *rest = program.split("-")
-    if not rest and program.startswith("fst"):
-        return program not in ("fst", "fstrim", "fstab")
-    return program in _KALDI_OTHERS or (
-        bool(rest) and (first in _KALDI_FAMILIES or not _KALDI_OBJECTS.isdisjoint(rest))
-    )
+    if not rest:
+        return program.startswith("fst") and program not in ("fst", "fstrim", "fstab")
+    return first in _KALDI_FAMILIES or not _KALDI_OBJECTS.isdisjoint(rest)
 
 
 def is_kaldi_command(argv: Sequence[str], program: str | None = None) -> bool:
@@ -64,7 +70,7 @@ def is_kaldi_command(argv: Sequence[str], program: str | None = None) -> bool:
     if has_kaldi_name(program):
         return True
     named_alike = "-" in program and not program.endswith((".sh", ".pl"))
-    return named_alike and any(word.startswith(("ark:", "ark,", "scp:", "scp,")) for word in argv)
+    return named_alike and any(map(_SPECIFIER.match, argv))
 
 
 def is_shell(argv: Sequence[str]) -> bool:
@@ -75,21 +81,3 @@ def is_shell(argv: Sequence[str]) -> bool:
 def shell_text(argv: Sequence[str]) -> str | None:
     """The TEXT of `sh -c TEXT`."""
     return argv[2] if len(argv) > 2 and argv[1] == "-c" and is_shell(argv) else None
-
-
-def is_housekeeping(program: str) -> bool:
-    """Whether scripts run this after a failure, to tidy up or to tell."""
-    return program in (
-        "rm",
-        "rmdir",
-        "date",
-        "tail",
-        "cat",
-        "echo",
-        "touch",
-        "sleep",
-        "grep",
-        "wc",
-        "hostname",
-        "basename",
-    )

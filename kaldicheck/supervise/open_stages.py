@@ -9,7 +9,8 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from kaldicheck.kaldi.programs import LAUNCHERS, is_housekeeping, shell_text
+from kaldicheck.kaldi.programs import LAUNCHERS, shell_text
+from kaldicheck.kaldi.traits import has_trait
 from kaldicheck.stages import Stage
 
 # A shell may start a pipe's reader after its writer has ended. This is how long to wait for that.
@@ -54,7 +55,7 @@ class OpenStages:
     def started(self, stage: Stage) -> None:
         entry = self._enter(stage)
         continues_pipeline = stage.streams.stdin_pipe and not stage.streams.inherits_stdin
-        if not continues_pipeline and not is_housekeeping(stage.program):
+        if not continues_pipeline and not has_trait(stage.program, "tidies"):
             parent = entry.parent
             while parent:  # a subshell's work is its script's too
                 parent.stage.moved_on = max(parent.stage.moved_on, entry.stage.started)

@@ -6,7 +6,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from kaldicheck import codes
-from kaldicheck.kaldi.programs import is_housekeeping, is_shell
+from kaldicheck.kaldi.programs import is_shell
+from kaldicheck.kaldi.traits import has_trait
 from kaldicheck.logs.exit_notices import ExitStatus, behind_shell
 from kaldicheck.logs.stages.expected import ExpectedStages
 from kaldicheck.logs.transcript import add_message, infer_broken_pipe
@@ -160,7 +161,7 @@ def _suspect(unsigned: UnsignedFailure, programs: list[Stage], pipes: _Pipes) ->
 
 
 def _pass_failures_up(stages: list[Stage], host: Stage) -> None:
-    """Without a footer, a job failed if it ends with a failure. Everyday tools fail in sound scripts too."""
+    """Without a footer, a job failed if it ends with a failure. Everyday tools fail in valid scripts too."""
     for stage in stages:
         is_last = stage.parent == host.id and stage.ended >= host.moved_on
         if is_last and stage.failed and stage.signals.broken_pipe is None and not _is_everyday(stage):
@@ -170,5 +171,5 @@ def _pass_failures_up(stages: list[Stage], host: Stage) -> None:
 
 
 def _is_everyday(stage: Stage) -> bool:
-    tidies = is_housekeeping(stage.program) or stage.program in ("ls", "ln", "mkdir", "cp", "mv", "which", "readlink")
+    tidies = has_trait(stage.program, "tidies") or has_trait(stage.program, "may-fail")
     return tidies and all(message.code in (None, codes.FILE_MISSING) for message in stage.said.messages)
