@@ -42,7 +42,7 @@ def check_lexicon_fst(lang: LangParts, name: str) -> Checked:
     if lang.lists.get("disambig"):
         _check_word_disambiguation(lang, path, arcs, phones, words)
     if lang.boundaries and lang.agrees(phones) and not lang.faults.has_error(lang.boundary_path or ""):
-        _check_boundaries(lang, path, arcs, fst.content, phones)
+        _check_boundaries(lang, path, arcs, fst.content, phones, words)
     return fst
 
 
@@ -74,12 +74,14 @@ def _check_word_disambiguation(lang: LangParts, path: str, arcs: Arcs, phones: S
             lang.faults.add(_HAS_LOOP if has_loop else _NO_LOOP, path, symbol)
 
 
-def _check_boundaries(lang: LangParts, path: str, arcs: Arcs, header: FstHeader, phones: SymbolTable) -> None:
+def _check_boundaries(
+    lang: LangParts, path: str, arcs: Arcs, header: FstHeader, phones: SymbolTable, words: SymbolTable
+) -> None:
     """On every path, each word is one singleton phone, or begin, any internal ones, and end."""
     states = header.states
     # The phone after a nonterminal is its left context, and is not spoken.
     after_nonterminal = np.zeros(states, bool)
-    after_nonterminal[arcs.targets[among(arcs.inputs, [phones.ids[phone] for phone in phones.nonterminals])]] = True
+    after_nonterminal[arcs.targets[among(arcs.outputs, [words.ids[word] for word in words.nonterminals])]] = True
     is_spoken = ~after_nonterminal[arcs.sources]
 
     def marked(*marks: bytes) -> Mask:
