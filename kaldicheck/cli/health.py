@@ -8,7 +8,7 @@ from kaldicheck.cli.output import json_option
 from kaldicheck.cli.plugin import conclude, critical_option, quiet_option, store, timeout_option, warning_option
 from kaldicheck.findings import CannotCheck, Report
 
-_WRITE_PATIENCE = 2.0
+_WRITE_SECONDS = 2.0
 
 
 @click.command("health", short_help="Check disks, memory, limits and running pipelines; made for cron.")
@@ -42,11 +42,11 @@ def command(quiet: bool, prometheus: str | None, json_path: str | None, **option
 
 def _write_metrics(report: Report, path: str) -> None:
     from kaldicheck.host.files import replace_file
-    from kaldicheck.host.isolation import within
+    from kaldicheck.host.isolation import call_with_timeout
     from kaldicheck.render.prometheus import prometheus_text
 
     content = prometheus_text(report)
     try:
-        within(_WRITE_PATIENCE, path, lambda: replace_file(path, content))
+        call_with_timeout(_WRITE_SECONDS, path, lambda: replace_file(path, content))
     except OSError as error:
         raise CannotCheck(f"cannot write {path}: {error.strerror}") from error

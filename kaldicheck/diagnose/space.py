@@ -6,19 +6,9 @@ import shlex
 from kaldicheck import codes
 from kaldicheck.codes import Code
 from kaldicheck.findings import Finding
+from kaldicheck.health.space import is_full, is_temporary, lacks_inodes
 from kaldicheck.stages import DiskState, Stage
 from kaldicheck.units import size_text
-
-_TEMPORARY = ("/tmp", "/var/tmp")
-
-
-def is_full(disk: DiskState) -> bool:
-    # File systems refuse writes a little before zero. One that reports no size, such as /proc, is never full.
-    return disk.total > 0 and disk.free < max(1, min(disk.total // 1000, 16 << 20))
-
-
-def lacks_inodes(disk: DiskState) -> bool:
-    return disk.total_inodes > 0 and disk.free_inodes == 0
 
 
 def full_output(stage: Stage) -> DiskState | None:
@@ -40,22 +30,19 @@ def no_room(disk: DiskState, stage: Stage) -> Finding:
         message = f"{stage.program} could not write {disk.path}: {disk.mount} is full ({state})"
     else:
         message = f"{stage.program} ran out of space for {disk.path} ({disk.mount} had {state} once it had tidied up)"
-    if is_temporary(disk.path, stage):
+    if is_temporary_file(disk.path, stage):
         advice = "`kaldicheck tmp` shows who holds the space. Kaldi's scripts use /tmp whatever TMPDIR says"
         return Finding(codes.TMP_FULL, "error", message, advice, path=disk.path)
     advice = f"free space on {place}, or write elsewhere, and run this step again: its output is cut short"
     return Finding(codes.DISK_FULL, "error", message, advice, path=disk.path)
 
 
-def is_temporary(path: str, stage: Stage) -> bool:
-    """Whether a path is a temporary file, as opposed to the work of a recipe that happens to live in /tmp."""
+def is_temporary_file(path: str, stage: Stage) -> bool:
     if stage.program == "sort" and re.search(r"/sort\w{6}$", path):  # wherever the job's own TMPDIR points
         return True
     others = stage.host_at_failure.others if stage.host_at_failure else []
-    directories = [*_TEMPORARY, *(disk.path for disk in others if disk.path not in (stage.cwd, stage.streams.log))]
-    depth = max((len(name) for name in directories if f"{path}/".startswith(f"{name}/")), default=0)
-    in_recipe = stage.cwd is not None and path.startswith(f"{stage.cwd}/") and len(stage.cwd) > depth
-    return depth > 0 and not in_recipe
+    tmpdirs = [disk.path for disk in others if disk.path not in (stage.cwd, stage.streams.log)]
+    return is_temporary(path, tmpdirs, stage.cwd)
 
 
 def ruled_out(stage: Stage, code: Code) -> list[str]:

@@ -7,8 +7,9 @@ import shlex
 from kaldicheck import codes
 from kaldicheck.diagnose.evidence import Evidence
 from kaldicheck.diagnose.from_message import error, own_error_line
-from kaldicheck.diagnose.space import full_output, is_full, is_temporary, lacks_inodes, no_room
+from kaldicheck.diagnose.space import full_output, is_temporary_file, no_room
 from kaldicheck.findings import Finding
+from kaldicheck.health.space import is_full, lacks_inodes
 from kaldicheck.kaldi.command import files_written_by
 from kaldicheck.stages import DiskState, Stage
 
@@ -27,7 +28,7 @@ def out_of_space(stage: Stage, path: str | None, evidence: Evidence) -> Finding:
     disk = _measured(stage, path, evidence) if path else full_output(stage) or _output_disk(stage)
     if disk:
         return no_room(disk, stage)
-    code = codes.TMP_FULL if path and is_temporary(path, stage) else codes.DISK_FULL
+    code = codes.TMP_FULL if path and is_temporary_file(path, stage) else codes.DISK_FULL
     message = f"{stage.program} found no space left" + (f" for {path}" if path else " for its output")
     return error(code, message, "`df -h` and `df -i` on that place show whether bytes or inodes ran out", path)
 
@@ -83,7 +84,7 @@ def failed_write(stage: Stage, evidence: Evidence) -> Finding | None:
     elif stage.host_at_failure:
         advice = "the disk had room and took a test write; look for I/O errors in `dmesg`, or a network file system"
     else:
-        test = "tmp" if is_temporary(target, stage) else f"health {shlex.quote(os.path.dirname(target) or '.')}"
+        test = "tmp" if is_temporary_file(target, stage) else f"health {shlex.quote(os.path.dirname(target) or '.')}"
         advice = (
             f"a full disk, no free inodes, a quota and a file size limit all look like this: on the host that ran it,"
             f" `kaldicheck {test}` tests for each. Scripts often free the space as they exit"

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from kaldicheck import codes
 from kaldicheck.findings import NO_MESSAGE, CannotCheck, Finding, Report, StageView
+from kaldicheck.health.space_watch import space_warnings
 from kaldicheck.host.environ import original_environ
-from kaldicheck.host.free_space import space_warnings
 from kaldicheck.kaldi.programs import SUBMITTERS
 from kaldicheck.stages import Stage, signal_name
 from kaldicheck.supervise.job import SignalState

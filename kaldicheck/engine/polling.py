@@ -4,8 +4,8 @@ import time
 from collections.abc import Iterable
 
 from kaldicheck.findings import Finding
-from kaldicheck.host.filling import FillWatch
-from kaldicheck.host.stalls import StallWatch
+from kaldicheck.health.space_watch import SpaceWatch
+from kaldicheck.health.stall_watch import StallWatch
 from kaldicheck.supervise.session import Session
 
 _DISK_SECONDS = 2.0
@@ -16,7 +16,7 @@ class Poller:
     def __init__(self, stall_seconds: float, warned: Iterable[Finding]) -> None:
         self._stalls = StallWatch(stall_seconds) if stall_seconds else None
         self._stall_interval = min(stall_seconds / 4, _STALL_SECONDS)
-        self._disks = FillWatch(list(warned))
+        self._disks = SpaceWatch(list(warned))
         self._stalls_seen = self._disks_seen = time.time()
 
     def poll(self, session: Session) -> list[Finding]:

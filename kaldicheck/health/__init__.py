@@ -1,1 +1,1 @@
-"""The rules of `tmp` and `health`."""
+"""The rules of `tmp` and `health`. `run` applies those on free space and stalls to its own command."""

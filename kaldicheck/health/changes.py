@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from kaldicheck import codes
 from kaldicheck.findings import Finding
 from kaldicheck.health.directories import Inspection
+from kaldicheck.health.space import disk_label, fill_rate
 from kaldicheck.health.state import History, Trend, kept_history
-from kaldicheck.host.thresholds import fill_rate, place_text
 from kaldicheck.stages import DiskState
 from kaldicheck.units import duration_text, size_text
 
@@ -17,7 +17,7 @@ _HORIZON = 6 * _HOUR
 _WINDOW = 2 * _HOUR
 _OLDEST = 72 * _HOUR  # a seldom check keeps its last samples even though they are outside the window
 _MOST_SAMPLES = 240
-# Over a short time only a large loss is a trend: any burst of writes would "fill the disk within hours".
+# Over a short time only a large loss is a trend: any burst of writes would "fill the disk call_with_timeout hours".
 _SHORTEST_TREND = 600
 _LARGE_LOSS = 0.05
 _FIGURES = re.compile(r"\d[\d.,]*(?: [KMGTP]?i?B)?")
@@ -30,12 +30,12 @@ class Comparison:
     recovered: list[str] = field(default_factory=list)
 
 
-def compare(path: str, places: list[Inspection], findings: list[Finding], checked: float) -> Comparison:
+def compare(path: str, inspections: list[Inspection], findings: list[Finding], checked: float) -> Comparison:
     """Record the check made at the time `checked` in the state file, and say how it differs from the last."""
     with kept_history(path) as history:
         if checked < history.checked <= time.time():  # a later check has overtaken this one, and has spoken
             return Comparison()
-        result = Comparison(_filling_disks(history, places, findings, checked))
+        result = Comparison(_filling_disks(history, inspections, findings, checked))
         every = findings + result.findings
         alarms = {
             _subject(found): found for level in ("warning", "error") for found in every if found.severity == level
@@ -73,8 +73,14 @@ def _overshadowed(subject: str, findings: list[Finding]) -> bool:
     return any(found.path == about if found.path else not about.startswith("/") for found in blind)
 
 
-def _filling_disks(history: History, places: list[Inspection], findings: list[Finding], now: float) -> list[Finding]:
-    disks = {place.disk.mount: place.disk for place in reversed(places) if place.disk and place.disk.total}
+def _filling_disks(
+    history: History, inspections: list[Inspection], findings: list[Finding], now: float
+) -> list[Finding]:
+    disks = {
+        inspection.disk.mount: inspection.disk
+        for inspection in reversed(inspections)
+        if inspection.disk and inspection.disk.total
+    }
     full = {finding.path for finding in findings if finding.severity == "error"}
     warnings = []
     for mount, disk in disks.items():
@@ -100,7 +106,7 @@ def _filling(disk: DiskState, samples: list[tuple[float, int]], horizon: float) 
     if rate * horizon <= disk.free or (span < _SHORTEST_TREND and lost < disk.total * _LARGE_LOSS):
         return None
     message = (
-        f"{place_text(disk)} will be full in about {duration_text(disk.free / rate)}:"
+        f"{disk_label(disk)} will be full in about {duration_text(disk.free / rate)}:"
         f" it lost {size_text(lost)} in the last {duration_text(span)}, and has {size_text(disk.free)} left"
     )
     return Finding(codes.DISK_FILLING, "warning", message, "free some space, or stop what writes there", path=disk.path)

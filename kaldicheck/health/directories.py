@@ -10,21 +10,21 @@ from dataclasses import dataclass, field
 
 from kaldicheck import codes
 from kaldicheck.health.leftovers import maker_of
-from kaldicheck.health.usage import DeletedFile, DirectoryEntry, deleted_files, largest, survey, user_name
-from kaldicheck.host.disk import disk_state, probe_write
+from kaldicheck.health.space import shortages
+from kaldicheck.health.thresholds import Thresholds
+from kaldicheck.health.usage import DeletedFile, DirectoryEntry, deleted_files, largest, measure_entries, user_name
+from kaldicheck.host.disk import DiskUsage, disk_usage, probe_write
 from kaldicheck.host.isolation import IsolatedTask
 from kaldicheck.host.mounts import Mount, mount_of, mount_table
 from kaldicheck.host.processes import ProcessTable
-from kaldicheck.host.thresholds import Thresholds, shortages
-from kaldicheck.stages import DiskState
 
 _SHOWN_ENTRIES = 5
-_GLANCE = 0.1  # seconds spent on the entries of a directory that has room
-_SEARCH = 3.0  # and of one that has none
+_SHORT_WALK = 0.1  # seconds spent on the entries of a directory that has room
+_LONG_WALK = 3.0  # and of one that has none
 
 
 @dataclass
-class Holder:
+class OwnedEntry:
     entry: DirectoryEntry
     owner: str
     maker: str | None  # of a leftover
@@ -34,7 +34,7 @@ class Holder:
 class SpaceUse:
     """Who holds the space."""
 
-    largest: list[Holder]
+    largest: list[OwnedEntry]
     leftovers: int
     leftover_size: int
     deleted: list[DeletedFile]
@@ -53,7 +53,7 @@ class Inspection:
     error: OSError | None = None  # from the first look
     real_path: str | None = None
     mode: int = 0
-    disk: DiskState | None = None
+    disk: DiskUsage | None = None
     mount: Mount | None = None
     probed: bool = False
     write_error: OSError | None = None
@@ -62,57 +62,56 @@ class Inspection:
 
 
 @dataclass
-class InspectionOptions:
-    """How to look."""
-
+class Inspector:
     thresholds: Thresholds
-    deadline: float  # by time.monotonic
-    always_survey: bool = False  # else only where space is short
+    always_walk: bool = False  # else only where space is short
     needs: dict[str, int] = field(default_factory=dict)  # bytes, by path
 
-    def places(self, paths: dict[str, bool]) -> list[Inspection]:
-        """`paths` tells of each whether it is a temporary directory."""
-        places = [Inspection(path, temporary) for path, temporary in paths.items()]
-        tasks = [IsolatedTask(functools.partial(self._look, place)) for place in places]
-        return [task.outcome(self.deadline).value or place for task, place in zip(tasks, places, strict=True)]
+    def inspect(self, paths: dict[str, bool], deadline: float) -> list[Inspection]:
+        """`paths` tells of each whether it is a temporary directory. `deadline` is by time.monotonic."""
+        inspections = [Inspection(path, temporary) for path, temporary in paths.items()]
+        tasks = [IsolatedTask(functools.partial(self._inspect_one, inspection, deadline)) for inspection in inspections]
+        return [task.result(deadline).value or inspection for task, inspection in zip(tasks, inspections, strict=True)]
 
-    def _look(self, place: Inspection) -> Iterator[Inspection]:
+    def _inspect_one(self, inspection: Inspection, deadline: float) -> Iterator[Inspection]:
         mounts = mount_table()
         try:
-            place.mode = os.stat(place.path).st_mode
-            place.real_path = os.path.realpath(place.path)
-            place.disk = disk_state(place.path)
+            inspection.mode = os.stat(inspection.path).st_mode
+            inspection.real_path = os.path.realpath(inspection.path)
+            inspection.disk = disk_usage(inspection.path)
         except OSError as error:
-            place.error, place.finished = error, True
-            yield place
+            inspection.error, inspection.finished = error, True
+            yield inspection
             return
-        place.mount = mount_of(place.real_path, mounts)
-        yield place
-        directory = place.real_path if stat.S_ISDIR(place.mode) else os.path.dirname(place.real_path)
-        place.write_error, place.probed = probe_write(directory), True
-        yield place
-        short = shortages(place.disk, self.thresholds, place.temporary)
-        refused = place.write_error is not None and place.write_error.errno in (errno.ENOSPC, errno.EDQUOT)
-        in_trouble = bool(short) or refused or self.needs.get(place.path, 0) > place.disk.free
-        if in_trouble or self.always_survey:
-            budget = min(_SEARCH if in_trouble else _GLANCE, (self.deadline - time.monotonic()) / 2)
+        inspection.mount = mount_of(inspection.real_path, mounts)
+        yield inspection
+        directory = inspection.real_path if stat.S_ISDIR(inspection.mode) else os.path.dirname(inspection.real_path)
+        inspection.write_error, inspection.probed = probe_write(directory), True
+        yield inspection
+        short = shortages(inspection.disk, self.thresholds, inspection.temporary)
+        refused = inspection.write_error is not None and inspection.write_error.errno in (errno.ENOSPC, errno.EDQUOT)
+        in_trouble = bool(short) or refused or self.needs.get(inspection.path, 0) > inspection.disk.free
+        if in_trouble or self.always_walk:
+            budget = min(_LONG_WALK if in_trouble else _SHORT_WALK, (deadline - time.monotonic()) / 2)
             by_files = any(finding.code == codes.INODES_FULL for finding in short)
-            place.space_use = _space_use(directory, mounts, budget, by_files)
-        place.finished = True
-        yield place
+            inspection.space_use = _space_use(directory, mounts, budget, by_files)
+        inspection.finished = True
+        yield inspection
 
 
 def _space_use(directory: str, mounts: list[Mount], budget: float, by_files: bool) -> SpaceUse:
-    found = survey(directory, mounts, time.monotonic() + budget)
+    found = measure_entries(directory, mounts, time.monotonic() + budget)
     leftovers = [entry for entry in found.entries if maker_of(entry.path)]
     top = largest(found.entries, _SHOWN_ENTRIES, by_files=by_files)
     processes, mount = ProcessTable(), mount_of(directory, mounts)
     return SpaceUse(
-        largest=[Holder(entry, user_name(entry.uid), maker_of(entry.path)) for entry in top if entry.size or by_files],
+        largest=[
+            OwnedEntry(entry, user_name(entry.uid), maker_of(entry.path)) for entry in top if entry.size or by_files
+        ],
         leftovers=len(leftovers),
         leftover_size=sum(entry.size for entry in leftovers),
         deleted=deleted_files(mount, mounts, processes) if mount else [],
-        hidden_processes=sum(process.denied and not process.in_kernel for process in processes),
+        hidden_processes=sum(process.denied and not process.is_kernel_thread for process in processes),
         seen=found.seen,
         unreadable=found.unreadable,
         cut_short_after=None if found.complete else budget,

@@ -8,8 +8,8 @@ import time
 from dataclasses import dataclass
 from functools import cached_property
 
-from kaldicheck.health.usage import DirectoryEntry, survey, user_name
-from kaldicheck.host.mounts import Mount, is_within, kernel_text, mount_of, mount_table
+from kaldicheck.health.usage import DirectoryEntry, measure_entries, user_name
+from kaldicheck.host.mounts import Mount, is_within, mount_of, mount_table
 from kaldicheck.host.processes import Process, ProcessTable
 from kaldicheck.units import duration_text
 
@@ -67,7 +67,7 @@ def find_leftovers(directory: str, older_than: float, deadline: float) -> tuple[
             if time.monotonic() > halfway:
                 listed_all = False
                 break
-    measured = survey(directory, mounts, deadline, names)
+    measured = measure_entries(directory, mounts, deadline, names)
     guard = _Guard(directory, mounts, older_than)
     unfinished = None if measured.complete else "there was no time to look through it; raise --timeout"
     entries_by_size = sorted(measured.entries, key=lambda entry: -entry.size)
@@ -83,7 +83,7 @@ def remove(leftovers: list[Leftover], directory: str, older_than: float) -> None
         path = leftover.entry.path
         if leftover.kept_because:
             continue
-        fresh = survey(directory, mounts, math.inf, [os.path.basename(path)]).entries
+        fresh = measure_entries(directory, mounts, math.inf, [os.path.basename(path)]).entries
         leftover.kept_because = (
             guard.objection(fresh[0]) if fresh and maker_of(path) else "it changed or went meanwhile"
         )
@@ -138,8 +138,8 @@ class _Guard:
                 ("has it open", " ".join(opened)),
                 ("works in it", process.directory or ""),
                 ("names it in its arguments", " ".join(process.argv)),
-                ("names it in its environment", kernel_text(f"/proc/{process.pid}/environ")),
-                ("has it mapped", kernel_text(f"/proc/{process.pid}/maps")),
+                ("names it in its environment", " ".join(process.environment.values())),
+                ("has it mapped", process.memory_map),
             ):
                 for name in _NAME_IN_TEXT.findall(text):
                     users.setdefault(name, f"{process.label} {how}")

@@ -35,7 +35,7 @@ class DirectoryEntry:
 
 
 @dataclass
-class Survey:
+class MeasuredEntries:
     entries: list[DirectoryEntry] = field(default_factory=list)
     complete: bool = True  # False if time ran out: sizes are then lower bounds
     seen: int = 0
@@ -57,22 +57,24 @@ def user_name(uid: int) -> str:
         return str(uid)
 
 
-def survey(directory: str, mounts: list[Mount], deadline: float, names: list[str] | None = None) -> Survey:
+def measure_entries(
+    directory: str, mounts: list[Mount], deadline: float, names: list[str] | None = None
+) -> MeasuredEntries:
     """Measure the entries of a directory, or the named ones. Follows no link and enters no other mount."""
-    result = Survey()
+    result = MeasuredEntries()
     linked: set[int] = set()
     points = {mount.point for mount in mounts}
     top = _listing(directory) if names is None else (os.path.join(directory, name) for name in names)
     queue: deque[tuple[DirectoryEntry | None, Iterator[str]]] = deque([(None, top)])
     while queue and time.monotonic() < deadline:
-        holder, listing = queue.popleft()
+        top_entry, listing = queue.popleft()
         try:
             paths = list(islice(listing, _TURN))
         except OSError as error:
             if not isinstance(error, FileNotFoundError):
                 result.unreadable += 1
-                if holder:
-                    holder.unreadable += 1
+                if top_entry:
+                    top_entry.unreadable += 1
             continue
         for path in paths:
             if time.monotonic() >= deadline:
@@ -82,16 +84,16 @@ def survey(directory: str, mounts: list[Mount], deadline: float, names: list[str
                 continue
             if info := _lstat(path):
                 result.seen += 1
-                entry = holder or DirectoryEntry(path, info.st_uid, info.st_ctime)
-                if not holder:
+                entry = top_entry or DirectoryEntry(path, info.st_uid, info.st_ctime)
+                if not top_entry:
                     result.entries.append(entry)
                 _count(entry, info, linked)
                 if stat.S_ISDIR(info.st_mode):
                     queue.append((entry, _listing(path)))
-            elif holder:
-                holder.unreadable += 1
+            elif top_entry:
+                top_entry.unreadable += 1
         if len(paths) == _TURN:
-            queue.append((holder, listing))
+            queue.append((top_entry, listing))
     result.complete &= not queue
     return result
 

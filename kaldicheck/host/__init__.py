@@ -1,1 +1,1 @@
-"""What the machine says about disks, memory and processes."""
+"""Measures disks, memory, limits and processes: through psutil, and through /proc for what psutil omits."""

@@ -1,17 +1,26 @@
 """Free space and inodes, and whether a directory really takes a write."""
 
 import os
+from dataclasses import dataclass
 
 from kaldicheck.stages import DiskState
 
 
+@dataclass
+class DiskUsage(DiskState):
+    used: int = 0  # by files: less than total - free, where blocks are reserved for root
+
+
 def disk_state(path: str) -> DiskState:
-    """The file system that holds `path`, or would hold it once created. May block on a dead mount."""
-    place = existing_ancestor(path)
-    stats = os.statvfs(place)
+    """The file system that holds `path`, or would hold it once created. May block on a dead mount.
+
+    Every `run` starts with this, and cannot wait for psutil to load. psutil also omits inodes and the read-only flag.
+    """
+    real_path = existing_ancestor(path)
+    stats = os.statvfs(real_path)
     return DiskState(
         path=path,
-        mount=mount_point(place),
+        mount=mount_point(real_path),
         total=stats.f_blocks * stats.f_frsize,
         free=stats.f_bavail * stats.f_frsize,
         total_inodes=stats.f_files,
@@ -20,11 +29,21 @@ def disk_state(path: str) -> DiskState:
     )
 
 
+def disk_usage(path: str) -> DiskUsage:
+    """For a path that exists: psutil's figures for the space, and `disk_state` for the rest."""
+    import psutil
+
+    space, rest = psutil.disk_usage(path), disk_state(path)
+    return DiskUsage(
+        path, rest.mount, space.total, space.free, rest.total_inodes, rest.free_inodes, rest.read_only, space.used
+    )
+
+
 def existing_ancestor(path: str) -> str:
-    place = os.path.realpath(path)
-    while not os.path.exists(place):
-        place = os.path.dirname(place)
-    return place
+    ancestor = os.path.realpath(path)
+    while not os.path.exists(ancestor):
+        ancestor = os.path.dirname(ancestor)
+    return ancestor
 
 
 def mount_point(real_path: str) -> str:

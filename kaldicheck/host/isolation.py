@@ -18,11 +18,11 @@ from kaldicheck.units import duration_text
 
 T = TypeVar("T")
 _LENGTH_BYTES = 8
-_TIME_TO_DIE = 0.05
+_SECONDS_TO_EXIT = 0.05
 
 
 @dataclass
-class Outcome(Generic[T]):
+class TaskResult(Generic[T]):
     value: T | None = None  # the last one that the work yielded
     finished: bool = False
 
@@ -37,23 +37,23 @@ class IsolatedTask(Generic[T]):
         except OSError as error:
             raise CannotCheck(f"cannot start a process to look at the host: {error.strerror}") from error
         if self._pid == 0:
-            _serve(work, write_end)
+            _run_in_child(work, write_end)
         os.close(write_end)
 
-    def outcome(self, deadline: float) -> Outcome[T]:
+    def result(self, deadline: float) -> TaskResult[T]:
         """Wait until `deadline`, by time.monotonic, at the latest. Raises what the work raised."""
-        outcome: Outcome[T] = Outcome()
+        result: TaskResult[T] = TaskResult()
         try:
             for kind, content in self._messages(deadline):
                 if kind == "error":
                     raise content
                 if kind == "end":
-                    outcome.finished = True
+                    result.finished = True
                     break
-                outcome.value = content
+                result.value = content
         finally:
-            self._dismiss()
-        return outcome
+            self._end_child()
+        return result
 
     def _messages(self, deadline: float) -> Iterator[tuple[str, Any]]:
         received = bytearray()
@@ -67,16 +67,16 @@ class IsolatedTask(Generic[T]):
                 yield pickle.loads(received[_LENGTH_BYTES:end])
                 del received[:end]
 
-    def _dismiss(self) -> None:
+    def _end_child(self) -> None:
         os.close(self._pipe)
-        give_up = time.monotonic() + _TIME_TO_DIE
+        give_up = time.monotonic() + _SECONDS_TO_EXIT
         with contextlib.suppress(ChildProcessError, ProcessLookupError):  # where SIGCHLD is ignored
             while not os.waitpid(self._pid, os.WNOHANG)[0] and time.monotonic() < give_up:
                 os.kill(self._pid, signal.SIGKILL)
                 time.sleep(0.001)
 
 
-def _serve(work: Callable[[], Iterable[object]], pipe: int) -> NoReturn:
+def _run_in_child(work: Callable[[], Iterable[object]], pipe: int) -> NoReturn:
     try:
         # Should it hang, it must not hold the caller's output open: cron and Nagios read that to its end.
         null = os.open(os.devnull, os.O_RDWR)
@@ -100,9 +100,9 @@ def _serve(work: Callable[[], Iterable[object]], pipe: int) -> NoReturn:
         os._exit(0)
 
 
-def within(seconds: float, what: str, work: Callable[[], T]) -> T:
-    """The result of `work`, which touches the file `what`. Raises CannotCheck if that takes too long."""
-    outcome = IsolatedTask(lambda: [[work()]]).outcome(time.monotonic() + seconds)
-    if outcome.value is None:
-        raise CannotCheck(f"{what}: no answer from its file system within {duration_text(seconds)}")
-    return outcome.value[0]
+def call_with_timeout(seconds: float, path: str, work: Callable[[], T]) -> T:
+    """The result of `work`, which touches the file `path`. Raises CannotCheck if that takes too long."""
+    result = IsolatedTask(lambda: [[work()]]).result(time.monotonic() + seconds)
+    if result.value is None:
+        raise CannotCheck(f"{path}: no answer from its file system call_with_timeout {duration_text(seconds)}")
+    return result.value[0]

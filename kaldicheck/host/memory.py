@@ -1,9 +1,13 @@
-"""Available memory and the kernel's counts of out-of-memory kills, for the host and for this process's cgroup."""
+"""Available memory and the kernel's counts of out-of-memory kills, for the host and for this process's cgroup.
+
+psutil omits cgroups and those counts. It is imported late, because every `run` calls `oom_kills`.
+"""
 
 import functools
 from typing import NamedTuple
 
-from kaldicheck.host.mounts import cgroup_directories, kernel_number
+from kaldicheck.host.kernel_files import kernel_number
+from kaldicheck.host.mounts import cgroup_directories
 
 # For cgroup v2 and v1: the limit, the usage, and the page cache within that usage, which is given back on demand.
 _CGROUP_FILES = (

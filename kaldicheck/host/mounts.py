@@ -1,8 +1,14 @@
-"""The mount table and this process's cgroups. Reads only /proc, so a dead mount cannot block it."""
+"""The mount table and this process's cgroups, read so that a dead mount cannot block it.
+
+psutil has no cgroups. Its `disk_partitions` omits the device number and the root of a bind mount, and before 6.0 it
+touches every mount, so that one dead mount hangs it.
+"""
 
 import os
 import re
 from typing import NamedTuple
+
+from kaldicheck.host.kernel_files import kernel_text
 
 _IN_MEMORY = frozenset({"tmpfs", "ramfs", "devtmpfs"})
 _SHARED = re.compile(r"nfs4?|cifs|smb3|lustre|gpfs|beegfs|ceph|panfs|wekafs|afs|9p|virtiofs|gfs2|ocfs2|fuse\..*")
@@ -25,22 +31,6 @@ class Mount(NamedTuple):
         return bool(_SHARED.fullmatch(self.type))
 
 
-def kernel_text(path: str) -> str:
-    """A file under /proc or /sys; empty if it is missing or closed to us."""
-    try:
-        with open(path, "rb", buffering=0) as file:
-            return os.fsdecode(file.readall())
-    except OSError:
-        return ""
-
-
-def kernel_number(path: str, name: str = "") -> int | None:
-    """The number after `name` at the start of a line of such a file, or without a name its first number."""
-    label = rf"{re.escape(name)}[:\s]+" if name else ""
-    match = re.search(rf"^{label}(\d+)", kernel_text(path), re.MULTILINE)
-    return int(match[1]) if match else None
-
-
 def is_within(path: str, directory: str) -> bool:
     return path == directory or path.startswith(directory.rstrip("/") + "/")
 
@@ -58,7 +48,7 @@ def mount_of(real_path: str, mounts: list[Mount]) -> Mount | None:
     """The mount that shows at a path without symbolic links."""
     found = None
     for mount in mounts:
-        # A later mount hides earlier ones at or below its place. The root may be listed after those it carries.
+        # A later mount hides earlier ones at or below its mount point. The root may be listed after those it carries.
         if is_within(real_path, mount.point) and (mount.point != "/" or not found or found.point == "/"):
             found = mount
     return found

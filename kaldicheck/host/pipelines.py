@@ -1,43 +1,17 @@
 """Finds the Kaldi pipelines that stand still, and in each the process that the others wait for."""
 
 import os
-import shlex
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from kaldicheck import codes
-from kaldicheck.findings import Finding
 from kaldicheck.host.processes import Process, ProcessTable
-from kaldicheck.host.waits import Blocked, Wait, path_being_opened, wait_of
+from kaldicheck.host.waits import PIPE_WAITS, Blocked, Wait, path_being_opened, wait_of
 from kaldicheck.kaldi.programs import LAUNCHERS, is_shell
-from kaldicheck.units import duration_text
 
 # Their work goes on elsewhere, so being idle here says nothing.
 _QUEUE_CLIENTS = (LAUNCHERS - {"run.pl", "retry.pl"}) | {"srun", "sbatch", "salloc", "qsub", "qrsh", "bsub"}
-_PIPE_WAITS = (Blocked.PIPE_READ, Blocked.PIPE_WRITE)
 _BASH_SCRIPT_DESCRIPTOR = 255
 _LONGEST_SCRIPT = 1 << 20
-
-# What the process is doing, and what to do about it.
-_WORDS = {
-    Blocked.STOPPED: ("is stopped by a signal", "`kill -CONT {pid}` lets it go on"),
-    Blocked.DISK: ("is waiting for a disk or file server", "check the mounts it uses with `kaldicheck health PATH`"),
-    Blocked.FIFO: (
-        "is opening a FIFO whose other end nobody has opened",
-        "start the program meant for the FIFO's other end, or find out why it ended",
-    ),
-    Blocked.TERMINAL: (
-        "is waiting on a terminal",
-        "look for an empty variable or a stray '-' that makes it read standard input",
-    ),
-    Blocked.LOCK: ("is waiting for a file lock", "`lslocks` shows who holds the lock"),
-    Blocked.NETWORK: ("is waiting on a socket", "check the host or service that it talks to"),
-    Blocked.PIPE_WRITE: ("is writing to a full pipe", "find out why the pipe's reader takes nothing"),
-    Blocked.PIPE_READ: ("is reading an empty pipe", "find out why the pipe's writer neither writes nor closes it"),
-    Blocked.CHILD: ("is waiting for a child process", "`ps -f --ppid {pid}` shows its children"),
-    Blocked.SLEEP: ("is sleeping", "if such a pause is intended, raise --stall"),
-    Blocked.UNKNOWN: ("is idle, on something that the kernel does not show", "`cat /proc/{pid}/stack` may tell root"),
-}
 
 
 @dataclass
@@ -47,30 +21,6 @@ class Stall:
     waiting: list[Process]  # the other members of the pipeline
     seconds: float  # for which the whole pipeline has stood still; 0 if that is not known
     deadlock: bool = False  # the culprit is one of a ring of processes that wait for each other
-
-    def finding(self) -> Finding:
-        doing, advice = _WORDS[self.wait.on]
-        path = self.wait.target if self.wait.target and not self.wait.target.startswith("pipe:") else None
-        doing += f" ({path})" if path else ""
-        if self.deadlock:
-            doing += ", in a ring of processes that wait for each other"
-        elif self.wait.on in _PIPE_WAITS:
-            doing += " whose other end is out of sight"
-        stages = ", ".join(dict.fromkeys(process.program for process in self.waiting if process.is_kaldi))
-        message = f"{self.culprit.label} {doing}"
-        if stages:
-            message += f", and holds up {stages}"
-        if self.seconds:
-            message += f"; no CPU used and no bytes moved for {duration_text(self.seconds)}"
-        return Finding(
-            codes.STALLED,
-            "warning",
-            message,
-            advice.format(pid=self.culprit.pid),
-            stage=replace(self.culprit.view(), status="stalled", role="culprit"),
-            path=path,
-            evidence=[f"pid {process.pid}: {shlex.join(process.argv)}" for process in [self.culprit, *self.waiting]],
-        )
 
 
 class Pipelines:
@@ -92,7 +42,7 @@ class Pipelines:
                         break
                     members.append(member)
                 else:
-                    culprit = self.holder(stage)
+                    culprit = self.culprit(stage)
                     others = [member for member in members if member is not culprit]
                     seconds, deadlock = min(map(idle_seconds, members)), bool(self._awaited(culprit))
                     found.setdefault(culprit.pid, Stall(culprit, self._wait(culprit), others, seconds, deadlock))
@@ -127,7 +77,7 @@ class Pipelines:
         wait = self._wait(process)
         if wait.on in (Blocked.CHILD, Blocked.UNKNOWN):
             return self._table.children(process)
-        if wait.on not in _PIPE_WAITS:
+        if wait.on not in PIPE_WAITS:
             return []
         writing = wait.on is Blocked.PIPE_WRITE
         pipes = [wait.target] if wait.target else [pipe for pipe, way in _data_pipes(process) if way == writing]
@@ -139,9 +89,11 @@ class Pipelines:
         if path is None:
             return [process for process in self._table if process.group == waiter.group]
         name = os.path.basename(path)
-        return [process for process in self._table if name in (text := _instructions(process)) or "mkfifo" in text]
+        return [
+            process for process in self._table if name in (text := _command_and_script(process)) or "mkfifo" in text
+        ]
 
-    def holder(self, stage: Process) -> Process:
+    def culprit(self, stage: Process) -> Process:
         """Where the waiting ends that starts at this stage: the stage itself, if it waits for no process."""
         chain = [stage]
         for process in chain:
@@ -158,8 +110,8 @@ def _data_pipes(process: Process) -> list[tuple[str, bool]]:
     return [(end.target, end.writes) for end in ends if end.target.startswith("pipe:")]
 
 
-def _instructions(process: Process) -> str:
-    """Its command line and, for bash, its script."""
+def _command_and_script(process: Process) -> str:
+    """Only bash keeps its script open."""
     text = " ".join(process.argv)
     if is_shell(process.argv) and _BASH_SCRIPT_DESCRIPTOR in process.descriptors:
         script = f"/proc/{process.pid}/fd/{_BASH_SCRIPT_DESCRIPTOR}"
@@ -170,3 +122,16 @@ def _instructions(process: Process) -> str:
         except OSError:
             pass
     return text
+
+
+def outside_peers(stall: Stall) -> list[Process]:
+    """Who is at the far end of a pipe that leaves the job, as in `sort big | kaldicheck run ...`."""
+    if stall.deadlock or stall.wait.on not in PIPE_WAITS or not stall.wait.target:
+        return []
+    host, me = ProcessTable(), os.getpid()
+    found = host.other_ends(stall.wait.target, writing=stall.wait.on is Blocked.PIPE_WRITE)
+    for process in found:  # and further along that pipeline
+        end = process.descriptors.get(0 if stall.wait.on is Blocked.PIPE_READ else 1)
+        if end and end.target.startswith("pipe:"):
+            found += [other for other in host.other_ends(end.target, end.writes) if other not in found]
+    return [member for process in found if process.pid != me for member in host.family(process, without=me)]

@@ -1,19 +1,24 @@
-"""Processes as /proc shows them, down to the pipe ends and deleted files that psutil leaves out."""
+"""Processes through psutil, with the pipe ends, deleted files and kernel flags that it omits."""
 
+import contextlib
 import os
 import stat
-import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
+
+import psutil
 
 from kaldicheck.findings import StageView
-from kaldicheck.host.mounts import kernel_text
+from kaldicheck.host.kernel_files import kernel_text
 from kaldicheck.kaldi.programs import is_kaldi_command, program_name
 
+T = TypeVar("T")
 DELETED = " (deleted)"
 _KERNEL_THREAD_FLAG, _FORKED_FLAG = 0x200000, 0x40
+_FLAGS_FIELD, _MAJOR_FAULTS_FIELD, _CHILDREN_MAJOR_FAULTS_FIELD = 6, 9, 10
+_UNREADABLE = (psutil.Error, OSError)  # gone, a zombie, or closed to us; psutil lets a few OSErrors through
 
 
 class Descriptor(NamedTuple):
@@ -24,7 +29,7 @@ class Descriptor(NamedTuple):
 
     @property
     def is_file(self) -> bool:
-        """Whether this has a place on a disk, unlike a pipe, a socket or a device."""
+        """Whether this is stored on a disk, unlike a pipe, a socket or a device."""
         path = self.target
         if path.startswith("/dev/"):
             return path.startswith("/dev/shm/")
@@ -32,29 +37,42 @@ class Descriptor(NamedTuple):
 
 
 class Process:
-    """One process at one moment. What costs more than its stat line is read on first use."""
+    """One process at one moment. What is not needed to place it in the tree is read on first use."""
 
-    def __init__(self, pid: int, stat_line: str) -> None:
-        head, _, tail = stat_line.rpartition(") ")
-        fields = tail.split()
+    def __init__(self, pid: int) -> None:
         self.pid = pid
-        self.short_name = head.partition("(")[2]
-        self.state = fields[0]
-        self.parent, self.group, self.session = map(int, fields[1:4])
-        self.in_kernel = bool(int(fields[6]) & _KERNEL_THREAD_FLAG)
-        self.is_a_copy = bool(int(fields[6]) & _FORKED_FLAG)  # it was forked, and has started no program since
-        self.threads = int(fields[17])
-        self.identity = (pid, int(fields[19]))  # with its start time, because pids are reused
-        self._work = sum(map(int, fields[9:15]))  # major faults and CPU time, with those of reaped children
+        self.handle = psutil.Process(pid)  # equal to another only for the same process, even if the pid is reused
+        with self.handle.oneshot():
+            self.status = self.handle.status()
+            self.parent = self.handle.ppid()
+            self._cpu_seconds = sum(self.handle.cpu_times()[:4])  # with those of reaped children
+        self.group, self.session = os.getpgid(pid), os.getsid(pid)
+
+    @property
+    def ended(self) -> bool:
+        """A process whose first thread has ended is shown as a zombie while its other threads work."""
+        return self.status in (psutil.STATUS_ZOMBIE, psutil.STATUS_DEAD) and self.threads <= 1
+
+    @property
+    def runnable(self) -> bool:
+        return self.status == psutil.STATUS_RUNNING
 
     @property
     def stopped(self) -> bool:
-        """A traced process shows "t" both when a signal stopped it and, for an instant, at each traced event."""
-        return self.state in "Tt"
+        return self.status == psutil.STATUS_STOPPED or self.stopped_under_tracer
+
+    @property
+    def stopped_under_tracer(self) -> bool:
+        """True both when a signal stopped a traced process and, for an instant, at each traced event."""
+        return self.status == psutil.STATUS_TRACING_STOP
 
     @cached_property
     def argv(self) -> list[str]:
-        return (kernel_text(f"/proc/{self.pid}/cmdline").removesuffix("\0") or self.short_name).split("\0")
+        return _or_none(self.handle.cmdline) or [self.name]
+
+    @cached_property
+    def name(self) -> str:
+        return _or_none(self.handle.name) or "?"
 
     @cached_property
     def program(self) -> str:
@@ -65,20 +83,64 @@ class Process:
         return is_kaldi_command(self.argv)
 
     @property
-    def start_time(self) -> float:
-        return time.time() - time.clock_gettime(time.CLOCK_BOOTTIME) + self.identity[1] / os.sysconf("SC_CLK_TCK")
-
-    @property
     def label(self) -> str:
         return f"{self.program} (pid {self.pid})"
 
+    @property
+    def start_time(self) -> float:
+        return _or_none(self.handle.create_time) or 0.0
+
+    @property
+    def threads(self) -> int:
+        return _or_none(self.handle.num_threads) or 0
+
+    @property
+    def uid(self) -> int | None:
+        return _or_none(lambda: self.handle.uids().real)
+
+    @property
+    def directory(self) -> str | None:
+        return _or_none(self.handle.cwd)
+
+    @property
+    def environment(self) -> dict[str, str]:
+        return _or_none(self.handle.environ) or {}
+
+    @property
+    def open_file_limit(self) -> int | None:
+        return _or_none(lambda: self.handle.rlimit(psutil.RLIMIT_NOFILE)[0])
+
+    @property
+    def memory_map(self) -> str:
+        """As text. psutil's `memory_maps` would have the kernel walk every page of a large job."""
+        return kernel_text(f"/proc/{self.pid}/maps")
+
     @cached_property
-    def progress(self) -> tuple[int, str]:
-        """Changes whenever the process uses CPU or moves a byte."""
-        return self._work, kernel_text(f"/proc/{self.pid}/io")
+    def progress(self) -> object:
+        """Changes whenever the process uses CPU, moves a byte or has a page read in."""
+        counts_io = hasattr(self.handle, "io_counters")  # not on a kernel without I/O accounting
+        faults = self._stat_field(_MAJOR_FAULTS_FIELD) + self._stat_field(_CHILDREN_MAJOR_FAULTS_FIELD)
+        return self._cpu_seconds, faults, _or_none(self.handle.io_counters) if counts_io else None
+
+    @property
+    def is_kernel_thread(self) -> bool:
+        return bool(self._stat_field(_FLAGS_FIELD) & _KERNEL_THREAD_FLAG)
+
+    @property
+    def forked_without_exec(self) -> bool:
+        return bool(self._stat_field(_FLAGS_FIELD) & _FORKED_FLAG)
+
+    def _stat_field(self, index: int) -> int:
+        """psutil omits a process's flags and page faults."""
+        return int(self._stat_fields[index]) if self._stat_fields else 0
+
+    @cached_property
+    def _stat_fields(self) -> list[str]:
+        return stat_fields(f"/proc/{self.pid}")
 
     @cached_property
     def _descriptors(self) -> dict[int, Descriptor] | None:
+        """psutil's `open_files` omits pipes and deleted files, and its stat of each file hangs on a dead mount."""
         directory = f"/proc/{self.pid}/fd"
         found = {}
         try:
@@ -103,16 +165,21 @@ class Process:
         """Whether its open files are hidden from us, as another user's are."""
         return self._descriptors is None
 
-    @cached_property
-    def directory(self) -> str | None:
-        try:
-            return os.readlink(f"/proc/{self.pid}/cwd")
-        except OSError:
-            return None
-
     def view(self) -> StageView:
         stderr = self.descriptors.get(2)
         return StageView(self.program, self.argv, log=stderr.target if stderr and stderr.is_file else None)
+
+
+def _or_none(read: Callable[[], T]) -> T | None:
+    try:
+        return read()
+    except _UNREADABLE:
+        return None
+
+
+def stat_fields(directory: str) -> list[str]:
+    """Those after the name in the stat file of a process or thread; none if it is gone."""
+    return kernel_text(f"{directory}/stat").rpartition(") ")[2].split()
 
 
 class ProcessTable:
@@ -121,10 +188,9 @@ class ProcessTable:
     def __init__(self, pids: Iterable[int] | None = None) -> None:
         self.by_pid: dict[int, Process] = {}
         self._children: dict[int, list[Process]] = defaultdict(list)
-        for pid in sorted(map(int, filter(str.isdigit, os.listdir("/proc"))) if pids is None else set(pids)):
-            if line := kernel_text(f"/proc/{pid}/stat"):
-                process = Process(pid, line)
-                if process.state not in "ZX" or process.threads > 1:
+        for pid in sorted(psutil.pids() if pids is None else set(pids)):
+            with contextlib.suppress(*_UNREADABLE):
+                if not (process := Process(pid)).ended:
                     self.by_pid[pid] = process
                     self._children[process.parent].append(process)
 
@@ -136,10 +202,10 @@ class ProcessTable:
 
     def ancestors(self, process: Process) -> list[Process]:
         """Its parent first."""
-        line = [process]
-        while (parent := self.by_pid.get(line[-1].parent)) and parent not in line:
-            line.append(parent)
-        return line[1:]
+        chain = [process]
+        while (parent := self.by_pid.get(chain[-1].parent)) and parent not in chain:
+            chain.append(parent)
+        return chain[1:]
 
     def family(self, process: Process, without: int | None = None) -> list[Process]:
         """A process and its descendants, less the branch that starts at the pid `without`."""

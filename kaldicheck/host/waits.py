@@ -1,4 +1,4 @@
-"""What an idle process is blocked on."""
+"""What an idle process is blocked on. psutil omits wait channels and system calls."""
 
 import contextlib
 import os
@@ -6,7 +6,9 @@ import re
 from dataclasses import dataclass
 from enum import IntEnum, auto
 
-from kaldicheck.host.mounts import kernel_text
+import psutil
+
+from kaldicheck.host.kernel_files import kernel_text
 from kaldicheck.host.processes import Process
 
 
@@ -24,6 +26,9 @@ class Blocked(IntEnum):
     CHILD = auto()
     SLEEP = auto()
     UNKNOWN = auto()
+
+
+PIPE_WAITS = (Blocked.PIPE_READ, Blocked.PIPE_WRITE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,7 +79,7 @@ def _thread_wait(process: Process, task: str) -> Wait:
     target = descriptor.target if descriptor else None
     if on is not Blocked.UNKNOWN:
         return Wait(on, target)
-    if process.state == "D":
+    if process.status == psutil.STATUS_DISK_SLEEP:
         return Wait(Blocked.DISK, target)
     if target and (target.startswith("pipe:") or channel == "pipe_wait"):
         return Wait(Blocked.PIPE_READ if call == "read" else Blocked.PIPE_WRITE, target)

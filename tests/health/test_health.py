@@ -28,7 +28,7 @@ def test_the_default_path_is_the_working_directory(alone):
     assert result.out.startswith(f"KALDICHECK HEALTH CRITICAL: {os.getcwd()}/exp is full")
 
 
-def test_odd_names_spoil_neither_perfdata_nor_metrics(alone):
+def test_odd_names_damage_neither_perfdata_nor_metrics(alone):
     result = alone(r"""name=$'a|b \'c\'="d"\n\e[0m\xff'; small "$name" size=1m; head -c 1m /dev/zero > "$name/x|y"
         kaldicheck health --prometheus out.prom "$name" missing""")
     assert (result.out.count("|"), "\x1b" in result.out) == (1, False)

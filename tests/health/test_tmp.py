@@ -7,7 +7,7 @@ import pytest
 from support import sh
 
 from kaldicheck import CannotCheck, check_tmp
-from kaldicheck.health.usage import survey
+from kaldicheck.health.usage import measure_entries
 
 TMP = "kaldicheck tmp --json report.json"
 
@@ -140,8 +140,8 @@ def test_need_for_refuses_what_it_cannot_size(work, content, reason):
 
 def test_a_walk_that_runs_out_of_time_says_so(work, monkeypatch):
     Path("file").touch()
-    monkeypatch.setattr("kaldicheck.health.directories._GLANCE", 0)
-    monkeypatch.setattr("kaldicheck.health.directories._SEARCH", 0)
+    monkeypatch.setattr("kaldicheck.health.directories._SHORT_WALK", 0)
+    monkeypatch.setattr("kaldicheck.health.directories._LONG_WALK", 0)
     report = check_tmp(work)
     assert not report.facts["disks"][0]["walk"]["complete"]
     assert "time budget" in "\n".join(report.summary)
@@ -152,6 +152,6 @@ def test_a_huge_directory_does_not_starve_its_neighbours(work, monkeypatch):
     ticks = iter(range(10_000))
     monkeypatch.setattr("kaldicheck.health.usage._TURN", 10)
     monkeypatch.setattr(time, "monotonic", lambda: next(ticks))
-    found = survey(str(work), [], deadline=100)
+    found = measure_entries(str(work), [], deadline=100)
     assert not found.complete
     assert max(found.entries, key=lambda entry: entry.size).path == str(work / "b")

@@ -1,15 +1,15 @@
-"""Thresholds, and cgroups as files laid out like the kernel's."""
+"""Memory and limits, with cgroups as files laid out like the kernel's."""
 
 import os
 from pathlib import Path
 
 import pytest
 
+from kaldicheck.health.limits import use_findings
 from kaldicheck.host import limits, memory, mounts
 from kaldicheck.host.processes import ProcessTable
-from kaldicheck.host.thresholds import SPACE, parse_thresholds
 
-MIB, GIB, TIB = 1 << 20, 1 << 30, 1 << 40
+MIB = 1 << 20
 V2 = {
     "job/memory.max": 100 * MIB,
     "job/memory.current": 99 * MIB,
@@ -26,25 +26,6 @@ V1 = {
     "job/step/memory.usage_in_bytes": MIB,
     "job/step/memory.oom_control": "oom_kill_disable 0\nunder_oom 0\noom_kill 3",
 }
-
-
-@pytest.mark.parametrize(
-    ("free", "total", "severity"),
-    [
-        (40 * TIB, 500 * TIB, None),
-        (100 * GIB, 500 * TIB, "warning"),
-        (10 * GIB, 500 * TIB, "error"),
-        (GIB, 2 * GIB, None),
-        (150 * MIB, 2 * GIB, "warning"),
-        (50 * MIB, 2 * GIB, "error"),
-    ],
-)
-def test_the_defaults_suit_small_and_huge_disks(free, total, severity):
-    assert SPACE.severity(free, total) == severity
-
-
-def test_the_default_critical_level_yields_to_a_lower_warning():
-    assert parse_thresholds("1%", None).severity(3 * GIB, 100 * GIB) is None
 
 
 @pytest.fixture
@@ -79,7 +60,7 @@ def test_a_limit_above_our_own_cgroup_counts(cgroup, membership, mount, files):
 
 def test_cgroup_limits_become_findings(cgroup):
     cgroup("0::/job/step\n", "/ {} rw - cgroup2 none rw", V2 | {"job/pids.max": 100, "job/pids.current": 95})
-    findings = [gauge.finding() for gauge in limits.gauges(ProcessTable([])) if gauge.scope == "cgroup"]
+    findings = use_findings([use for use in limits.limit_uses(ProcessTable([])) if use.scope == "cgroup"]).values()
     assert [(found.code, found.severity) for found in findings] == [("memory-low", "error"), ("limit-near", "warning")]
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from kaldicheck.host.stalls import StallWatch
+from kaldicheck.health.stall_watch import StallWatch
 
 LIMIT = 0.3
 BUSY = "while :; do :; done"

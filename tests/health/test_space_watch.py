@@ -6,15 +6,14 @@ import pytest
 # Writes the given numbers of KiB to one file, and prints what each poll after a write said.
 WRITER = """
 import json, os, sys
-from kaldicheck.host.filling import FillWatch
-from kaldicheck.host.free_space import space_warnings
+from kaldicheck.health.space_watch import SpaceWatch, space_warnings
 before = space_warnings(sys.argv[1].split(","))
-watch, said = FillWatch(before), [before]
+assert "psutil" not in sys.modules
+watch, said = SpaceWatch(before), [before]
 with open("exp/out.ark", "ab", buffering=0) as file:
     for size in sys.argv[2:]:
         file.write(bytes(int(size) << 10))
         said.append(watch.poll([os.getpid()]))
-assert "psutil" not in sys.modules
 print(json.dumps([[f"{found.severity} {found.code} {found.message}" for found in step] for step in said]))
 """
 

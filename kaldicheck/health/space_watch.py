@@ -1,16 +1,17 @@
-"""Warns a running command of disks that are nearly full, or about to be."""
+"""Warns `run` of disks that are nearly full when its command starts, or that fill while it runs."""
 
 import os
 import time
 from collections import deque
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 from kaldicheck.findings import Finding
-from kaldicheck.host.free_space import Measurement, is_temporary, nearly_full, wait_for
+from kaldicheck.health.space import fill_rate, full_code, is_temporary, shortages
+from kaldicheck.health.thresholds import SPACE
+from kaldicheck.host.disk import temporary_directories
+from kaldicheck.host.disk_query import DiskQuery, wait_for
 from kaldicheck.host.mounts import Mount, mount_of, mount_table
-from kaldicheck.host.processes import ProcessTable
-from kaldicheck.host.thresholds import fill_rate, full_code
 from kaldicheck.stages import DiskState
 from kaldicheck.units import duration_text, size_text
 
@@ -20,26 +21,37 @@ _LOW_SHARE = 0.25
 _SOON = 600
 
 
-@dataclass
-class _Watched:
-    mount: Mount
-    samples: deque[tuple[float, int]] = field(default_factory=lambda: deque(maxlen=_TREND_SAMPLES))  # time, free
-    pending: Measurement | None = None
+def space_warnings(paths: Iterable[str]) -> list[Finding]:
+    """Warnings for the file systems of these paths that are nearly full. One that does not answer is left out."""
+    queries = [DiskQuery(path) for path in dict.fromkeys(paths)]
+    wait_for(queries)
+    disks: dict[str, DiskState] = {}
+    for query in queries:
+        if (disk := query.disk) and not disk.read_only:
+            disks.setdefault(disk.mount, disk)
+    return [finding for disk in disks.values() for finding in _nearly_full(disk)]
 
 
-class FillWatch:
+class _WatchedDisk:
+    def __init__(self, mount: Mount) -> None:
+        self.mount = mount
+        self.samples: deque[tuple[float, int]] = deque(maxlen=_TREND_SAMPLES)  # time, free
+        self.pending: DiskQuery | None = None
+
+
+class SpaceWatch:
     """Call `poll` about every 2 seconds. `warned` is what `space_warnings` said before the run: it is not repeated."""
 
     def __init__(self, warned: Iterable[Finding] = ()) -> None:
         self._warned_paths = [finding.path for finding in warned if finding.path]
         self._warned_devices: set[int] = set()
-        self._watched: dict[int, _Watched] = {}  # kept when no file is open: a recipe's stages come and go
+        self._watched: dict[int, _WatchedDisk] = {}  # kept when no file is open: a recipe's stages come and go
 
     def poll(self, pids: Iterable[int]) -> list[Finding]:
         self._watch_outputs(pids)
         idle = [watched for watched in self._watched.values() if not watched.pending]
         for watched in idle:
-            watched.pending = Measurement(watched.mount.point)
+            watched.pending = DiskQuery(watched.mount.point)
         wait_for(watched.pending for watched in idle if watched.pending)
         findings = []
         for device, watched in list(self._watched.items()):
@@ -52,6 +64,8 @@ class FillWatch:
         return findings
 
     def _watch_outputs(self, pids: Iterable[int]) -> None:
+        from kaldicheck.host.processes import ProcessTable  # psutil stays off the start of `run`
+
         mounts = mount_table()
         while self._warned_paths:
             if mount := mount_of(os.path.realpath(self._warned_paths.pop()), mounts):
@@ -59,12 +73,12 @@ class FillWatch:
         ends = [end for process in ProcessTable(pids) for end in process.descriptors.values()]
         for path in {end.target for end in ends if end.writes and end.is_file}:
             if (mount := mount_of(path, mounts)) and mount.device not in self._warned_devices:
-                self._watched.setdefault(mount.device, _Watched(mount))
+                self._watched.setdefault(mount.device, _WatchedDisk(mount))
 
 
 def _about_to_fill(disk: DiskState, samples: deque[tuple[float, int]]) -> Finding | None:
     samples.append((time.monotonic(), disk.free))
-    if low := nearly_full(disk):
+    if low := _nearly_full(disk):
         return replace(low[0], message=f"{low[0].message}, and the command writes there")
     if disk.free > disk.total * _LOW_SHARE:
         return None
@@ -75,4 +89,15 @@ def _about_to_fill(disk: DiskState, samples: deque[tuple[float, int]]) -> Findin
         f"{disk.path}, where the command writes, will be full in about {duration_text(disk.free / rate)}"
         f" at the present {size_text(rate)}/s: {size_text(disk.free)} of {size_text(disk.total)} free"
     )
-    return Finding(full_code(is_temporary(disk)), "warning", message, "free some space there now", path=disk.path)
+    return Finding(
+        full_code(_holds_temporary_files(disk)), "warning", message, "free some space there now", path=disk.path
+    )
+
+
+def _nearly_full(disk: DiskState) -> list[Finding]:
+    found = shortages(disk, SPACE, _holds_temporary_files(disk))
+    return [replace(finding, severity="warning") for finding in found if finding.severity == "error"]
+
+
+def _holds_temporary_files(disk: DiskState) -> bool:
+    return disk.path in temporary_directories() or is_temporary(disk.mount)

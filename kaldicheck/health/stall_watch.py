@@ -1,0 +1,50 @@
+"""Watches a running command for pipelines that have stopped moving."""
+
+from collections.abc import Hashable, Iterable
+
+from kaldicheck.findings import Finding
+from kaldicheck.health.stalls import stall_finding
+from kaldicheck.host.idle import PolledIdleTimes
+from kaldicheck.host.pipelines import Pipelines, outside_peers
+from kaldicheck.host.processes import ProcessTable
+from kaldicheck.host.waits import Blocked
+
+
+class StallWatch:
+    """Call `poll` about every min(seconds / 4, 5) seconds."""
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds = seconds
+        # A longer gap between polls means that we were suspended, and most likely the job with us.
+        self._idle = PolledIdleTimes(longest_step=2 * min(seconds / 4, 5) + 1)
+        self._outsiders: list[int] = []
+        self._reported: set[Hashable] = set()
+
+    def reset(self) -> None:
+        """Start counting afresh, as after Ctrl-Z."""
+        self._idle.reset()
+
+    def poll(self, pids: Iterable[int]) -> list[Finding]:
+        """The stalls among these processes that no earlier call has returned."""
+        job, outsiders = ProcessTable(pids), ProcessTable(self._outsiders)
+        if all(process.stopped for process in job):  # paused as a whole
+            self.reset()
+            return []
+        self._idle.update([*job, *outsiders])
+        if all(self._idle.at_least(process) < self._seconds / 4 for process in job):
+            return []
+        # Look early, so that whoever feeds the job from outside has been watched by the time that it matters.
+        stalls = Pipelines(job, own_job=True).stalls(self._idle.at_least, self._seconds / 4)
+        stalls = [stall for stall in stalls if stall.culprit.handle not in self._reported]
+        self._outsiders = []
+        findings: dict[tuple[str, Blocked], Finding] = {}
+        for stall in stalls:
+            peers = outside_peers(stall)
+            self._outsiders += [process.pid for process in peers]
+            if min([stall.seconds, *map(self._idle.at_least, peers)]) >= self._seconds:
+                self._reported.add(stall.culprit.handle)
+                if same := findings.get(cause := (stall.culprit.program, stall.wait.on)):
+                    same.jobs = (same.jobs or 1) + 1
+                else:
+                    findings[cause] = stall_finding(stall)
+        return list(findings.values())
