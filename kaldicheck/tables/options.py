@@ -32,6 +32,7 @@ class ScanOptions:
     # Leave out what is legal but seldom meant: empty records, zero-filled rows, renamed keys, a vector of odd
     # length, repeated keys in a text table. For checking tables that nobody asked about.
     certain_only: bool = False
+    allows_minus_inf: bool = False  # as the log of zero
     offers_bad_keys: bool = False  # the advice may point to the option --bad-keys
     deadline: float | None = None  # by time.monotonic; it does not interrupt a wait for a pipe
     max_records: int | None = None

@@ -74,6 +74,8 @@ class ScanState:
         self.faults.add(flaw, place)
 
     def flag(self, flaw: Flaw, place: Place) -> None:
+        if flaw.only_minus_inf and self.options.allows_minus_inf:
+            return
         if flaw.severity != "warning" or not self.options.certain_only:
             self.faults.add(flaw, place)
 

@@ -27,20 +27,25 @@ class BadValueCounts:
         self._rows = 0
         self._non_finite = self._zero_rows = 0
         self._first_non_finite = ""
+        self._only_minus_inf = True
         self._first_zero_row = 0
 
     def add(self, block: NDArray[Any], first_row: int = 0, first_column: int = 0) -> None:
         """A vector's values come as one column."""
         self._rows += len(block)
         bad = ~np.isfinite(block)
-        if not self._non_finite and bad.any():
-            row, column = (int(index) for index in np.unravel_index(bad.argmax(), bad.shape))
+        if self._only_minus_inf and bad.any():
+            worse = bad & (block != -np.inf)  # is shown in place of -Inf, which may be the log of zero
+            self._only_minus_inf = not worse.any()
+            shown = bad if self._only_minus_inf else worse
+            row, column = (int(index) for index in np.unravel_index(shown.argmax(), bad.shape))
             place = (
                 f"element {first_row + row}"
                 if self._vector
                 else f"row {first_row + row}, column {first_column + column}"
             )
-            self._first_non_finite = f"{_spelled(float(block[row, column]))} at {place}"
+            if not (self._non_finite and self._only_minus_inf):
+                self._first_non_finite = f"{_spelled(float(block[row, column]))} at {place}"
         self._non_finite += int(np.count_nonzero(bad))
         zero = ~block.any(axis=1)
         if not self._zero_rows and zero.any():
@@ -53,7 +58,8 @@ class BadValueCounts:
         flaws = []
         if self._non_finite:
             more = f", and {counted(self._non_finite - 1, 'more such value')}" if self._non_finite > 1 else ""
-            flaws.append(Flaw(codes.NON_FINITE, f"holds {self._first_non_finite}{more}"))
+            problem = f"holds {self._first_non_finite}{more}"
+            flaws.append(Flaw(codes.NON_FINITE, problem, only_minus_inf=self._only_minus_inf))
         if self._vector and 0 < self._zero_rows == self._rows:
             flaws.append(Flaw(codes.ZERO_FILLED, "holds only zeros", "warning", "vector"))
         elif self._zero_rows and not self._vector and not rows_may_be_zero:

@@ -43,6 +43,7 @@ class Flaw:
     problem: str  # worded to follow the key
     severity: Severity = "error"
     topic: str = ""
+    only_minus_inf: bool = False
 
 
 class Damage(Exception):
