@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from kaldicheck import codes
-from kaldicheck.health.leftovers import maker_of
+from kaldicheck.health.provenance import likely_maker
 from kaldicheck.health.space import shortages
 from kaldicheck.health.thresholds import Thresholds
 from kaldicheck.health.usage import DeletedFile, DirectoryEntry, deleted_files, largest, measure_entries, user_name
@@ -35,8 +35,10 @@ class SpaceUse:
     """Who holds the space."""
 
     largest: list[OwnedEntry]
+    unreadable_leftovers: list[OwnedEntry]  # of unknown size, as another user's are; oldest first
     leftovers: int
     leftover_size: int
+    visible_size: int
     deleted: list[DeletedFile]
     hidden_processes: int  # whose open files we may not see
     seen: int
@@ -101,15 +103,26 @@ class Inspector:
 
 def _space_use(directory: str, mounts: list[Mount], budget: float, by_files: bool) -> SpaceUse:
     found = measure_entries(directory, mounts, time.monotonic() + budget)
-    leftovers = [entry for entry in found.entries if maker_of(entry.path)]
-    top = largest(found.entries, _SHOWN_ENTRIES, by_files=by_files)
+    makers = {entry.path: maker for entry in found.entries if (maker := likely_maker(entry))}
+    leftovers = [entry for entry in found.entries if entry.path in makers and not entry.unreadable]
+    closed = [entry for entry in found.entries if entry.path in makers and entry.unreadable]
+    top = largest(
+        [entry for entry in found.entries if entry.path not in makers or not entry.unreadable],
+        _SHOWN_ENTRIES,
+        by_files=by_files,
+    )
     processes, mount = ProcessTable(), mount_of(directory, mounts)
     return SpaceUse(
         largest=[
-            OwnedEntry(entry, user_name(entry.uid), maker_of(entry.path)) for entry in top if entry.size or by_files
+            OwnedEntry(entry, user_name(entry.uid), makers.get(entry.path)) for entry in top if entry.size or by_files
+        ],
+        unreadable_leftovers=[
+            OwnedEntry(entry, user_name(entry.uid), makers[entry.path])
+            for entry in sorted(closed, key=lambda entry: entry.last_used)
         ],
         leftovers=len(leftovers),
         leftover_size=sum(entry.size for entry in leftovers),
+        visible_size=sum(entry.size for entry in found.entries),
         deleted=deleted_files(mount, mounts, processes) if mount else [],
         hidden_processes=sum(process.denied and not process.is_kernel_thread for process in processes),
         seen=found.seen,

@@ -11,6 +11,7 @@ from kaldicheck.health.usage import DeletedFile, DirectoryEntry
 from kaldicheck.units import counted, duration_text, size_text
 
 _SHOWN_DELETED = 3
+_SHOWN_UNREADABLE = 10
 
 
 def summary_lines(inspection: Inspection) -> list[str]:
@@ -36,6 +37,11 @@ def _space_use_lines(use: SpaceUse) -> list[str]:
         about += [counted(entry.files, "entry", "entries")] if entry.files > 1 else []
         about += [f"from {owned.maker}"] if owned.maker else []
         lines.append(f"{size_text(entry.size):>8}  {entry.path} ({', '.join(about)})")
+    for owned in use.unreadable_leftovers[:_SHOWN_UNREADABLE]:
+        about = [owned.owner, f"last changed {age_text(owned.entry.last_used)} ago", f"named like {owned.maker}'s"]
+        lines.append(f"{'?':>8}  {owned.entry.path} ({', '.join(about)}; this user may not read it)")
+    if more := len(use.unreadable_leftovers[_SHOWN_UNREADABLE:]):
+        lines.append(f"{'?':>8}  {more:,} more like these")
     for file in use.deleted[:_SHOWN_DELETED]:
         lines.append(f"{size_text(file.size):>8}  {file.path} is deleted, but held open by {holders_text(file)}")
     if rest := use.deleted[_SHOWN_DELETED:]:
@@ -83,6 +89,9 @@ def directory_facts(inspection: Inspection, thresholds: Thresholds) -> dict[str,
     if use := inspection.space_use:
         facts["largest"] = [
             entry_facts(owned.entry) | {"owner": owned.owner, "made_by": owned.maker} for owned in use.largest
+        ]
+        facts["unreadable_leftovers"] = [
+            {"path": owned.entry.path, "owner": owned.owner} for owned in use.unreadable_leftovers
         ]
         facts["deleted"] = [dataclasses.asdict(file) for file in use.deleted]
         facts["leftovers"] = {"count": use.leftovers, "size": use.leftover_size}

@@ -49,6 +49,12 @@ def _freeing_advice(inspection: Inspection) -> str | None:
         return f"ending {holders_text(use.deleted[0])} frees the {size_text(use.deleted[0].size)} of a deleted file"
     if use.leftover_size > worthwhile:
         return f"`kaldicheck tmp --clean {shlex.quote(inspection.path)}` lists the leftovers that can go"
+    if use.unreadable_leftovers and use.visible_size < inspection.disk.used / 2:
+        owners = ", ".join(dict.fromkeys(owned.owner for owned in use.unreadable_leftovers))
+        return (
+            f"the size of some leftovers is hidden from this user: ask {owners} to run"
+            f" `kaldicheck tmp --clean {shlex.quote(inspection.path)}`, or look again as root"
+        )
     return None
 
 

@@ -1,28 +1,23 @@
-"""What Kaldi's scripts and `sort` leave in a temporary directory, and which of that is safe to remove."""
+"""Finds what Kaldi's scripts and `sort` left in a temporary directory, and removes what is safe to remove."""
 
+import contextlib
 import math
 import os
-import re
-import shutil
+import stat
 import time
 from dataclasses import dataclass
 from functools import cached_property
 
+from kaldicheck.health.provenance import doubt_about, maker_by_name
+from kaldicheck.health.temporary_files import NAME_IN_TEXT, SCRIPTS
 from kaldicheck.health.usage import DirectoryEntry, measure_entries, user_name
 from kaldicheck.host.mounts import Mount, is_within, mount_of, mount_table
 from kaldicheck.host.processes import Process, ProcessTable
 from kaldicheck.units import duration_text
 
-# They keep a /tmp/kaldi.XXXX for as long as they run, days for nnet1, and name it only inside scp files.
-_MAKERS = frozenset(
-    {"train.sh", "pretrain_dbn.sh", "validate_data_dir.sh", "fix_data_dir.sh", "format_lm_sri.sh"}
-    | {"validate_targets_dir.sh", "show_lattice.sh", "subset_data_tr_cv.sh"}
-)
-# A random suffix seldom looks like this; a person's "sortedlist" or "sortResult" does.
-_WORDLIKE = re.compile(r"[a-z]*\d*|[a-z]*[A-Z][a-z]{2,}\d*")
-_SPEAKER_LISTS = frozenset({"speakers", "speakers_cv", "speakers_trn"})
-_NAME_IN_TEXT = re.compile(r"kaldi\.[A-Za-z0-9]{4}|sort[A-Za-z0-9]{6}|_[A-Za-z0-9]{5}(?![A-Za-z0-9])")
 _CLOCK_SLACK = 2
+_NO_TIME = "there was no time to look through it; raise --timeout"
+_CHANGED = "it has changed or gone since it was listed"
 
 
 @dataclass
@@ -33,28 +28,8 @@ class Leftover:
     failed: bool = False  # removing it was tried
 
 
-def maker_of(path: str) -> str | None:
-    """Kaldi or sort, if this is named and shaped like a temporary file of theirs. A link never is."""
-    name = os.path.basename(path)
-    if not _NAME_IN_TEXT.search(name) or os.path.islink(path):
-        return None
-    if re.fullmatch(r"kaldi\.[A-Za-z0-9]{4}", name):
-        return "Kaldi" if os.path.isdir(path) else None
-    if re.fullmatch(r"sort[A-Za-z0-9]{6}", name):
-        return "sort" if os.path.isfile(path) and not _WORDLIKE.fullmatch(name[4:]) else None
-    return "Kaldi" if re.fullmatch(r".*_[A-Za-z0-9]{5}", name) and _holds_only_speaker_lists(path) else None
-
-
-def _holds_only_speaker_lists(path: str) -> bool:
-    """As the ${USER}_XXXXX of utils/nnet/subset_data_tr_cv.sh does."""
-    try:
-        return os.path.exists(f"{path}/speakers_cv") and {*os.listdir(path), "speakers"} == _SPEAKER_LISTS
-    except OSError:
-        return False
-
-
 def find_leftovers(directory: str, older_than: float, deadline: float) -> tuple[list[Leftover], bool]:
-    """The leftovers directly in a directory, largest first, and whether there was time to look at them all."""
+    """What is named like a leftover in a directory, largest first, and whether there was time to look at it all."""
     mounts = mount_table()
     points = {mount.point for mount in mounts}
     names = []
@@ -62,42 +37,68 @@ def find_leftovers(directory: str, older_than: float, deadline: float) -> tuple[
     halfway = (time.monotonic() + deadline) / 2
     with os.scandir(directory) as entries:
         for item in entries:
-            if item.path not in points and maker_of(item.path):
+            if item.path not in points and _named_like_a_leftover(item.path):
                 names.append(item.name)
             if time.monotonic() > halfway:
                 listed_all = False
                 break
     measured = measure_entries(directory, mounts, deadline, names)
-    guard = _Guard(directory, mounts, older_than)
-    unfinished = None if measured.complete else "there was no time to look through it; raise --timeout"
-    entries_by_size = sorted(measured.entries, key=lambda entry: -entry.size)
-    leftovers = [Leftover(entry, guard.objection(entry) or unfinished) for entry in entries_by_size]
-    return leftovers, listed_all and measured.complete
+    rules = _KeepRules(directory, mounts, older_than)
+    leftovers, complete = [], measured.complete
+    for entry in sorted(measured.entries, key=lambda entry: -entry.size):
+        complete = complete and time.monotonic() < deadline
+        leftovers.append(Leftover(entry, rules.reason_to_keep(entry) if complete else _NO_TIME))
+    return leftovers, listed_all and complete
+
+
+def _named_like_a_leftover(path: str) -> bool:
+    with contextlib.suppress(OSError):
+        if NAME_IN_TEXT.search(os.path.basename(path)):
+            info = os.lstat(path)
+            return maker_by_name(path, info.st_uid, info.st_mode) is not None
+    return False
 
 
 def remove(leftovers: list[Leftover], directory: str, older_than: float) -> None:
     """Remove those that may go, after a second look: a job may have taken one up since they were listed."""
     mounts = mount_table()
-    guard = _Guard(directory, mounts, older_than)
+    rules = _KeepRules(directory, mounts, older_than)
     for leftover in leftovers:
-        path = leftover.entry.path
-        if leftover.kept_because:
-            continue
-        fresh = measure_entries(directory, mounts, math.inf, [os.path.basename(path)]).entries
-        leftover.kept_because = (
-            guard.objection(fresh[0]) if fresh and maker_of(path) else "it changed or went meanwhile"
-        )
         if not leftover.kept_because:
             try:
-                # rmtree works through directory descriptors, so a link swapped in cannot lead it elsewhere.
-                (shutil.rmtree if os.path.isdir(path) else os.unlink)(path)
-                leftover.removed = True
+                leftover.kept_because = _remove_unless_kept(leftover.entry, mounts, rules)
+                leftover.removed = not leftover.kept_because
+            except FileNotFoundError:
+                leftover.kept_because = _CHANGED
             except OSError as error:
                 leftover.kept_because = f"removing it failed: {error.strerror or error}"
                 leftover.failed = True
 
 
-class _Guard:
+def _remove_unless_kept(listed: DirectoryEntry, mounts: list[Mount], rules: "_KeepRules") -> str | None:
+    """Returns the reason to keep it, if there is one now."""
+    directory, name = os.path.split(listed.path)
+    # Only the files that were there before the second look go, so one that is added later is never hit.
+    files = os.listdir(listed.path) if stat.S_ISDIR(listed.mode) else None
+    fresh = measure_entries(directory, mounts, math.inf, [name]).entries
+    if not fresh or fresh[0].mode != listed.mode:
+        return _CHANGED
+    if reason := rules.reason_to_keep(fresh[0]):
+        return reason
+    if files is None:
+        os.unlink(listed.path)
+        return None
+    opened = os.open(listed.path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)  # a link swapped in leads nowhere
+    try:
+        for file in files:
+            os.unlink(file, dir_fd=opened)
+    finally:
+        os.close(opened)
+    os.rmdir(listed.path)
+    return None
+
+
+class _KeepRules:
     """The reasons to keep a leftover."""
 
     def __init__(self, directory: str, mounts: list[Mount], older_than: float) -> None:
@@ -105,7 +106,7 @@ class _Guard:
         self._points = [mount.point for mount in mounts]
         self._older_than = older_than
 
-    def objection(self, entry: DirectoryEntry) -> str | None:
+    def reason_to_keep(self, entry: DirectoryEntry) -> str | None:
         if entry.uid != os.geteuid():
             return f"it belongs to {user_name(entry.uid)}"
         if entry.mixed_owners:
@@ -114,14 +115,16 @@ class _Guard:
             return "a file system is mounted in it"
         if entry.unreadable:
             return "part of it cannot be read"
-        if user := self._users.get(_NAME_IN_TEXT.findall(entry.path)[-1]):
+        if self._mount and self._mount.shared:
+            return f"it is on {self._mount.type}, where jobs on other hosts cannot be seen"
+        if doubt := doubt_about(entry):
+            return doubt
+        if user := self._users.get(NAME_IN_TEXT.findall(entry.path)[-1]):
             return user
         if maker := self._possible_maker(entry):
             return f"{maker.label} may have made it, and still runs"
         if time.time() - entry.last_used < self._older_than:
             return f"it was used within the last {duration_text(self._older_than)}"
-        if self._mount and self._mount.shared:
-            return f"it is on {self._mount.type}, where jobs on other hosts cannot be seen"
         return None
 
     @cached_property
@@ -141,12 +144,12 @@ class _Guard:
                 ("names it in its environment", " ".join(process.environment.values())),
                 ("has it mapped", process.memory_map),
             ):
-                for name in _NAME_IN_TEXT.findall(text):
+                for name in NAME_IN_TEXT.findall(text):
                     users.setdefault(name, f"{process.label} {how}")
         return users
 
     def _possible_maker(self, entry: DirectoryEntry) -> Process | None:
         """A script that makes such directories, or a sort, which closes each spill until it merges them."""
-        makers = {"sort"} if os.path.basename(entry.path).startswith("sort") else _MAKERS
+        makers = {"sort"} if stat.S_ISREG(entry.mode) else SCRIPTS
         running = (process for process in self._processes if process.program in makers)
         return next((process for process in running if process.start_time < entry.changed + _CLOCK_SLACK), None)

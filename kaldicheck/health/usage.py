@@ -26,6 +26,7 @@ class DirectoryEntry:
 
     path: str
     uid: int
+    mode: int
     changed: float  # its own ctime, which is no earlier than its making
     size: int = 0  # on the disk: holes do not count, and a file with many links counts once
     files: int = 0
@@ -84,7 +85,7 @@ def measure_entries(
                 continue
             if info := _lstat(path):
                 result.seen += 1
-                entry = top_entry or DirectoryEntry(path, info.st_uid, info.st_ctime)
+                entry = top_entry or DirectoryEntry(path, info.st_uid, info.st_mode, info.st_ctime)
                 if not top_entry:
                     result.entries.append(entry)
                 _count(entry, info, linked)

@@ -28,14 +28,26 @@ def test_both_tmp_and_tmpdir_are_checked(alone, full):
 
 
 def test_the_largest_entries_come_with_owner_age_and_maker(alone):
-    result = alone(f"""small t size=1m; mkdir t/kaldi.Ab3x; head -c 800k /dev/zero > t/kaldi.Ab3x/train.ark
-        ln t/kaldi.Ab3x/train.ark t/kaldi.Ab3x/again.ark; truncate -s 1G t/holes; head -c 200k /dev/zero > t/other
+    result = alone(f"""small t size=1m; mkdir -m 700 t/kaldi.Ab3x; head -c 800k /dev/zero > t/kaldi.Ab3x/train.ark
+        ln t/kaldi.Ab3x/train.ark t/kaldi.Ab3x/cv.ark; truncate -s 1G t/holes; head -c 200k /dev/zero > t/other
         touch -d '-9 days' t/kaldi.Ab3x{{/*,}}; {TMP} t""")
     assert re.search(
         r"800 KiB .*/kaldi.Ab3x \(root, last used 9 days ago, 3 entries, from Kaldi\)\n.*other", result.out
     )
     assert "holes" not in result.out
     assert "--clean" in result.first["advice"]
+
+
+def test_a_checkout_is_not_put_down_to_kaldi(alone):
+    result = alone(f"small t size=1m; mkdir t/kaldi.work; head -c 1m /dev/zero > t/kaldi.work/a.o; {TMP} t")
+    assert (result.report["facts"]["disks"][0]["largest"][0]["made_by"], "--clean" in result.out) == (None, False)
+
+
+def test_another_users_leftover_is_named_although_it_cannot_be_read(alone, nobody):
+    result = alone("""small /tmp/t size=1m; mkdir -m 700 /tmp/t/kaldi.Zz9a; cd /
+        head -c 1m /dev/zero > /tmp/t/kaldi.Zz9a/train.ark; as_nobody kaldicheck tmp /tmp/t""")
+    assert re.search(r"\?  /tmp/t/kaldi.Zz9a \(root, .* may not read it\)", result.out)
+    assert (result.status, "ask root to run" in result.out) == (2, True)
 
 
 def test_a_deleted_file_is_traced_to_its_process(alone):
