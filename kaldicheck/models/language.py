@@ -16,14 +16,18 @@ from kaldicheck.models.lang.integer_lists import INTEGER_LIST, check_integer_lis
 from kaldicheck.models.lang.symbols import SYMBOL_TABLE, check_symbol_table, is_symbol_table
 from kaldicheck.models.lang.topology import TOPOLOGY, check_topology, is_topology
 from kaldicheck.models.lang.vocabulary import compare_lm, compare_transcripts
+from kaldicheck.models.recipe.config import CONFIG, check_config, is_config
+from kaldicheck.models.recipe.directory import RECIPE, check_recipe, is_recipe
 from kaldicheck.models.record import Comparison, Kind
 
 KINDS = [
+    Kind(RECIPE, is_recipe, check_recipe),
     Kind(LANG_DIRECTORY, is_lang_directory, check_lang_directory),
     Kind(DICTIONARY, is_dictionary, check_dictionary),
     Kind(CONST_ARPA, is_const_arpa, check_const_arpa),
     Kind(TOPOLOGY, is_topology, check_topology),
     Kind(ARPA_LM, is_arpa, check_arpa),
+    Kind(CONFIG, is_config, check_config),
     Kind(LEXICON, is_lexicon, check_lexicon),
     Kind(SYMBOL_TABLE, is_symbol_table, check_symbol_table),
     Kind(INTEGER_LIST, is_integer_list, check_integer_list),

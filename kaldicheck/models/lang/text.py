@@ -33,6 +33,7 @@ class Tolerance:
     no_last_newline: bool = False
     blank_lines: bool = False
     empty: bool = False
+    odd_spaces: bool = False
 
 
 STRICT = Tolerance()
@@ -119,7 +120,7 @@ class TextReader:
             if not tolerance.no_last_newline:
                 self._note(_UNENDED, path, line_at(data, len(data)))
             data += b"\n"
-        if not data.isascii() or b"\v" in data or b"\f" in data:
+        if not tolerance.odd_spaces and (not data.isascii() or b"\v" in data or b"\f" in data):
             data = self._with_plain_spaces(data, path)
         if not tolerance.blank_lines and (blank := _BLANK_LINE.search(b"\n" + data)):
             self._note(_BLANK, path, line_at(data, blank.start()))

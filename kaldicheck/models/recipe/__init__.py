@@ -1,0 +1,1 @@
+"""Recipe directories and their config files."""

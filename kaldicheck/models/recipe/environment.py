@@ -1,0 +1,87 @@
+"""The environment that a recipe's path.sh and cmd.sh give its scripts."""
+
+import contextlib
+import os
+import shlex
+import signal
+import subprocess
+from dataclasses import replace
+
+from kaldicheck import codes
+from kaldicheck.models.context import Context
+from kaldicheck.models.record import Checked
+
+_SOURCE_SECONDS = 10
+_END = "\0sourced\0"
+# Only builtins, for path.sh may have broken PATH. Functions are listed as if they were empty variables.
+_SOURCE = r"""
+set -a; . ./path.sh; printf '\0sourced\0'
+if [ -f cmd.sh ]; then . ./cmd.sh >&2; fi; printf '\0sourced\0'
+for name in $(compgen -e -A function); do printf '%s=%s\0' "$name" "${!name-}"; done 2>/dev/null
+"""
+_SCHEDULER_CLIENTS = {"queue.pl": "qsub", "pbs.pl": "qsub", "slurm.pl": "sbatch"}
+
+
+def source_setup(recipe: Checked, context: Context) -> Context | None:
+    """The context of the recipe's scripts. None, with a finding or a note, if it cannot be had."""
+    directory = os.path.abspath(context.resolve(recipe.path))
+    path_sh, bash = os.path.normpath(os.path.join(recipe.path, "path.sh")), context.which("bash")
+    if not bash:
+        context.leave_out(recipe.path, "bash is not on PATH")
+        return None
+    pipe, limit = subprocess.PIPE, min(_SOURCE_SECONDS, context.timeout)
+    with subprocess.Popen(
+        [bash, "-c", _SOURCE],
+        cwd=directory,
+        env=context.environ,
+        stdin=subprocess.DEVNULL,
+        stdout=pipe,
+        stderr=pipe,
+        start_new_session=True,
+    ) as shell:
+        try:
+            out, err = map(os.fsdecode, shell.communicate(timeout=limit))
+        except subprocess.TimeoutExpired:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(shell.pid, signal.SIGKILL)
+            context.leave_out(recipe.path, f"sourcing path.sh and cmd.sh took more than {limit:g} s")
+            return None
+    printed, *rest = out.split(_END)
+    if len(rest) < 2:
+        path = os.path.join(os.path.dirname(path_sh), "cmd.sh") if rest else path_sh
+        said = (err.strip() or printed.strip()).rpartition("\n")[2][:300]
+        advice = "correct it" if rest else "correct it; KALDI_ROOT must be the directory where Kaldi was built"
+        recipe.add(codes.BAD_SETUP, f"ends the script that sources it{': ' * bool(said)}{said}", advice, path=path)
+        return None
+    if printed:
+        problem = f"prints {printed[:60]!r}, which gets into the output of Kaldi's scripts; validate_lang.pl refuses it"
+        recipe.add(codes.BAD_SETUP, problem, "send that text to stderr: add >&2 to the command", path=path_sh)
+    environ = dict(entry.split("=", 1) for entry in rest[1].split("\0") if "=" in entry)
+    return replace(context, cwd=directory, environ=environ)
+
+
+def loader_complaint(program: str, inside: Context) -> str | None:
+    """What the loader says if the program lacks a library."""
+    answer = inside.ask("bash", "-c", '"$0" --help; [ $? != 127 ]', program, about="path.sh")
+    return answer.complaint if answer and answer.status else None
+
+
+def launcher_problem(command: str, inside: Context) -> tuple[str, str] | None:
+    """Why a value such as "queue.pl --mem 2G" cannot start jobs, and what to do."""
+    words = command.split()
+    use_local = 'to run the jobs on this machine, set it to "run.pl"'
+    for index, word in enumerate(words):
+        name = os.path.basename(word)
+        if index == 0 or name.endswith(".pl"):
+            path = inside.resolve(word) if "/" in word else inside.which(word)
+            if not (path and os.access(path, os.X_OK)):
+                advice = f"correct the name, or have path.sh put utils/ on PATH; {use_local}"
+                return f"{word} is not on PATH, or not executable", advice
+        client = _SCHEDULER_CLIENTS.get(name)
+        if client and not inside.which(client):
+            return f"{name} needs {client}, which is not on PATH", f"run it on a host that can submit jobs; {use_local}"
+        if client and "--config" in words[index:-1]:
+            config = words[words.index("--config", index) + 1]
+            if not os.path.exists(inside.resolve(config)):
+                return f"{config} does not exist", f"write {shlex.quote(config)}, or leave out --config"
+    return None
