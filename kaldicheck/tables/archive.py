@@ -7,8 +7,18 @@ from typing import NamedTuple
 
 from kaldicheck import codes
 from kaldicheck.tables.batches import RecordLayout, follow
-from kaldicheck.tables.formats.records import KEY, MAX_KEY_BYTES, NONE, Damage, Flaw, NoObject, Record, quoted
-from kaldicheck.tables.formats.structured import FST_MAGIC, key_before
+from kaldicheck.tables.formats.fst import FST_MAGIC
+from kaldicheck.tables.formats.records import (
+    KEY,
+    MAX_KEY_BYTES,
+    NONE,
+    Damage,
+    Flaw,
+    NoObject,
+    Record,
+    quoted,
+)
+from kaldicheck.tables.formats.structured import key_before
 from kaldicheck.tables.objects import HEAD, read_object
 from kaldicheck.tables.record_index import Place
 from kaldicheck.tables.scan_state import ScanState, Stop
@@ -23,11 +33,12 @@ _LAST_WORD = re.compile(KEY)
 _NOT_SPACE = re.compile(rb"\S")
 _NOT_NUL = re.compile(rb"[^\0]")
 _NEWLINE = re.compile(rb"\n")
-_OBJECT = re.compile(
-    rb" (?:\0B(?:[FD][MV] \x04|CM[23]? |\x04....[\x04!-~]|<\w\w\w)|%b|RIF[FX]....WAVE"
-    rb"|NPY[\x01-\x08].{1,8}\x93NUMPY|AUDIO[\x01-\x08]|PKL\x80| \[\s+[-\d])" % FST_MAGIC,
-    re.DOTALL,
+_MARKS = (
+    rb"\0B(?:[FD][MV] \x04|CM[23]? |\x04....[\x04!-~]|<\w\w\w)|%b|RIF[FX]....WAVE"
+    rb"|NPY[\x01-\x08].{1,8}\x93NUMPY|AUDIO[\x01-\x08]|PKL\x80|<\w{1,40}(?:Eg|Example)> <" % FST_MAGIC
 )
+_MARKED_OBJECT = re.compile(rb" (?:%b)" % _MARKS, re.DOTALL)
+_ANY_OBJECT = re.compile(rb" (?:%b| \[\s+[-\d])" % _MARKS, re.DOTALL)
 _LOG_LINE = re.compile(rb"(?:LOG|WARNING|ERROR|VLOG\[\d\]) \([^\s()]+:\S*\(\):")
 _SHORT_READ = 256
 _MAX_RUN = 4096  # records; with small records that is a few MiB at most
@@ -193,7 +204,8 @@ class _Walk:
         if "text" in self._state.reading.known:
             found = self._source.find(_NEWLINE, offset + 1)
             return found[0] + 1 if found else None
-        while found := self._source.find(_OBJECT, offset):
+        holds_matrices = self._state.reading.known[:1] in (("egs",), ("posterior",), ("object",))  # inside its records
+        while found := self._source.find(_MARKED_OBJECT if holds_matrices else _ANY_OBJECT, offset):
             if key := key_before(self._source, found[0], offset + 1):
                 return found[0] - len(_without_stray_bytes(key, like))
             offset = found[0] + 1

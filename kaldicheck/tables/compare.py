@@ -88,9 +88,14 @@ def check_frames(state: ScanState, kind: str | None, table: Place) -> None:
 
 
 def length_unit(kind: str | None) -> str:
-    return {"wav": "sample", "audio": "sample", "text": "word", "matrix": "frame", "posterior": "frame"}.get(
-        kind or "", "element"
-    )
+    return {
+        "wav": "sample",
+        "audio": "sample",
+        "text": "word",
+        "matrix": "frame",
+        "htk": "frame",
+        "posterior": "frame",
+    }.get(kind or "", "element")
 
 
 def _commonest(values: Column) -> tuple[int, int]:

@@ -38,8 +38,10 @@ def _facts(result: ScanResult, quick: bool) -> dict[str, Any]:
     kind, lengths = result.summary.object, result.length_column()
     lengths = lengths[lengths >= 0]
     checked = _DEPTHS.get(kind, _TO_THEIR_END) if kind else None
-    if kind in ("matrix", "vector", "array"):
+    if kind in ("matrix", "htk", "vector", "array"):
         checked = "keys, headers and sizes; not the values" if quick else "keys, headers, sizes and values"
+    elif kind in ("egs", "supervision") and not quick:
+        checked = "keys, that every record is whole, and the form of its fields; not the values"
     return {
         "complete": result.complete,
         "checked": checked,

@@ -30,6 +30,7 @@ _ADVICE = {  # by code and topic
         codes.TABLE_CORRUPT,
         "",
     ): "write the table again; see that only one job writes it, and that no log text can reach it",
+    (codes.TABLE_CORRUPT, "odd line"): "write the table again, unless it is meant to hold words",
     (codes.STALE_OFFSET, ""): "the scp and the archive do not belong together; write both again in one step (ark,scp:)",
     (
         codes.STALE_OFFSET,

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from kaldicheck import codes
 from kaldicheck.kaldi.specifier import Range
-from kaldicheck.tables.formats import media, structured
+from kaldicheck.tables.formats import fst, lines, media, structured
 from kaldicheck.tables.formats.binary import read_binary
 from kaldicheck.tables.formats.records import Damage, Kinds, NoObject, Record, a_kind, corrupt, cut, quoted, require
-from kaldicheck.tables.formats.text import read_bracketed, read_line
+from kaldicheck.tables.formats.text import read_bracketed
 from kaldicheck.tables.source import FileSource, Source
 from kaldicheck.tables.values import Part, check_values, compressed_flaws
 from kaldicheck.units import counted
@@ -17,11 +17,12 @@ HEAD = 64  # enough to tell any form, and to hold any binary header
 
 # What follows "KEY " in every form that is more than a line of words. Transcripts may start with "RIFF" or "[".
 MARK = re.compile(
-    rb"\0B|\xd6\xfd\xb2\x7e|RIF[FX].{4}WAVE|(?:NPY|AUDIO)[\x01-\x08]|PKL\x80|fLaC[\x00\x80]|<\w+(?:Eg|Example)> "
-    rb"| *\[(?:\s*\]|\s*$|\s*[-+.]?(?:\d[\d.e+-]*|nan|inf)(?:[\s,;\]]|\Z))",
+    rb"\0B|\xd6\xfd\xb2\x7e|RIF[FX].{4}WAVE|(?:NPY|AUDIO)[\x01-\x08]|PKL\x80|fLaC[\x00\x80]"
+    rb"|<(?:%b)> (?:<|\d+ <|\Z)|<DIMENSION> \d+ <NUMPDFS> "
+    rb"| *\[(?:\s*\]|\s*$|\s*[-+.]?(?:\d[\d.e+-]*|nan|inf)(?:[\s,;\]]|\Z))" % structured.CLOSED_NAMES,
     re.DOTALL,
 )
-_MAGICS = (b"\0B", structured.FST_MAGIC, b"RIFF", b"RIFX", b"NPY", b"AUDIO", b"PKL")
+_MAGICS = (b"\0B", fst.FST_MAGIC, b"RIFF", b"RIFX", b"NPY", b"AUDIO", b"PKL")
 _TEXT_MATRIX = re.compile(rb" *\[ *\r?\n\s*-?\d")
 _TEXT_FST = re.compile(rb" *\r?\n(?:\d+\t\d+\t\d+|0 \d+ \d+[^\n]*\n\d+\s|0(?:\t[\d.,e_-]+)?\r?\n)")
 _ROW_SLACK = 3  # Kaldi lets a range end less than this far past the last row
@@ -63,32 +64,39 @@ def _read_other(source: Source, start: int, head: bytes, reading: Reading, selec
     if not head:
         raise cut("right after its key")
     if head.lstrip(b" ").startswith(b"[") and _is_bracketed(head, known):
-        return read_bracketed(source, start, head, known, _text_part(selection, head), reading.quick)
-    if MARK.match(head) and (record := _read_marked(source, start, head)):
+        is_floats = known[:1] in (("matrix",), ("vector",))
+        if not is_floats and (posterior := lines.read_posterior(source, start + head.index(b"["), known)):
+            return posterior
+        return read_bracketed(source, start, head, _text_part(selection, head), reading.quick)
+    if MARK.match(head) and (record := _read_marked(source, start, head, reading.quick)):
         return record
+    if head[0] == 0 and (record := media.read_htk(start, head)):
+        return record
+    if known[:1] in ((), ("posterior",)) and lines.GAUSSIAN_POSTERIOR.match(head):
+        return lines.read_gaussian_posterior(source, start)
     if known[:1] in (("fst",), ("lattice",)) or ("lattice" in (known or ("lattice",)) and _TEXT_FST.match(head)):
         if head.lstrip(b" \r").startswith(b"\n"):
-            return structured.read_text_fst(source, start, known if "text" not in known else ())
+            return fst.read_text_fst(source, start, known if "text" not in known else ())
     elif "text" in known or (known[:1] == ("posterior",) and not head.partition(b"\n")[0].strip()):
-        return read_line(source, start)
+        return lines.read_line(source, start)
     if len(head) < 12 and b"\n" not in head and (head.isspace() or _starts_magic(head, known)):
         raise cut("inside its header")
     if head.lstrip(b" ").startswith(b"\0B"):
         raise corrupt("has more than one space after its key, which Kaldi does not allow before binary data")
     if known and known != ("int_vector",):
         raise NoObject(f"is not {a_kind(known)} as the others are ({quoted(head)})")
-    return read_line(source, start)
+    return lines.read_line(source, start)
 
 
-def _read_marked(source: Source, start: int, head: bytes) -> Record | None:
-    if egs := structured.EGS.match(head):
-        return structured.read_egs(source, start, egs[1])
+def _read_marked(source: Source, start: int, head: bytes, quick: bool) -> Record | None:
+    if opening := structured.CLOSED.match(head):
+        return structured.read_closed(source, start, opening, quick)
     if token := structured.TOKEN.match(head):
         return structured.read_unknown(source, start, token[0])
     if head.startswith(b"\0B"):
         raise cut("inside its header") if len(head) < HEAD else corrupt(f"has a damaged header ({quoted(head[2:])})")
-    if head.startswith(structured.FST_MAGIC):
-        return structured.read_fst(source, start)
+    if head.startswith(fst.FST_MAGIC):
+        return fst.read_fst(source, start) or structured.read_unknown(source, start, fst.FST_MAGIC)
     if head.startswith(b"RIF"):
         return media.read_wav_record(source, start)
     if head.startswith(b"NPY"):
@@ -107,7 +115,9 @@ def _is_bracketed(head: bytes, known: Kinds) -> bool:
 
 
 def _starts_magic(head: bytes, known: Kinds) -> bool:
-    return any(magic.startswith(head[: len(magic)]) for magic in _MAGICS) or (known == ("egs",) and head[:1] == b"<")
+    return any(magic.startswith(head[: len(magic)]) for magic in _MAGICS) or (
+        known in (("egs",), ("supervision",)) and head[:1] == b"<"
+    )
 
 
 def _text_part(selection: Range | None, head: bytes) -> Part | None:

@@ -160,6 +160,9 @@ class _Scan:
     def result(self) -> ScanResult:
         state, index = self.state, self.state.index
         kind = state.reading.known[0] if state.reading.known else None
+        if kind == "text":
+            for flaw, place in state.odd_lines.flaws():
+                state.flag(flaw, place)
         compare.check_duplicates(state)
         if "s" in self._table.options:
             compare.check_sorted(state)
@@ -170,6 +173,6 @@ class _Scan:
             advice = "look at the log of the job that wrote it"
             state.faults.add(Flaw(codes.EMPTY_TABLE, "holds no records"), self._place, advice)
         rows = index.column("rows")
-        frames = int(rows.sum(where=rows > 0)) if kind in ("matrix", "int_vector") else None
+        frames = int(rows.sum(where=rows > 0)) if kind in ("matrix", "htk", "int_vector") else None
         summary = TableSummary(self._specifier, kind, int(np.count_nonzero(rows != DAMAGED)), dim, frames)
         return ScanResult(summary, self._stopped, self._opened, state.unchecked, failures, index, state.faults)

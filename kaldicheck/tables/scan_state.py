@@ -10,6 +10,7 @@ from kaldicheck import codes
 from kaldicheck.tables.faults import TableFaults
 from kaldicheck.tables.formats.records import KIND_NOUNS, NONE, Flaw, Record, a_kind
 from kaldicheck.tables.objects import Reading
+from kaldicheck.tables.odd_lines import OddLines
 from kaldicheck.tables.options import ScanOptions
 from kaldicheck.tables.record_index import DAMAGED, Place, RecordIndex
 from kaldicheck.tables.source import FileSource
@@ -27,6 +28,7 @@ class ScanState:
         self.reading = Reading(quick=options.quick)
         self.index = RecordIndex()
         self.faults = TableFaults(scp, options.offers_bad_keys)
+        self.odd_lines = OddLines()
         self.unchecked = 0
         self.only_flags: bool | None = None  # whether the first vector holds only zeros and ones
         self.share_done: Callable[[], float | None] = lambda: None
@@ -51,7 +53,9 @@ class ScanState:
         self.index.add(place, record.rows, record.dim)
         for flaw in record.flaws:
             self.flag(flaw, place)
-        if record.kinds[0] in ("matrix", "vector"):
+        if record.last_text and record.rows and not record.flaws:
+            self.odd_lines.add(place, record)
+        elif record.kinds[0] in ("matrix", "vector", "htk"):
             if not record.rows or not record.dim:
                 self.flag(_EMPTY, place)
             elif self.only_flags is None and not self.options.quick:

@@ -43,6 +43,17 @@ class Source(ABC):
             offset, size = offset + size, min(size * 4, CHUNK)
 
 
+class BytesSource(Source):
+    def __init__(self, data: bytes) -> None:
+        self._data = data
+
+    def read(self, offset: int, size: int) -> bytes:
+        return self._data[offset : offset + size]
+
+    def extent(self, wanted: int = 1 << 62) -> int:
+        return min(wanted, len(self._data))
+
+
 class FileSource(Source):
     """A regular file, which may change while it is read. Owns its descriptor."""
 

@@ -103,7 +103,7 @@ def _looks_sound(source: Source, record: Record, floats: Floats) -> bool:
 
 def _take_bad_values(source: Source, record: Record, floats: Floats, part: Part | None) -> None:
     width = np.dtype(floats.dtype).itemsize
-    in_rows = record.kinds[0] == "matrix" and floats.encoding != "NPY-F"
+    in_rows = record.kinds[0] in ("matrix", "htk") and floats.encoding != "NPY-F"
     dim = record.dim if in_rows else 1
     rows, columns = range((record.end - floats.start) // width // dim), range(dim)
     if part and floats.encoding != "NPY-F":

@@ -1,9 +1,10 @@
-"""Wav records, and what kaldiio adds to Kaldi's formats: NPY, AUDIO, FLAC and PKL."""
+"""Wav and HTK records, and what kaldiio adds to Kaldi's formats: NPY, AUDIO, FLAC and PKL."""
 
 import contextlib
 import io
 import math
 import re
+import struct
 
 from kaldicheck import codes
 from kaldicheck.tables.formats.binary import MAX_COLUMNS
@@ -13,6 +14,9 @@ from kaldicheck.tables.source import CHUNK, Source
 
 MAX_PICKLE_BYTES = 16 * CHUNK
 
+_HTK_SECOND = 10**7
+_HTK_KINDS = (1, 2, 3, 4, 6, 7, 8, 9, 11, 12)  # those that Kaldi reads
+_HTK_COMPRESSED_OR_QUANTIZED = 0o42000
 _NPY_HEADER = re.compile(
     rb"\{'descr': (.+), 'fortran_order': (True|False), 'shape': \(((?:\d{1,18},? ?){0,32})\),? ?\}"
 )
@@ -33,6 +37,19 @@ def read_wav_record(source: Source, start: int) -> Record:
     if not (samples := wav.samples(end - start)):
         raise Damage(codes.BAD_AUDIO, "holds no samples, which Kaldi refuses", end=end)
     return Record(("wav", "audio"), end, samples)
+
+
+def read_htk(start: int, head: bytes) -> Record | None:
+    """HTK has no mark, so this goes by whether the header makes sense. The values and the end are the caller's."""
+    if len(head) < 12:
+        return None
+    frames, period, frame_bytes, kind = struct.unpack_from(">iihH", head)
+    if frames < 0 or not 0 < period <= _HTK_SECOND or frame_bytes <= 0 or frame_bytes % 4:
+        return None
+    if kind & 0o77 not in _HTK_KINDS or kind & _HTK_COMPRESSED_OR_QUANTIZED:
+        return None
+    floats = Floats("HTK", b"", start + 12, ">f4")
+    return Record(("htk",), floats.start + frames * frame_bytes, frames, frame_bytes // 4, floats)
 
 
 def read_flac(source: Source, head: bytes) -> Record:

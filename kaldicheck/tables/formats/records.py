@@ -14,6 +14,7 @@ Kinds = tuple[str, ...]
 
 KIND_NOUNS = {
     "matrix": ("matrix", "matrices"),
+    "htk": ("HTK matrix", "HTK matrices"),
     "vector": ("vector", "vectors"),
     "int_vector": ("int vector", "int vectors"),
     "wav": ("wav recording", "wav recordings"),
@@ -27,6 +28,7 @@ KIND_NOUNS = {
     "lattice": ("lattice", "lattices"),
     "fst": ("FST", "FSTs"),
     "egs": ("training example", "training examples"),
+    "supervision": ("supervision", "supervisions"),
     "object": ("Kaldi object", "Kaldi objects"),
     "pickle": ("Python pickle", "Python pickles"),
 }
@@ -66,7 +68,7 @@ class NoObject(Damage):
 class Floats:
     """Where a binary matrix or vector keeps its values."""
 
-    encoding: str  # "FM", "DV", "CM2" and so on, or "NPY"
+    encoding: str  # "FM", "DV", "CM2" and so on, "NPY" or "HTK"
     header: bytes
     start: int  # of the values, just past the header
     dtype: str | None  # None if compressed
@@ -82,11 +84,12 @@ class Record:
     flaws: tuple[Flaw, ...] = ()
     only_flags: bool = False  # a vector of zeros and ones, as VAD is
     padding: int = 0  # stray bytes after it that Kaldi itself wrote
+    last_text: bytes = b""  # of a record that is one line: all of it, or the last part of a very long one
 
 
 def a_kind(kinds: Kinds) -> str:
     noun = KIND_NOUNS[kinds[0]][0]
-    return f"{'an' if noun.startswith(('a', 'i', 'FST')) else 'a'} {noun}"
+    return f"{'an' if noun.startswith(('a', 'i', 'FST', 'HTK')) else 'a'} {noun}"
 
 
 def corrupt(problem: str, end: int | None = None) -> Damage:

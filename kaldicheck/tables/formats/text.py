@@ -1,4 +1,4 @@
-"""Objects in text form: matrices and vectors in brackets, and everything that is one line."""
+"""Matrices and vectors in text form, between brackets."""
 
 import re
 from collections.abc import Iterator
@@ -6,46 +6,29 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from kaldicheck import codes
-from kaldicheck.tables.formats.records import Damage, Flaw, Kinds, NoObject, Record, corrupt, cut, quoted
+from kaldicheck.tables.formats.records import Damage, Record, corrupt, cut, quoted
 from kaldicheck.tables.source import CHUNK, Source
 from kaldicheck.tables.values import BadValueCounts, Part
 from kaldicheck.units import counted
 
-EMPTY_LINE_KINDS = ("int_vector", "text", "posterior", "fst", "lattice")
+NUMBER = rb"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"  # as C++ streams read one
 
-_INTEGERS = re.compile(rb"[\d\s-]*")
-_NOT_TEXT = re.compile(rb"[\x00-\x08]")
 _REFUSED_NUMBER = re.compile(rb"(?<!\S)[.+]\S*|\S*_\S*")  # Python reads these, Kaldi does not
-_ONE_POSTERIOR = re.compile(rb"\[(?: -?\d+ \S+)* \] \r?\n")
 _MAX_WORD = CHUNK
 
 
-def read_line(source: Source, start: int) -> Record:
-    """Words or integers up to the end of the line."""
-    words, integers, end, closed = 0, True, start, False
-    for piece, end, closed in _pieces(source, start, b"\n"):  # noqa: B007
-        if match := _NOT_TEXT.search(piece):
-            raise NoObject(f"is neither text nor a binary object ({quoted(piece[match.start() :])})")
-        words += len(piece.split())
-        integers = integers and bool(_INTEGERS.fullmatch(piece))
-    if not closed and end == start:
-        raise cut("right after its key")
-    record = Record(EMPTY_LINE_KINDS if not words else ("int_vector", "text") if integers else ("text",), end, words)
-    if not closed:
-        record.flaws = (Flaw(codes.TABLE_TRUNCATED, "has no newline at its end, so it may be cut short", "warning"),)
-    return record
-
-
-def read_bracketed(source: Source, start: int, head: bytes, known: Kinds, part: Part | None, quick: bool) -> Record:
+def read_bracketed(source: Source, start: int, head: bytes, part: Part | None, quick: bool) -> Record:
     opening = head.index(b"[")
-    if known[:1] not in (("matrix",), ("vector",)) and (posterior := _read_posterior(source, start + opening, known)):
-        return posterior
     if head[opening + 1 : opening + 2] not in b" \t\r\n]":
         raise corrupt(f"starts with {quoted(head[opening:], 12)}, but Kaldi needs a space after '['")
+    return read_numbers(source, start + opening + 1, part, quick)
+
+
+def read_numbers(source: Source, start: int, part: Part | None, quick: bool) -> Record:
+    """From just after the opening bracket."""
     numbers = _Numbers(part, quick)
     end, closed = start, False
-    for piece, end, closed in _pieces(source, start + opening + 1, b"]"):
+    for piece, end, closed in pieces(source, start, b"]"):
         if not closed and not piece[-1:].isspace():
             break  # the last number is cut too
         try:
@@ -129,20 +112,7 @@ def _is_no_number(word: bytes) -> bool:
     return False
 
 
-def _read_posterior(source: Source, start: int, known: Kinds) -> Record | None:
-    """One bracketed list for each frame, all on one line. None if this is a vector or a matrix."""
-    line = source.read(start, 1 << 14).partition(b"\n")[0]
-    if known[:1] != ("posterior",) and b"] [" not in line and not _ONE_POSTERIOR.fullmatch(line + b"\n"):
-        return None
-    frames, end, closed = 0, start, False
-    for piece, end, closed in _pieces(source, start, b"\n"):  # noqa: B007
-        frames += piece.count(b"]")
-    if not closed and not source.read(end - 1, 1) == b"]":
-        raise cut("before the end of its line")
-    return Record(("posterior",), end, frames)
-
-
-def _pieces(source: Source, offset: int, terminator: bytes) -> Iterator[tuple[bytes, int, bool]]:
+def pieces(source: Source, offset: int, terminator: bytes) -> Iterator[tuple[bytes, int, bool]]:
     """The text up to a terminator, split between words: each piece, its end, and whether the terminator came."""
     size = 512
     while True:
