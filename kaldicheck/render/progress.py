@@ -5,12 +5,15 @@ import os
 import sys
 import time
 from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, NoReturn
 
-from kaldicheck.render.style import Style
-from kaldicheck.units import counted, duration_text
+from kaldicheck.units import counted
+
+if TYPE_CHECKING:
+    from tqdm import tqdm
 
 _QUIET_START, _INTERVAL = 0.7, 0.1  # seconds
-_BAR_WIDTH = 24
+_WITH_SHARE = "{bar:24} {percentage:3.0f}%  {desc}, {remaining} left"
 
 
 @contextlib.contextmanager
@@ -23,7 +26,7 @@ def progress_bar(noun: str) -> Iterator[Callable[[int, float | None], None] | No
     try:
         yield bar.update
     finally:
-        bar.draw("")
+        bar.close()
 
 
 def _is_foreground_terminal() -> bool:
@@ -37,29 +40,28 @@ def _is_foreground_terminal() -> bool:
 
 class _Bar:
     def __init__(self, noun: str) -> None:
-        self._noun, self._style = noun, Style.of(sys.stderr)
-        self._started = time.monotonic()
-        self._due = self._started + _QUIET_START
-        self._share = 0.0
-        self._shown = 0  # columns
+        self._noun = noun
+        self._due = time.monotonic() + _QUIET_START
+        self._shown: tqdm[NoReturn] | None = None
+        self._share: float | None = None
 
     def update(self, done: int, share: float | None) -> None:
         if (now := time.monotonic()) < self._due:
             return
-        self._due, line = now + _INTERVAL, counted(done, self._noun)
-        if share is not None:
-            share = min(share, 1.0)
-            if share < self._share:  # the next file
-                self._started = now
-            self._share, filled = share, round(share * _BAR_WIDTH)
-            bar = self._style.pick("█", "#") * filled + self._style.pick("░", "-") * (_BAR_WIDTH - filled)
-            line = f"{bar} {share:4.0%}  {line}"
-            if share > 0.02 and now - self._started > 2:
-                line += f", {duration_text((now - self._started) * (1 - share) / share)} left"
-        self.draw(line[: self._style.width - 1])
+        self._due, share = now + _INTERVAL, None if share is None else min(share, 1.0)
+        if (share is None) != (self._share is None) or (share or 0) < (self._share or 0):  # the next file
+            self.close()
+        self._share, text = share, counted(done, self._noun)
+        if self._shown is None:
+            from tqdm import tqdm
 
-    def draw(self, line: str) -> None:
-        if line or self._shown:
-            with contextlib.suppress(OSError):
-                os.write(sys.stderr.fileno(), f"\r{line.ljust(self._shown)}\r".encode())
-            self._shown = len(line)
+            form = "{desc}" if share is None else _WITH_SHARE
+            self._shown = tqdm(desc=text, total=1, initial=share or 0, bar_format=form, leave=False, dynamic_ncols=True)
+        else:
+            self._shown.n, self._shown.desc = share or 0, text
+            self._shown.refresh()
+
+    def close(self) -> None:
+        if self._shown is not None:
+            self._shown.close()
+        self._shown = None
