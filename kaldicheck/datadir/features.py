@@ -10,6 +10,7 @@ from kaldicheck.datadir.directory import DataDirectory
 from kaldicheck.datadir.faults import Fault, FileFaults
 from kaldicheck.datadir.keyed import KeyedFile
 from kaldicheck.findings import Finding, TableSummary
+from kaldicheck.tables.compare import indices
 from kaldicheck.tables.formats.records import KIND_NOUNS
 from kaldicheck.tables.options import ProgressCallback
 from kaldicheck.tables.scan import ScanOptions, ScanResult, scan_table
@@ -66,8 +67,8 @@ def _scan(scp: KeyedFile, options: ScanOptions, faults: FileFaults, *, judges_di
             set(scp.values)
         ):
             findings[index] = replace(finding, severity="note")
-    is_spoiled = any(finding.severity == "error" for finding in findings)
-    faults.adopt(scp.path, findings, result.bad_keys if is_spoiled else [])
+    has_errors = any(finding.severity == "error" for finding in findings)
+    faults.adopt(scp.path, findings, result.bad_keys if has_errors else [])
     return result
 
 
@@ -110,11 +111,12 @@ def _check_cmvn(scp: KeyedFile, result: ScanResult, feature_dim: int | None, fau
     )
     what = f"statistics of other features than those in feats.scp, which have dimension {feature_dim}"
     other_features = Fault(codes.DIMENSION_MISMATCH, what, _REDO_CMVN, noun="speaker")
-    index = result.index
-    for key, line, rows, columns in zip(
-        index.keys(), *(index.column(name).tolist() for name in ("line", "rows", "dim")), strict=True
-    ):
-        if rows == 0 or rows > 2:
-            faults.add(not_statistics, scp.path, key, line, f"a matrix of {rows} x {columns}")
-        elif rows > 0 and feature_dim and columns != feature_dim + 1:
-            faults.add(other_features, scp.path, key, line, f"made for dimension {columns - 1}")
+    rows, columns, lines = map(result.index.column, ("rows", "dim", "line"))
+    is_no_statistics = (rows == 0) | (rows > 2)
+    is_of_others = (rows > 0) & (columns != feature_dim + 1) if feature_dim else False
+    for index in result.confirmed(indices(is_no_statistics | is_of_others)):
+        key, line = result.index.place(index).key, int(lines[index])
+        if is_no_statistics[index]:
+            faults.add(not_statistics, scp.path, key, line, f"a matrix of {rows[index]} x {columns[index]}")
+        else:
+            faults.add(other_features, scp.path, key, line, f"made for dimension {columns[index] - 1}")

@@ -63,6 +63,8 @@ class _Walk:
         self._run_limit, self._alone = 16, 0  # how many to try at once next, and how many to read alone before that
         if isinstance(source, FileSource):
             state.share_done = lambda: (self._offset or 0) / max(source.size, 1)
+        else:
+            state.is_stream = True
 
     def run(self) -> None:
         if self._offset == 0:
@@ -72,8 +74,12 @@ class _Walk:
             record = self._step(self._offset)
             if self._alone:
                 self._alone -= 1
-            elif record and (layout := RecordLayout.of(record, self._state.options.quick)):
+            elif record and (layout := RecordLayout.of(record, self._state.options.quick)) and self._may_batch(record):
                 self._take_runs(layout, record.end)
+
+    def _may_batch(self, record: Record) -> bool:
+        """In a stream, kaldiio has to confirm each record of an odd dimension as it passes."""
+        return not self._state.is_stream or record.dim == self._state.reading.usual_dim
 
     def _check_form(self) -> None:
         head = self._source.read(0, _SHORT_READ)

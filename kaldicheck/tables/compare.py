@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kaldicheck import codes
+from kaldicheck.tables.confirm import confirmed
 from kaldicheck.tables.formats.records import KIND_NOUNS, NONE, Flaw
 from kaldicheck.tables.record_index import Column, Place, RecordIndex
 from kaldicheck.tables.scan_state import ScanState
@@ -54,6 +55,8 @@ def check_dimensions(state: ScanState, kind: str | None, table: Place) -> int | 
     filled = (dims > 0) & (state.index.column("rows") > 0)
     usual, count = _commonest(dims[filled])
     total = int(np.count_nonzero(filled))
+    if total and not list(confirmed(state, [int((filled & (dims == usual)).argmax())])):
+        return None
     # A vector may be one number for each frame, as VAD is; then any length is right, and so are all zeros.
     per_frame = kind == "vector" and (state.only_flags is True or count < _USUAL_SHARE * total)
     if per_frame:
@@ -66,7 +69,7 @@ def check_dimensions(state: ScanState, kind: str | None, table: Place) -> int | 
         others = f"{count:,} of the {total:,} records {'has' if count == 1 else 'have'} {usual}"
         reason = others if wanted is None else f"{wanted} is wanted"
         advice = "compute all features with the same configuration as the model was trained on"
-        for index in indices(filled & (dims != (usual if wanted is None else wanted))):
+        for index in confirmed(state, indices(filled & (dims != (usual if wanted is None else wanted)))):
             flaw = Flaw(codes.DIMENSION_MISMATCH, f"has dimension {dims[index]}, but {reason}")
             state.faults.add(flaw, state.index.place(index), advice)
     return None if not total or (per_frame and count < total) else usual

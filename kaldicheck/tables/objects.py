@@ -7,6 +7,7 @@ from kaldicheck import codes
 from kaldicheck.kaldi.specifier import Range
 from kaldicheck.tables.formats import fst, lines, media, structured
 from kaldicheck.tables.formats.binary import read_binary
+from kaldicheck.tables.formats.decode import confirm_shape
 from kaldicheck.tables.formats.records import Damage, Kinds, NoObject, Record, a_kind, corrupt, cut, quoted, require
 from kaldicheck.tables.formats.text import read_bracketed
 from kaldicheck.tables.source import FileSource, Source
@@ -35,7 +36,8 @@ class Reading:
 
     known: Kinds = ()  # what the records so far have in common
     quick: bool = False
-    confirm: bool = True  # have kaldiio decode it even if it looks sound
+    confirm: bool = True  # have kaldiio decode it even if it looks valid
+    usual_dim: int | None = None  # what is wanted, or else what most records so far have
 
 
 def read_object(source: Source, start: int, head: bytes, reading: Reading, selection: Range | None = None) -> Record:
@@ -47,6 +49,8 @@ def read_object(source: Source, start: int, head: bytes, reading: Reading, selec
     floats = record.floats
     if floats and isinstance(source, FileSource):
         require(source, start, record.end)  # a stream can only tell by reading on
+    elif floats and record.kinds[0] == "matrix" and record.dim != reading.usual_dim:
+        confirm_shape(source, record)  # a stream cannot be read again once the dimension proves odd
     part = _select(record, selection) if selection else None
     if floats:
         if floats.dtype is None:

@@ -2,9 +2,10 @@
 
 import gzip
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
+from functools import partial
 from typing import IO
 
 import numpy as np
@@ -14,6 +15,7 @@ from kaldicheck.findings import Finding, Report, TableSummary
 from kaldicheck.kaldi.specifier import Rspecifier, Rxfilename, parse_rspecifier, parse_rxfilename
 from kaldicheck.tables import compare
 from kaldicheck.tables.archive import walk_archive
+from kaldicheck.tables.confirm import confirmed
 from kaldicheck.tables.faults import TableFaults
 from kaldicheck.tables.formats.records import Flaw
 from kaldicheck.tables.inputs import NotRegular, failure_flaw, open_regular, plain_output, resolve
@@ -35,6 +37,7 @@ class ScanResult:
     command_findings: list[Finding]
     index: RecordIndex = field(repr=False)
     faults: TableFaults = field(repr=False)
+    confirmed: Callable[[Iterable[int]], Iterator[int]] = field(repr=False)  # see `confirm.confirmed`
 
     @property
     def complete(self) -> bool:
@@ -175,4 +178,13 @@ class _Scan:
         rows = index.column("rows")
         frames = int(rows.sum(where=rows > 0)) if kind in ("matrix", "htk", "int_vector") else None
         summary = TableSummary(self._specifier, kind, int(np.count_nonzero(rows != DAMAGED)), dim, frames)
-        return ScanResult(summary, self._stopped, self._opened, state.unchecked, failures, index, state.faults)
+        return ScanResult(
+            summary,
+            self._stopped,
+            self._opened,
+            state.unchecked,
+            failures,
+            index,
+            state.faults,
+            partial(confirmed, state),
+        )

@@ -25,7 +25,9 @@ class Stop(Exception):
 class ScanState:
     def __init__(self, options: ScanOptions, scp: str | None) -> None:
         self.options = options
-        self.reading = Reading(quick=options.quick)
+        self.reading = Reading(quick=options.quick, usual_dim=options.dim)
+        self.is_stream = False  # an archive that cannot be read a second time
+        self._lead = 0  # by how many records the usual dimension is ahead of all others
         self.index = RecordIndex()
         self.faults = TableFaults(scp, options.offers_bad_keys)
         self.odd_lines = OddLines()
@@ -56,13 +58,16 @@ class ScanState:
         if record.last_text and record.rows and not record.flaws:
             self.odd_lines.add(place, record)
         elif record.kinds[0] in ("matrix", "vector", "htk"):
+            self._count_dim(record.dim, 1)
             if not record.rows or not record.dim:
                 self.flag(_EMPTY, place)
             elif self.only_flags is None and not self.options.quick:
                 self.only_flags = record.only_flags
 
-    def add_many(self, keys: list[bytes], *columns: ArrayLike) -> None:
-        """Sound records of the table's own kind, as `RecordIndex.add_many` takes them."""
+    def add_many(self, keys: list[bytes], rows: ArrayLike, dim: int, *places: ArrayLike) -> None:
+        """Valid records of the table's own kind, as `RecordIndex.add_many` takes them."""
+        self._count_dim(dim, len(keys))
+        columns = (rows, dim, *places)
         room = self.room()
         self.index.add_many(keys[:room], *(np.broadcast_to(column, len(keys))[:room] for column in columns))
         if room is not None and room < len(keys):
@@ -88,6 +93,12 @@ class ScanState:
             problem = f"shrank from {source.first_size:,} to {size:,} bytes while it was read"
             advice = "wait for the job that is writing it, then check it again"
             self.faults.add(Flaw(codes.TABLE_TRUNCATED, problem, topic="shrank"), Place(None, path), advice)
+
+    def _count_dim(self, dim: int, records: int) -> None:
+        if self.options.dim is None:
+            self._lead += records if dim == self.reading.usual_dim else -records
+            if self._lead < 0:
+                self.reading.usual_dim, self._lead = dim, -self._lead
 
     def _narrow(self, place: Place, record: Record) -> bool:
         """Keep the kinds that fit this record too. False if there are none, which makes it a fault."""
