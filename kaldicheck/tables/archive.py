@@ -39,6 +39,7 @@ _MARKS = (
 )
 _MARKED_OBJECT = re.compile(rb" (?:%b)" % _MARKS, re.DOTALL)
 _ANY_OBJECT = re.compile(rb" (?:%b| \[\s+[-\d])" % _MARKS, re.DOTALL)
+_FIELD_NAME = re.compile(rb"<\w+>\Z")  # inside an example, such as <Fsts>
 _LOG_LINE = re.compile(rb"(?:LOG|WARNING|ERROR|VLOG\[\d\]) \([^\s()]+:\S*\(\):")
 _SHORT_READ = 256
 _MAX_RUN = 4096  # records; with small records that is a few MiB at most
@@ -212,7 +213,8 @@ class _Walk:
             return found[0] + 1 if found else None
         holds_matrices = self._state.reading.known[:1] in (("egs",), ("posterior",), ("object",))  # inside its records
         while found := self._source.find(_MARKED_OBJECT if holds_matrices else _ANY_OBJECT, offset):
-            if key := key_before(self._source, found[0], offset + 1):
+            key = key_before(self._source, found[0], offset + 1)
+            if key and not _FIELD_NAME.search(key):
                 return found[0] - len(_without_stray_bytes(key, like))
             offset = found[0] + 1
         return None
