@@ -1,7 +1,7 @@
 """The blame rules: which of the stages that failed are causes, and which only suffered.
 
 1. A stage hit by SIGPIPE is a victim of that pipe's reader if the reader failed. If not, the pipe was closed early.
-2. A stage that failed on input from a writer that failed is that writer's victim.
+2. A stage that failed on input from a writer that failed, or refused every record, is that writer's victim.
 3. A shell or launcher that passes on a child's status is never the culprit.
 4. A failure matters if the command failed through it, if it is on a pipe with Kaldi, if a signal caused it, or if
    its disk was full. A probe's answer is no failure.
@@ -15,16 +15,11 @@ from dataclasses import dataclass, field
 from kaldicheck import codes
 from kaldicheck.diagnose.graph import Graph, passes_streams_on
 from kaldicheck.diagnose.space import full_output
+from kaldicheck.kaldi.command import parse_command
 from kaldicheck.kaldi.programs import LAUNCHERS, is_shell, names, shell_text
+from kaldicheck.kaldi.traits import has_trait, is_answer
 from kaldicheck.stages import Stage
 
-# Programs that answer a question with exit 1 (2 for OpenFst's comparisons).
-_PROBES = names(
-    "grep egrep fgrep zgrep cmp diff test [ expr which pgrep false cuda-compiled cuda-gpu-available fstisstochastic "
-    "fstequal fstequivalent fstisomorphic compare-feats"
-)
-# Programs that scripts start in the background and kill when they are done with them.
-_IDLERS = frozenset({"sleep", "tail", "watch", "nvidia-smi", "top", "vmstat", "iostat"})
 _OWN_SIGNALS = frozenset({signal.SIGKILL, signal.SIGXCPU, signal.SIGILL})
 _ABOUT_A_CHILD = re.compile(r"(?i)command|exit|status|subprocess|CalledProcess|return ?code")
 BY_A_SCHEDULER = names("time-limit taken-off-node cancelled scheduler-memory wall-time")
@@ -71,9 +66,9 @@ def _origins(stage: Stage, culprits: dict[int, list[Stage]]) -> list[Stage]:
     """Follow the blame to the stages that blame nobody."""
     seen, queue, origins = {stage.id}, [stage], []
     for current in queue:
-        if not culprits[current.id]:
+        if not culprits.get(current.id):
             origins.append(current)
-        for culprit in culprits[current.id]:
+        for culprit in culprits.get(current.id, []):
             if culprit.id not in seen:
                 seen.add(culprit.id)
                 queue.append(culprit)
@@ -95,12 +90,17 @@ def _blamed_for(stage: Stage, graph: Graph) -> list[Stage]:
     return [
         writer
         for writer in graph.upstream(stage)
-        if writer.failed
+        if (writer.failed or _passed_nothing_on(writer, stage))
         and writer.signals.broken_pipe is None
         and writer.ended <= stage.ended + _NEWS_SECONDS
         and not _is_answer(writer)
         and not _was_skipped(writer, stage, graph)
     ]
+
+
+def _passed_nothing_on(writer: Stage, reader: Stage) -> bool:
+    """Some programs exit 0 although they refused every record, and so leave their reader nothing to do."""
+    return writer.said.done == 0 and writer.said.failed > 0 and reader.said.done == 0
 
 
 def _has_own_reason(stage: Stage) -> bool:
@@ -125,7 +125,7 @@ def entry_command(stage: Stage, graph: Graph) -> tuple[Stage, str] | None:
         if above.is_kaldi:
             text = (shell_text(below.argv) or " ".join(below.argv)).strip()
             in_arguments = any("|" in word and all(part in word for part in text.split()[:2]) for word in above.argv)
-            reads_scp = any(word.startswith("scp") for word in above.argv)
+            reads_scp = parse_command(above.argv).reads_scp
             return (above, text) if reads_scp and not in_arguments else None
         below = above
     return None
@@ -160,25 +160,19 @@ def _passed_on(stage: Stage, graph: Graph) -> list[Stage]:
 
 def _is_answer(stage: Stage) -> bool:
     """Whether its exit status is an answer to a script's question, and no failure."""
-    if stage.outcome.signal or (full_output(stage) and stage.program not in _PROBES):
+    if stage.outcome.signal or _says_no_space(stage):
         return False
-    if stage.program in _PROBES:
-        return stage.outcome.exit_code == 1 or stage.program.startswith(("fst", "cuda"))
+    if is_answer(stage.program, stage.outcome.exit_code):
+        return True
+    if full_output(stage):
+        return False
     if stage.is_kaldi:
         return any(word in ("--help", "--version") for word in stage.argv) or _only_printed_usage(stage)
-    if stage.streams.silenced and stage.program in (
-        "cat",
-        "ls",
-        "rm",
-        "rmdir",
-        "mkdir",
-        "readlink",
-        "stat",
-        "kill",
-        "ln",
-    ):
-        return True
-    return stage.program.endswith("awk") and stage.outcome.exit_code == 1
+    return stage.streams.silenced and has_trait(stage.program, "may-fail")
+
+
+def _says_no_space(stage: Stage) -> bool:
+    return any(message.kind in ("no-space", "over-quota") for message in stage.said.messages)
 
 
 def _only_printed_usage(stage: Stage) -> bool:
@@ -195,14 +189,14 @@ def _matters(stage: Stage, near_kaldi: bool) -> bool:
     if stage.signals.broken_pipe is not None or _is_answer(stage):
         return False
     if stage.outcome.signal:
-        return stage.is_kaldi or not (stage.was_ended_by_job or stage.program in _IDLERS)
+        return stage.is_kaldi or not (stage.was_ended_by_job or has_trait(stage.program, "idles"))
     if (
-        stage.program.endswith("info")
+        has_trait(stage.program, "describes")
         and stage.streams.silenced
         and not (stage.streams.stdout_pipe or stage.streams.stdout_file)
     ):
         return False  # `if nnet-info MODEL >/dev/null 2>&1` asks what kind of model it is
-    if full_output(stage) or any(message.kind in ("no-space", "over-quota") for message in stage.said.messages):
+    if full_output(stage) or _says_no_space(stage):
         return True
     if is_shell(stage.argv) and stage.outcome.exit_code == 1 and not stage.said.having("cause"):
         # `( a; [ -f b ] && cat b ) | kaldi`: a subshell ends with the status of its last test.

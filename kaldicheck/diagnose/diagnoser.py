@@ -16,12 +16,12 @@ from kaldicheck.diagnose.space import ruled_out
 from kaldicheck.diagnose.views import pipeline_around, stage_view
 from kaldicheck.findings import Finding, MergedFindings, PipeShape
 from kaldicheck.kaldi.programs import LAUNCHERS, is_shell
+from kaldicheck.kaldi.traits import has_trait
 from kaldicheck.stages import Stage
 
 _MAX_FINDINGS = 200
 _MAX_PIPES = 500
 _MAX_REMEMBERED = 100_000
-_SCHEDULER_CLIENTS = ("sbatch", "srun", "qsub")  # one that waits for its job exits with the job's status
 _TOLD_BY_STATUS = (codes.KILLED, codes.CRASHED, codes.LIMIT_EXCEEDED)
 
 Step = tuple[Hashable, str]  # a launcher's call, or a lone stage, and the program
@@ -146,7 +146,11 @@ class Diagnoser:
         roots = {root.id for root in blame.roots} - {c.id for commands in failed_commands.values() for c, _ in commands}
         measured: dict[int, losses.Loss] = {}
         for stage in stages:
-            if stage.failed or (roots and any(writer.id in roots for writer in graph.upstream(stage))):
+            if (
+                stage.failed
+                or stage.id in roots
+                or (roots and any(writer.id in roots for writer in graph.upstream(stage)))
+            ):
                 continue
             if loss := losses.measure_loss(stage, failed_commands.get(stage.id, []), graph, self._evidence):
                 measured[stage.id] = loss
@@ -163,15 +167,18 @@ class Diagnoser:
                 inherited and (None in inherited or (loss.lost or 0) <= sum(filter(None, inherited)))
             ):
                 continue
+            alike = (measured[reader.id] for reader in graph.readers(stage) if reader.id in measured)
+            named_later = next((later.reason.keys for later in alike if later.lost == loss.lost), [])
+            loss.reason.keys = loss.reason.keys or named_later
             self._present(loss.reason, loss.culprit, graph, blame)
             self._losses[_step(stage)].append(loss)
 
     def _settle(self, step: Step) -> None:
         """Kaldi's scripts tolerate a loss over a whole step, so one job's share is not judged alone."""
         found, total = self._losses.pop(step, []), self._totals.pop(step, 0)
-        if not found:
+        finding = losses.describe(found, total or None, self._max_loss) if found else None
+        if finding is None:
             return
-        finding = losses.describe(found, total or None, self._max_loss)
         finding.jobs = len(found) if len(found) > 1 else None
         if finding.keys and self._lost_keys.issuperset(finding.keys) and finding.code == codes.RECORDS_LOST:
             return  # a later step misses what an earlier one lost
@@ -181,10 +188,9 @@ class Diagnoser:
 
     def count_unread(self, launcher: int, program: str, done: int, failed: int) -> None:
         """Add the tally of a job that is like others of its step, and was not judged itself."""
-        if found := self._losses.get((launcher, program)):
-            self._totals[launcher, program] += done + failed
-            if failed:
-                found.append(dataclasses.replace(found[0], lost=failed, total=done + failed))
+        self._totals[launcher, program] += done + failed
+        if failed and (found := self._losses.get((launcher, program))):
+            found.append(dataclasses.replace(found[0], lost=failed, total=done + failed))
 
     def _note_warnings(self, stages: Sequence[Stage], graph: Graph, blame: Blame) -> None:
         for stage in stages:
@@ -205,7 +211,7 @@ class Diagnoser:
 def _gave_no_reason(stage: Stage) -> bool:
     """Whether this passes on what failed inside it, as a script does, and names no cause of its own."""
     has_reason = any(message.kind != "jobs-failed" for message in stage.said.having("cause", "write"))
-    passes_on = is_shell(stage.argv) or stage.program in LAUNCHERS or stage.program in _SCHEDULER_CLIENTS
+    passes_on = is_shell(stage.argv) or stage.program in LAUNCHERS or has_trait(stage.program, "submits")
     return passes_on and stage.executed and not (stage.outcome.signal or has_reason)
 
 

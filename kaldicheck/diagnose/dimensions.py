@@ -3,9 +3,12 @@
 from kaldicheck import codes
 from kaldicheck.diagnose.evidence import Evidence
 from kaldicheck.diagnose.graph import Graph
-from kaldicheck.diagnose.inputs import find_fault, input_files, table_file
+from kaldicheck.diagnose.inputs import find_fault, input_files
 from kaldicheck.findings import Finding
+from kaldicheck.kaldi.command import parse_command
 from kaldicheck.stages import Message, Stage
+
+_FEATURE_KINDS = ("features", "matrix", "other")
 
 
 def explain_mismatch(stage: Stage, message: Message, graph: Graph, evidence: Evidence) -> Finding:
@@ -21,7 +24,8 @@ def explain_mismatch(stage: Stage, message: Message, graph: Graph, evidence: Evi
         return odd_record
     source = source or f"the features that reach {stage.program} have {got}"
     if "stats" in fields:
-        statistics = _statistics_file(stage)
+        cmvn = parse_command(stage.argv).input_of("cmvn")
+        statistics = cmvn.path if cmvn else None
         wanted = f"{statistics or 'the CMVN table'} holds statistics of {int(fields['stats']) - 1}-dimensional features"
         advice = "compute the CMVN statistics again from these features (steps/compute_cmvn_stats.sh)"
         return Finding(codes.DIMENSION_MISMATCH, "error", f"{wanted}; {source}", advice, path=statistics)
@@ -38,9 +42,9 @@ def _trace_features(stage: Stage, got: int, graph: Graph, evidence: Evidence) ->
     while feeder := _feature_writer(chain[-1], graph, chain):
         chain.append(feeder)
     origin = chain[-1]
-    specifier = next(reversed(input_files(origin)), None)
-    first = evidence.first_record(specifier, origin.cwd) if specifier else None
-    path = table_file(specifier) if specifier else None
+    table = next((table for table in reversed(input_files(origin)) if table.kind in _FEATURE_KINDS), None)
+    first = evidence.first_record(table.word, origin.cwd) if table else None
+    path = table.path if table else None
     steps, dim = [], None
     if first and first.object == "matrix" and first.dim:
         steps, dim = [f"{path} has {first.dim}"], first.dim
@@ -60,10 +64,6 @@ def _trace_features(stage: Stage, got: int, graph: Graph, evidence: Evidence) ->
 def _feature_writer(stage: Stage, graph: Graph, seen: list[Stage]) -> Stage | None:
     writers = [w for w in graph.writers(stage) if w.is_kaldi and all(w is not other for other in seen)]
     shaped = [writer for writer in writers if writer.first_record.dim]
-    unshaped = [writer for writer in writers if any(part in writer.program for part in ("feats", "cmvn", "deltas"))]
+    archives = ((writer, parse_command(writer.argv).piped_archive) for writer in writers)
+    unshaped = [writer for writer, archive in archives if archive and archive.kind in _FEATURE_KINDS]
     return next(iter(shaped or unshaped), None)
-
-
-def _statistics_file(stage: Stage) -> str | None:
-    first = next((word for word in stage.argv[1:] if not word.startswith("--")), "")
-    return table_file(first) or (first if "|" not in first else None)

@@ -3,34 +3,24 @@
 from kaldicheck import codes
 from kaldicheck.diagnose.evidence import Evidence
 from kaldicheck.diagnose.graph import Graph
-from kaldicheck.diagnose.inputs import input_files, table_arguments
+from kaldicheck.diagnose.inputs import input_files
 from kaldicheck.diagnose.space import ruled_out
 from kaldicheck.findings import Finding
-from kaldicheck.kaldi.programs import is_shell
+from kaldicheck.kaldi.command import Argument, Command, parse_command
+from kaldicheck.kaldi.programs import is_shell, shell_text
+from kaldicheck.kaldi.traits import has_trait
 from kaldicheck.stages import Stage
-
-_STOP_EARLY = {
-    "feat-to-dim": "needs only the first matrix",
-    "feat-to-len": "needs only the first matrix",
-    "subset-feats": "needs only some of the records",
-    "head": "needs only the start",
-    **dict.fromkeys(
-        ("grep", "egrep", "awk", "mawk", "gawk", "sed", "perl", "cmp", "dd", "od"), "stops when it has enough"
-    ),
-    **dict.fromkeys(("less", "more"), "shows only what you page through"),
-}
 
 
 def judge_early_close(reader: Stage, writers: list[Stage], graph: Graph, evidence: Evidence) -> Finding:
     """`writers` are the stages that the closed pipe ended, nearest first."""
     names = " and ".join(dict.fromkeys(writer.program for writer in writers))
-    why = _STOP_EARLY.get(reader.program) or _why_kaldi_stops(reader)
-    if why is None and is_shell(reader.argv):
-        why = "reads only what it needs"
+    why = _why_it_stops(reader, writers[0], graph)
     if why is None:
         return _unread(reader, writers, names, graph, evidence)
     message = f"harmless: {reader.program} {why}, so it closed the pipe that {names} wrote to"
-    complaints = [message for writer in writers for message in writer.said.having("write")]
+    heard = [writer for writer in writers if not writer.streams.silenced]  # nobody wonders at an error that is hidden
+    complaints = [message for writer in heard for message in writer.said.having("write")]
     finding = Finding(codes.EARLY_CLOSE, "note", message, ruled_out=ruled_out(writers[0], codes.EARLY_CLOSE))
     if complaints:
         finding.message += ". SIGPIPE is ignored here, so they print errors and abort instead of ending quietly"
@@ -39,20 +29,35 @@ def judge_early_close(reader: Stage, writers: list[Stage], graph: Graph, evidenc
     return finding
 
 
-def _why_kaldi_stops(reader: Stage) -> str | None:
+def _why_it_stops(reader: Stage, writer: Stage, graph: Graph) -> str | None:
+    """None if it is meant to read all that `writer` writes."""
+    if has_trait(reader.program, "stops-early") or is_shell(reader.argv):
+        return "reads only what it needs"
     if not reader.is_kaldi:
         return None
-    tables = table_arguments(reader)
-    if len(tables) > 1 or any(word.startswith(("--spk2utt", "--utt2spk")) for word in reader.argv):
+    command = parse_command(reader.argv)
+    accesses = {argument.access for argument in _inputs_fed_by(writer, reader, command, graph)}
+    if "key" in accesses or (not command.is_known and command.tables[1:]):
         return "looks up only the keys that it needs"
-    if not tables:
+    if accesses != {"seq"}:
         return "reads one object"
-    limited = any(word.startswith(("--max-", "--n=", "--num-", "--include")) for word in reader.argv)
-    return "stops when it has enough" if limited or "info" in reader.program or "dim" in reader.program else None
+    return "reads only what it needs" if command.may_stop_early else None
+
+
+def _inputs_fed_by(writer: Stage, reader: Stage, command: Command, graph: Graph) -> list[Argument]:
+    """Those of the reader's inputs that may be the writer's pipe."""
+    line = [writer, *graph.ancestors(writer)]
+    if opened := next((stage for stage in line if stage.parent == reader.id), None):
+        words = (shell_text(opened.argv) or "").split()
+        fed = [argument for argument in command.inputs if words and argument.command_text.split() == words]
+        fed = fed or [argument for argument in command.inputs if argument.command_text or argument.is_scp]
+    else:
+        fed = [argument for argument in command.inputs if argument.is_standard_input]
+    return fed or command.tables
 
 
 def _unread(reader: Stage, writers: list[Stage], names: str, graph: Graph, evidence: Evidence) -> Finding:
-    sources = [(stage, table) for stage in graph.upstream(reader) for table in input_files(stage)[-1:]]
+    sources = [(stage, table.word) for stage in graph.upstream(reader) for table in input_files(stage)[-1:]]
     total = evidence.count_records(sources[-1][1], sources[-1][0].cwd) if sources else None
     done = reader.said.done
     if reader.outcome.exit_code is None and done is None:

@@ -4,9 +4,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 
 from kaldicheck.kaldi.programs import LAUNCHERS, is_shell
+from kaldicheck.kaldi.traits import has_trait
 from kaldicheck.stages import Stage
-
-_PASS_STREAMS_ON = frozenset({"time", "timeout", "xargs", "nice", "nohup", "stdbuf"})
 
 
 class Graph:
@@ -105,7 +104,7 @@ class Graph:
 
 
 def passes_streams_on(stage: Stage) -> bool:
-    return is_shell(stage.argv) or stage.program in _PASS_STREAMS_ON
+    return is_shell(stage.argv) or has_trait(stage.program, "delegates")
 
 
 def _reachable(start: Iterable[Stage], step: Callable[[Stage], list[Stage]]) -> list[Stage]:

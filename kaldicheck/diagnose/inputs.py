@@ -8,7 +8,7 @@ from kaldicheck import codes
 from kaldicheck.codes import Code
 from kaldicheck.diagnose.evidence import Evidence
 from kaldicheck.findings import Finding
-from kaldicheck.kaldi.specifier import parse_rspecifier, parse_rxfilename
+from kaldicheck.kaldi.command import Argument, parse_command
 from kaldicheck.stages import Stage
 
 UNREADABLE = frozenset(
@@ -23,31 +23,18 @@ UNREADABLE = frozenset(
         codes.EMPTY_TABLE,
     }
 )
-# Programs whose last table is no output.
-_WRITE_NO_TABLE = ("feat-to-dim", "compare-feats", "compute-wer")
 
 
-def table_arguments(stage: Stage) -> list[str]:
-    """Its input specifiers, in order, without those that options give."""
-    words = [word for word in stage.argv[1:] if not word.startswith("--")]
-    if stage.program not in _WRITE_NO_TABLE and len(words) > 1:
-        words = words[:-1]
-    specifiers = [(word, parse_rspecifier(word)) for word in words]
-    return [
-        word
-        for word, parsed in specifiers
-        if parsed and parsed.filename not in stage.written and parsed.filename[:1] != "|"
-    ]
+def input_files(stage: Stage, with_options: bool = False) -> list[Argument]:
+    """The tables that it reads from files, unless it overwrote them."""
+    command = parse_command(stage.argv)
+    tables = [*command.tables, *(argument for argument in command.inputs if argument.option and with_options)]
+    return [table for table in tables if table.table and table.path and table.path not in stage.written]
 
 
-def table_file(specifier: str) -> str | None:
-    parsed = parse_rspecifier(specifier)
-    return parse_rxfilename(parsed.filename, ranges=False).path if parsed else None
-
-
-def input_files(stage: Stage) -> list[str]:
-    """The specifiers of the tables that it reads from files."""
-    return [specifier for specifier in table_arguments(stage) if table_file(specifier)]
+def input_scps(stage: Stage) -> list[Argument]:
+    """The scp files that it reads, that which it reads in order first."""
+    return sorted((table for table in input_files(stage) if table.is_scp), key=lambda table: table.access != "seq")
 
 
 def named_path(stage: Stage) -> str | None:
@@ -61,11 +48,11 @@ def find_fault(
     """The first error with one of these codes in the stages' input tables; in the file `path`, if that is known."""
     values = values or codes.NON_FINITE in wanted
     for stage in stages:
-        for specifier in input_files(stage):
-            for fault in evidence.faults(specifier, stage.cwd, values):
-                about_path = path in (None, fault.path, table_file(specifier), *fault.other_paths)
+        for table in input_files(stage, with_options=path is not None):
+            for fault in evidence.faults(table.word, stage.cwd, values):
+                about_path = path in (None, fault.path, table.path, *fault.other_paths)
                 if fault.severity == "error" and fault.code in wanted and about_path:
-                    listing = f"`kaldicheck ark {shlex.quote(specifier)}` lists every fault"
+                    listing = f"`kaldicheck ark {shlex.quote(table.word)}` lists every fault"
                     advice = f"{fault.advice}; {listing}" if fault.advice else listing
                     return dataclasses.replace(fault, advice=advice, evidence=[])
     return None

@@ -1,23 +1,24 @@
 """Counts the records that a stage left out although it exited 0."""
 
-import re
 import shlex
 from collections.abc import Collection
 from dataclasses import dataclass
 
 from kaldicheck import codes
 from kaldicheck.diagnose.causes import find_cause
-from kaldicheck.diagnose.dimensions import explain_mismatch
 from kaldicheck.diagnose.evidence import Evidence
 from kaldicheck.diagnose.from_message import from_message
 from kaldicheck.diagnose.graph import Graph
-from kaldicheck.diagnose.inputs import UNREADABLE, find_fault, input_files, named_path, table_arguments, table_file
+from kaldicheck.diagnose.inputs import UNREADABLE, find_fault, input_scps, named_path
 from kaldicheck.diagnose.reads import unopened_file
+from kaldicheck.diagnose.skips import skip_reason
 from kaldicheck.findings import MAX_LISTED_KEYS, Finding
-from kaldicheck.kaldi.specifier import parse_rspecifier
+from kaldicheck.kaldi.command import parse_command
+from kaldicheck.kaldi.inner_commands import subsetting_commands
+from kaldicheck.kaldi.scripts import job_directory_of, uses_first_pass
+from kaldicheck.kaldi.traits import has_trait, trait_value
 from kaldicheck.stages import Message, Stage
 
-_SUBSETTERS = re.compile(r"\b(?:subset[\w-]*|filter_scp\.pl|head|tail|grep|awk|sed)\b|--include|--exclude")
 _UNREAD_ENTRIES = ("cannot-open-entry", "entry-unreadable")
 
 
@@ -29,6 +30,8 @@ class Loss:
     lost: int | None  # None if it stopped early and the rest cannot be counted
     total: int | None
     reason: Finding
+    is_partial: bool = False  # it wrote a part of each of these records
+    is_provisional: bool = False  # a later pass tries these records again
 
 
 def measure_loss(
@@ -43,16 +46,22 @@ def measure_loss(
     if unread and not said.failed:
         return _unread_entries(stage, unread, failed_commands, graph, evidence)
     lost = said.failed or (0 if said.done is not None else said.counts.get("no-cmvn", 0))
-    if not lost or _asked_for_subset(stage):
-        return None
     total = None if said.done is None else said.done + lost
-    return Loss(stage, lost, total, _skip_reason(stage, graph, evidence))
+    lost -= _filtered(stage)
+    is_made_up_for = any(has_trait(reader.program, "backs-off") for reader in graph.readers(stage))
+    if lost <= 0 or is_made_up_for or _asked_for_subset(stage):
+        return None
+    if total is None and said.failed and (driver := parse_command(stage.argv).driving_table) and driver.path:
+        total = evidence.count_records(driver.word, stage.cwd)
+    is_partial = said.counts.get("partial-output", 0) >= lost
+    is_provisional = any(uses_first_pass(member.argv) for member in (stage, *graph.upstream(stage)))
+    return Loss(stage, lost, total, skip_reason(stage, graph, evidence), is_partial, is_provisional)
 
 
 def _stopped_early(stage: Stage, stop: Message, evidence: Evidence) -> Loss:
     reason = find_fault([stage], UNREADABLE, evidence, named_path(stage)) or from_message(stage, stop)
-    driver = _driving_table(stage)
-    total = evidence.count_records(driver, stage.cwd) if driver and driver.startswith("scp") else None
+    driver = parse_command(stage.argv).driving_table
+    total = evidence.count_records(driver.word, stage.cwd) if driver and driver.is_scp else None
     done = stage.said.done
     if total is None or done is None or done + stage.said.failed > total:
         return Loss(stage, None, None, reason)
@@ -73,8 +82,8 @@ def _unread_entries(
         complaint = next(iter(stage.said.having("input")), skips[0])
         reason = find_fault([stage], UNREADABLE, evidence, path) or from_message(stage, complaint)
     name_entries(reason, stage, {text for _, text in failed_commands} | set(map(_entry_value, skips)), evidence)
-    scp = _scp_of(stage)
-    total = evidence.count_records(scp, stage.cwd) if scp else None
+    scps = input_scps(stage)
+    total = evidence.count_records(scps[0].word, stage.cwd) if scps else None
     if total is None and stage.said.done is not None:
         total = stage.said.done + lost
     return Loss(culprit, lost, total, reason)
@@ -82,13 +91,10 @@ def _unread_entries(
 
 def name_entries(finding: Finding, reader: Stage, values: Collection[str], evidence: Evidence) -> None:
     """Kaldi names a bad entry by its file or command. Find the keys in the reader's scp."""
-    scp = _scp_of(reader)
-    if scp and (keys := list(evidence.entries(table_file(scp) or "", reader.cwd, values))):
-        finding.key, finding.keys = keys[0], keys[:MAX_LISTED_KEYS]
-
-
-def _scp_of(stage: Stage) -> str | None:
-    return next((specifier for specifier in reversed(input_files(stage)) if specifier.startswith("scp")), None)
+    for scp in input_scps(reader):
+        if keys := list(evidence.entries(scp.path or "", reader.cwd, values)):
+            finding.key, finding.keys = keys[0], keys[:MAX_LISTED_KEYS]
+            return
 
 
 def _entry_value(message: Message) -> str:
@@ -96,99 +102,42 @@ def _entry_value(message: Message) -> str:
     return fields.get("command") or ":".join(filter(None, (fields.get("path"), fields.get("offset"))))
 
 
-def _skip_reason(stage: Stage, graph: Graph, evidence: Evidence) -> Finding:
-    skips = stage.said.having("skip")
-    if not skips:
-        warnings = [message for message in stage.said.messages if message.level == "warning"]
-        keys = _keys_named_in(warnings, stage, graph, evidence)
-        quoted = [warning.quoted for warning in warnings if not keys or keys[0] in warning.text][:1]
-        return Finding(codes.RECORDS_LOST, "error", "", "its warnings say why", keys=keys, evidence=quoted)
-    first = max(skips, key=lambda message: stage.said.counts.get(message.kind or "", 0))
-    if first.kind == "left-out":  # Kaldi catches the error that says why, and goes on
-        first = next(iter(stage.said.having("cause")), first)
-    if first.code == codes.DIMENSION_MISMATCH:
-        reason = explain_mismatch(stage, first, graph, evidence)
-    else:
-        reason = Finding(codes.RECORDS_LOST, "error", f"it {first.meaning}", first.advice)
-    reason.keys = list(dict.fromkeys(message.fields["key"] for message in skips if "key" in message.fields))
-    reason.keys = reason.keys or _keys_named_in(skips, stage, graph, evidence)
-    reason.evidence = [first.quoted]
-    if first.kind == "no-cmvn":
-        _name_missing_speakers(stage, reason, evidence)
-    elif first.code == codes.KEY_MISSING and (disorder := _broken_promise(stage, graph, evidence)):
-        reason.code, reason.path, reason.advice = disorder.code, disorder.path, disorder.advice
-        reason.message = disorder.message
-    return reason
-
-
-def _keys_named_in(messages: list[Message], stage: Stage, graph: Graph, evidence: Evidence) -> list[str]:
-    """For messages of no known form: those of their words that are keys of an scp that feeds the stage."""
-    words = {word.strip("'\".,;:()") for message in messages for word in message.text.split()}
-    words = {word for word in words if not word.isdecimal()}  # more often a count than a key
-    for scp in filter(None, map(_scp_of, [stage, *graph.upstream(stage)] if words else [])):
-        if keys := [key for key in evidence.entries(table_file(scp) or "", stage.cwd, words) if key in words]:
-            return keys
-    return []
-
-
-def _broken_promise(stage: Stage, graph: Graph, evidence: Evidence) -> Finding | None:
-    """A reader that was promised sorted keys stops looking too early if they are not."""
-    for word in table_arguments(stage):
-        table = parse_rspecifier(word)
-        feeding = [scp for writer in graph.upstream(stage) if (scp := _scp_of(writer)) and scp in word]
-        for scp in feeding[-1:] if table and "s" in table.options else ():
-            faults = evidence.faults(f"scp,s:{table_file(scp)}", stage.cwd, False)
-            if disorder := next((fault for fault in faults if fault.code == codes.UNSORTED), None):
-                disorder.advice = "sort it with LC_ALL=C, or run utils/fix_data_dir.sh"
-                return disorder
-    return None
-
-
-def _name_missing_speakers(stage: Stage, reason: Finding, evidence: Evidence) -> None:
-    utt2spk = next((table_file(w.partition("=")[2]) for w in stage.argv if w.startswith("--utt2spk=")), None)
-    statistics = next(map(table_file, table_arguments(stage)), None)
-    if not (utt2spk and statistics):
-        return
-    speaker_of = evidence.entries(utt2spk, stage.cwd, reason.keys)
-    speakers = list(dict.fromkeys(speaker_of.values()))
-    if speakers and statistics.endswith(".scp") and not evidence.entries(statistics, stage.cwd, speakers):
-        named = f"speaker {speakers[0]} is" if len(speakers) == 1 else f"speakers {', '.join(speakers[:3])}"
-        more = "" if len(speakers) == 1 else " and others are" if speakers[3:] else " are"
-        reason.message, reason.path = f"{named}{more} not in {statistics}", statistics
-    elif not speaker_of and evidence.can_read(utt2spk, stage.cwd) == "fine":
-        reason.message, reason.path = f"{reason.keys[0]} is not in {utt2spk}", utt2spk
-
-
-def _driving_table(stage: Stage) -> str | None:
-    """The table that it reads in order. It looks keys up in the others."""
-    tables = table_arguments(stage)
-    return next(iter(tables[-1:] if stage.program.startswith(("apply-cmvn", "transform-feats")) else tables), None)
-
-
 def _asked_for_subset(stage: Stage) -> bool:
-    """A script that filters a looked-up table means the keys that this removes to be left out."""
-    driver = _driving_table(stage)
-    looked_up = [table for table in table_arguments(stage) if table != driver]
-    only_absent = all(message.code == codes.KEY_MISSING for message in stage.said.having("skip"))
-    return only_absent and any("|" in table and _SUBSETTERS.search(table) for table in looked_up)
+    """A script that filters a looked-up table, and not the other, means the keys that this removes to be left out."""
+    command = parse_command(stage.argv)
+    driver = command.driving_table
+    if any(message.code != codes.KEY_MISSING for message in stage.said.having("skip")):
+        return False
+    filters = [argv for table in command.tables if table is not driver for argv in subsetting_commands(table)]
+    if driver and subsetting_commands(driver):
+        return False
+    shares = [share for argv in filters for word in argv if (share := job_directory_of(word))]
+    return bool(filters) and not (driver and any(share in driver.word for share in shares))
+
+
+def _filtered(stage: Stage) -> int:
+    """How many of the records that it left out lay beyond a limit that the user set."""
+    options, said = parse_command(stage.argv).options, stage.said
+    if "outside-limit" not in said.counts or not options.keys() & {trait_value(stage.program, "filters"), "config"}:
+        return 0
+    # Not every warning may have been heard.
+    has_other_reason = any(message.kind != "outside-limit" for message in said.having("skip"))
+    return said.counts["outside-limit"] if has_other_reason or stage.captured.heard_all else said.failed
 
 
 def cut_audio(stage: Stage, evidence: Evidence) -> Finding | None:
     """Kaldi only warns of audio that ends early. A converter's estimate of the length is often a little off."""
-    for message in stage.said.messages:
-        if (
-            message.kind == "wav-cut"
-            and int(message.fields["present"]) < 0.9 * int(message.fields["declared"]) < 1 << 30
-        ):
-            finding = find_fault([stage], [codes.BAD_AUDIO, codes.TABLE_TRUNCATED], evidence) or from_message(
-                stage, message
-            )
-            finding.code, finding.severity, finding.evidence = codes.BAD_AUDIO, "warning", [message.quoted]
-            return finding
-    return None
+    cuts = [message for message in stage.said.messages if message.kind == "wav-cut"]
+    severe = [cut for cut in cuts if int(cut.fields["present"]) < 0.9 * int(cut.fields["declared"]) < 1 << 30]
+    finding = find_fault([stage], [codes.BAD_AUDIO, codes.TABLE_TRUNCATED], evidence) if cuts else None
+    if severe and not finding:
+        finding = from_message(stage, severe[0])
+    if finding:
+        finding.code, finding.severity, finding.evidence = codes.BAD_AUDIO, "warning", [(severe or cuts)[0].quoted]
+    return finding
 
 
-def describe(losses: list[Loss], step_total: int | None, max_loss: float) -> Finding:
+def describe(losses: list[Loss], step_total: int | None, max_loss: float) -> Finding | None:
     """One finding for the losses of one program over the jobs of a step, which had `step_total` records."""
     reason, program = losses[0].reason, losses[0].culprit.program
     lost = None if any(loss.lost is None for loss in losses) else sum(loss.lost or 0 for loss in losses)
@@ -198,6 +147,11 @@ def describe(losses: list[Loss], step_total: int | None, max_loss: float) -> Fin
         amount = f"{lost:,} of {step_total:,}" if step_total else f"{lost:,}"
         headline = f"{program} dropped {amount}" if losses[0].culprit.is_kaldi else f"{amount} utterances were lost"
     tolerated = lost is not None and (step_total is None or lost <= step_total * max_loss / 100)
+    # Any decoding leaves a few lattices that end inside a word, and so can be aligned only in part.
+    if tolerated and all(loss.is_partial or loss.is_provisional for loss in losses):
+        return None
+    if lost is not None and all(loss.is_partial for loss in losses):
+        headline = f"{program} wrote only a part of {amount}"
     keys = list(dict.fromkeys(key for loss in losses for key in loss.reason.keys))[:MAX_LISTED_KEYS]
     reason.severity = "warning" if tolerated else "error"
     reason.message = f"{headline}: {reason.message}" if reason.message else headline

@@ -6,15 +6,14 @@ import shlex
 
 from kaldicheck import codes
 from kaldicheck.diagnose.evidence import Evidence
-from kaldicheck.diagnose.from_message import error, from_message
-from kaldicheck.diagnose.graph import Graph
-from kaldicheck.diagnose.inputs import UNREADABLE, find_fault, named_path, table_file
+from kaldicheck.diagnose.failure import Failure
+from kaldicheck.diagnose.from_message import error, from_message, own_error_line
+from kaldicheck.diagnose.inputs import UNREADABLE, find_fault, input_files, named_path
 from kaldicheck.findings import Finding
+from kaldicheck.kaldi.command import parse_command
 from kaldicheck.kaldi.programs import is_shell
-from kaldicheck.kaldi.specifier import parse_rspecifier
+from kaldicheck.kaldi.traits import has_trait
 from kaldicheck.stages import Stage
-
-_CONVERTERS = ("sox", "ffmpeg", "flac", "sph2pipe", "mpg123", "gzip", "gunzip", "zcat", "cat")
 
 
 def access_advice(path: str) -> str:
@@ -44,7 +43,8 @@ def unopened_file(stage: Stage, path: str, evidence: Evidence) -> Finding:
     return finding
 
 
-def bad_input(stage: Stage, graph: Graph, evidence: Evidence) -> Finding | None:
+def bad_input(failure: Failure) -> Finding | None:
+    stage, graph, evidence = failure
     complaints = stage.said.having("input", "stop") or stage.said.having("skip")
     if not complaints or not (stage.said.having("input", "stop") or stage.said.done == 0):
         return None
@@ -60,7 +60,7 @@ def bad_input(stage: Stage, graph: Graph, evidence: Evidence) -> Finding | None:
     if path and path != message.path_in_meaning:
         finding.message += f" ({path})"
     finding.path = path
-    if path and path.endswith(".scp") and any(w.startswith("ark") and table_file(w) == path for w in stage.argv):
+    if path and path.endswith(".scp") and any(t.path == path and not t.is_scp for t in input_files(stage)):
         finding.advice = f"it was read as an archive: write {shlex.quote(f'scp:{path}')}"
     if stage.is_kaldi and not finding.advice:
         feeders = " and ".join(dict.fromkeys(writer.program for writer in graph.writers(stage)))
@@ -70,17 +70,32 @@ def bad_input(stage: Stage, graph: Graph, evidence: Evidence) -> Finding | None:
 
 def _only_input(stage: Stage) -> str | None:
     """Kaldi does not name a model that it cannot read, but many programs read just one thing."""
-    words = [word for word in stage.argv[1:] if not word.startswith("--")]
-    inputs = [word for word in words[:-1] or words if not re.fullmatch(r"[\d:.-]+", word) or word == "-"]
+    inputs = [argument for argument in parse_command(stage.argv).inputs if not argument.option]
     if not stage.said.having("stop", "skip"):  # a table that it cannot read would have been named
-        inputs = [word for word in inputs if not parse_rspecifier(word)]
-    is_file = len(inputs) == 1 and not re.search(r"^-$|[|:]", inputs[0])
-    return inputs[0] if is_file and stage.is_kaldi else None
+        inputs = [argument for argument in inputs if not argument.table]
+    return inputs[0].path if stage.is_kaldi and len(inputs) == 1 and not inputs[0].table else None
 
 
-def absent_input(stage: Stage, evidence: Evidence) -> str | None:
-    """For a converter whose own words were not heard. Each of these takes its input as the first path."""
-    paths = (word for word in stage.argv[1:] if re.fullmatch(r"[^-][^:]*\.[A-Za-z]\w*", word))
-    path = next(paths, None) if stage.program in _CONVERTERS and stage.outcome.exit_code else None
+def no_records(failure: Failure) -> Finding | None:
+    """Kaldi's programs exit 1 without a word when there was nothing to do."""
+    stage = failure.stage
+    if not stage.is_kaldi or own_error_line(stage) or not (stage.outcome.exit_code == 1 or stage.outcome.gave_up):
+        return None
+    if empty := find_fault([stage], [codes.EMPTY_TABLE], failure.evidence):
+        return empty
+    if stage.said.done != 0 or stage.said.failed:
+        return None
+    return error(codes.EMPTY_TABLE, f"{stage.program} got no records to work on", "check the step that made its input")
+
+
+def absent_input(failure: Failure) -> Finding | None:
+    """For a converter whose own words were not heard."""
+    stage = failure.stage
     reads_a_pipe = stage.streams.stdin_pipe and not stage.streams.inherits_stdin
-    return path if path and not reads_a_pipe and evidence.can_read(path, stage.cwd) == "missing" else None
+    if reads_a_pipe or own_error_line(stage) or not (stage.outcome.exit_code and has_trait(stage.program, "converts")):
+        return None
+    path = next((word for word in stage.argv[1:] if re.fullmatch(r"[^-][^:]*\.[A-Za-z]\w*", word)), None)
+    if not path or failure.evidence.can_read(path, stage.cwd) != "missing":
+        return None
+    message = f"{failure.summary}, and its input {path} does not exist"
+    return Finding(codes.FILE_MISSING, "error", message, "check the path", path=path, confidence="likely")

@@ -1,16 +1,16 @@
 """Why a stage could not write: Kaldi seldom says, so the measurements have to."""
 
 import os
-import re
 import shlex
 
 from kaldicheck import codes
 from kaldicheck.diagnose.evidence import Evidence
+from kaldicheck.diagnose.failure import Failure
 from kaldicheck.diagnose.from_message import error, own_error_line
 from kaldicheck.diagnose.space import full_output, is_temporary_file, no_room
 from kaldicheck.findings import Finding
 from kaldicheck.health.space import is_full, lacks_inodes
-from kaldicheck.kaldi.command import files_written_by
+from kaldicheck.kaldi.command import files_written_by, names_standard_output, parse_command
 from kaldicheck.stages import DiskState, Stage
 
 _ERRNO_CODES = {
@@ -21,7 +21,6 @@ _ERRNO_CODES = {
     "Disk quota": codes.LIMIT_EXCEEDED,
     "Too many open files": codes.LIMIT_EXCEEDED,
 }
-_STDOUT = re.compile(r"standard output|ark[,a-z]*:-")
 
 
 def out_of_space(stage: Stage, path: str | None, evidence: Evidence) -> Finding:
@@ -45,7 +44,8 @@ def _measured(stage: Stage, path: str, evidence: Evidence) -> DiskState | None:
     return disk and DiskState(path, disk.mount, disk.total, disk.free, disk.total_inodes, disk.free_inodes)
 
 
-def failed_write(stage: Stage, evidence: Evidence) -> Finding | None:
+def failed_write(failure: Failure) -> Finding | None:
+    stage, evidence = failure.stage, failure.evidence
     writes = stage.said.having("write")
     outputs = stage.host_at_failure.outputs if stage.host_at_failure else []
     # With no word on what went wrong (its log may be on the same disk), a full output speaks for itself.
@@ -59,7 +59,7 @@ def failed_write(stage: Stage, evidence: Evidence) -> Finding | None:
         return error(
             codes.LIMIT_EXCEEDED, message, "`quota -s` shows your use; free some of it, or write elsewhere", path
         )
-    named = [word for message in writes if (word := message.fields.get("output")) and not _STDOUT.fullmatch(word)]
+    named = [word for message in writes if (word := message.fields.get("output")) and not names_standard_output(word)]
     paths = [path for word in named for path in files_written_by(word) or [word.strip("'")]]
     paths = paths or [disk.path for disk in outputs] or list(filter(None, [stage.streams.stdout_file]))
     if writes[0].kind == "cannot-create":
@@ -91,6 +91,15 @@ def failed_write(stage: Stage, evidence: Evidence) -> Finding | None:
         )
     message = f"{stage.program} could not write {target}, and did not say why"
     return error(codes.WRITE_FAILED, message, advice, paths[0] if paths else None)
+
+
+def unclosed_output(failure: Failure) -> Finding | None:
+    stage = failure.stage
+    if own_error_line(stage) or "writer-not-closed" not in stage.said.counts:
+        return None
+    tables = " or ".join(output.word for output in parse_command(stage.argv).outputs if output.access == "put")
+    advice = "a full disk or quota looks like this: `kaldicheck health` on the output's directory tests for both"
+    return error(codes.WRITE_FAILED, f"{stage.program} could not finish writing {tables or 'its output'}", advice)
 
 
 def _by_errno(stage: Stage, path: str, reason: str) -> Finding | None:

@@ -3,15 +3,16 @@
 import contextlib
 import glob
 import os
-import re
 import time
 from collections.abc import Collection, Iterator
 from typing import TYPE_CHECKING
 
 from kaldicheck.diagnose.evidence import Access
-from kaldicheck.diagnose.inputs import table_file
 from kaldicheck.findings import MAX_LISTED_KEYS, Finding, TableSummary
 from kaldicheck.host.disk import disk_state
+from kaldicheck.kaldi.command import table_file
+from kaldicheck.kaldi.scripts import source_patterns
+from kaldicheck.kaldi.specifier import parse_rspecifier
 from kaldicheck.stages import DiskState
 from kaldicheck.tables.scp import LineTooLong, ScpLine, read_lines
 
@@ -59,8 +60,8 @@ class FileEvidence:
         return result.summary if result and result.summary.records else None
 
     def count_records(self, rspecifier: str, cwd: str | None) -> int | None:
-        path = table_file(rspecifier)
-        if path and rspecifier.startswith("scp"):
+        path, table = table_file(rspecifier), parse_rspecifier(rspecifier)
+        if path and table and table.kind == "scp":
             with contextlib.suppress(OSError, LineTooLong):
                 return sum(bool(line.value) for line in self._lines(path, cwd))
             return None
@@ -115,9 +116,5 @@ class FileEvidence:
 
 
 def _or_its_source(path: str, cwd: str | None) -> str:
-    """The feature scripts delete each job's wav_NAME.N.scp as they end. Its lines are in data/NAME/wav.scp too."""
-    part = re.fullmatch(r"wav_(.+)\.\d+\.scp", os.path.basename(path))
-    if not part or os.path.exists(os.path.join(cwd or "", path)):
-        return path
-    patterns = (f"data/{between}{glob.escape(part[1])}/wav.scp" for between in ("", "*/"))
+    patterns = [] if os.path.exists(os.path.join(cwd or "", path)) else source_patterns(os.path.basename(path))
     return next((source for pattern in patterns for source in glob.glob(pattern, root_dir=cwd)), path)

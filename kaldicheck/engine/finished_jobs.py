@@ -21,7 +21,7 @@ from kaldicheck.stages import Stage
 from kaldicheck.units import counted
 
 # Logs that hold the same kinds of lines end the same way, so of many only some are read closely.
-_ALIKE_WHEN_SOUND, _ALIKE = 3, 300
+_ALIKE_WHEN_VALID, _ALIKE = 3, 300
 _MAX_LOGS = 4000
 _MAX_JOBS_A_LOG = 2000
 _BYTES_READ_CLOSELY = 4 << 20  # in all; after that, each log gets only _LEAST_READ
@@ -68,7 +68,7 @@ class FinishedJobs:
             has_room = self._clock < _MAX_LOGS * _TIME_A_LOG and (summary.has_errors or room > 0)
             if summary.path in consulted and _is_the_schedulers(summary.path) and self._diagnoser.has_error_since(0):
                 continue
-            if times_read[summary.likeness] < (_ALIKE if is_telling else _ALIKE_WHEN_SOUND) and has_room:
+            if times_read[summary.likeness] < (_ALIKE if is_telling else _ALIKE_WHEN_VALID) and has_room:
                 times_read[summary.likeness] += 1
                 room -= not summary.has_errors
                 outcomes[summary.likeness] = self._read_file(summary.path) or found, summary.path in self.failed_logs

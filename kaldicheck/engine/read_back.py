@@ -1,7 +1,6 @@
 """Reads back, on a thread of its own, the archives that Kaldi stages wrote."""
 
 import os
-import re
 import threading
 import time
 from collections import deque
@@ -16,19 +15,19 @@ from kaldicheck.diagnose.inputs import find_fault
 from kaldicheck.diagnose.views import pipeline_around, stage_view
 from kaldicheck.engine.file_evidence import FileEvidence
 from kaldicheck.findings import Finding, StageView
-from kaldicheck.kaldi.command import files_written_by
+from kaldicheck.kaldi.command import files_written_by, parse_command
+from kaldicheck.kaldi.table import Kind
+from kaldicheck.kaldi.traits import has_trait
 from kaldicheck.stages import Stage
-from kaldicheck.supervise.observe import redirected_archive, signature
+from kaldicheck.supervise.observe import signature
 from kaldicheck.supervise.session import internal_error
 from kaldicheck.units import counted
 
 _SECONDS_A_TABLE = 20.0
 _SECONDS_AT_THE_END = 10.0
 _MAX_QUEUED = 2000
-# In a build without assertions, this sums up features of different dimensions without a word.
-_MIXES_DIMENSIONS = "compute-cmvn-stats"
-# The log of a probability of zero is -inf, and no fault.
-_WRITES_LOGS = re.compile(r"likes|nnet.*-(?:forward|compute)|logprob|matrix$|-gop")
+# The log of a probability of zero is -Inf, and no fault.
+_MAY_BE_LOGS = ("loglikes", "matrix", "vector", "number", "posteriors")
 
 
 class _Task(NamedTuple):
@@ -47,14 +46,15 @@ class ReadBack:
 
     def submit(self, stages: list[Stage], graph: Graph) -> None:
         for stage in stages:
-            if stage.program == _MIXES_DIMENSIONS and not stage.failed:
+            if not stage.is_kaldi or stage.failed:
+                continue
+            if has_trait(stage.program, "mixes-dimensions"):
                 self._enqueue(_Task(stage.ended, partial(self._verify_input, stage)))
-            archives = [files[0] for word in stage.argv if (files := files_written_by(word.rpartition("=")[2]))]
-            archives += filter(None, [redirected_archive(stage)])
-            for path in archives if stage.written and not stage.failed else ():
-                if path in stage.written and stage.written[path][1]:
-                    around = graph.upstream(stage), pipeline_around(stage, graph, Blame())
-                    self._enqueue(_Task(stage.ended, partial(self._verify_output, stage, path, *around)))
+            for path, kind in _archives_written(stage).items():
+                upstream = graph.upstream(stage)
+                logs = kind in _MAY_BE_LOGS or any(map(_pipes_logs, upstream))
+                around = upstream, pipeline_around(stage, graph, Blame())
+                self._enqueue(_Task(stage.ended, partial(self._verify_output, stage, path, logs, *around)))
 
     def results(self, wait: bool) -> list[tuple[float, Finding]]:
         """What was found since the last call, each with its stage's end. `wait` is for the last call."""
@@ -96,14 +96,14 @@ class ReadBack:
 
     def _verify_input(self, stage: Stage) -> Finding | None:
         # Global statistics are no table, so they are not read back.
-        wanted = [codes.DIMENSION_MISMATCH, *([] if files_written_by(stage.argv[-1]) else [codes.NON_FINITE])]
+        wanted = [codes.DIMENSION_MISMATCH, *([] if _archives_written(stage) else [codes.NON_FINITE])]
         if fault := find_fault([stage], wanted, self._evidence):
             fault.message = f"{stage.program} exited 0, but in what it read {fault.message}"
             fault.stage = stage_view(stage)
         return fault
 
     def _verify_output(
-        self, stage: Stage, path: str, upstream: list[Stage], pipeline: list[StageView]
+        self, stage: Stage, path: str, logs: bool, upstream: list[Stage], pipeline: list[StageView]
     ) -> Finding | None:
         from kaldicheck.tables.scan import ScanOptions, scan_table
 
@@ -114,7 +114,7 @@ class ReadBack:
             return None
         options = ScanOptions(
             cwd=stage.cwd,
-            quick=bool(_WRITES_LOGS.search(stage.program)),
+            allows_minus_inf=logs,
             certain_only=True,
             deadline=time.monotonic() + _SECONDS_A_TABLE,
         )
@@ -127,8 +127,28 @@ class ReadBack:
             return None
         fault.message = f"{stage.program} exited 0, but in what it wrote {fault.message}"
         fault.stage, fault.pipeline, fault.evidence = stage_view(stage), pipeline, []
-        if fault.code == codes.NON_FINITE and (source := find_fault([stage, *upstream], [fault.code], self._evidence)):
+        source = (
+            find_fault([stage, *upstream], [fault.code], self._evidence) if fault.code == codes.NON_FINITE else None
+        )
+        if source and (source.key == fault.key or not logs):
             source.message = f"{source.message}; {stage.program} passed that on to {path}"
             source.stage, source.pipeline = fault.stage, fault.pipeline
             return source
         return fault
+
+
+def _archives_written(stage: Stage) -> dict[str, Kind]:
+    """Those that are files, and that it left with something in them."""
+    if not stage.written:
+        return {}
+    command = parse_command(stage.argv)
+    candidates = [argument for argument in command.arguments if argument.access == "put" or not command.is_known]
+    archives = {files[0]: argument.kind for argument in candidates if (files := files_written_by(argument.word))}
+    if command.piped_archive and stage.streams.stdout_file not in (None, stage.streams.log):
+        archives[stage.streams.stdout_file or ""] = command.piped_archive.kind
+    return {path: kind for path, kind in archives.items() if path in stage.written and stage.written[path][1]}
+
+
+def _pipes_logs(stage: Stage) -> bool:
+    archive = parse_command(stage.argv).piped_archive
+    return archive is not None and archive.kind in ("loglikes", "matrix")

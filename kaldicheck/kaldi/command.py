@@ -5,8 +5,8 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from kaldicheck.kaldi.programs import program_name
-from kaldicheck.kaldi.specifier import Rspecifier, parse_rspecifier, parse_rxfilename, parse_wspecifier
+from kaldicheck.kaldi.programs import is_fst_program, is_known_program, program_name
+from kaldicheck.kaldi.specifier import Rspecifier, Rxfilename, parse_rspecifier, parse_rxfilename, parse_wspecifier
 from kaldicheck.kaldi.table import Access, Kind, Parameter, row_of
 
 MATRIX_KINDS: frozenset[Kind] = frozenset(
@@ -28,11 +28,28 @@ class Argument(NamedTuple):
         return parse_rspecifier(self.word) if self.access in ("seq", "key") else None
 
     @property
+    def source(self) -> Rxfilename | None:
+        """Of an input."""
+        table = self.table
+        return (
+            parse_rxfilename(table.filename if table else self.word, ranges=False)
+            if table or self.access == "in"
+            else None
+        )
+
+    @property
     def path(self) -> str | None:
         """The file that is read, unless that is a command or standard input."""
-        if self.access == "in":
-            return parse_rxfilename(self.word, ranges=False).path
-        return table_file(self.word) if self.table else None
+        return self.source.path if self.source else None
+
+    @property
+    def command_text(self) -> str:
+        """The command whose output is read, if any."""
+        return (self.source and self.source.command) or ""
+
+    @property
+    def is_standard_input(self) -> bool:
+        return self.source is not None and self.source.kind == "stdin"
 
     @property
     def is_scp(self) -> bool:
@@ -51,6 +68,7 @@ class Command(NamedTuple):
     arguments: tuple[Argument, ...]  # the options that name files, then the other words in order
     options: dict[str, str]  # all of them, without their dashes
     is_known: bool  # False if the table lacks the program, or the words fit none of its forms
+    defaulted: frozenset[Access] = frozenset()  # "in" and "out" if it leaves that FST out, and so uses a stream
 
     @property
     def inputs(self) -> list[Argument]:
@@ -72,7 +90,27 @@ class Command(NamedTuple):
 
     @property
     def files_written(self) -> list[str]:
-        return [name for output in self.outputs for name in output.files_written]
+        """Without a row, any word that could be a table to write counts."""
+        guessed = [] if self.is_known else [name for a in self.arguments for name in files_written_by(a.word)]
+        return list(dict.fromkeys([*guessed, *(name for output in self.outputs for name in output.files_written)]))
+
+    @property
+    def reads_scp(self) -> bool:
+        return any(argument.is_scp for argument in self.arguments)
+
+    @property
+    def reads_standard_input(self) -> bool:
+        return "in" in self.defaulted or any(argument.is_standard_input for argument in self.inputs)
+
+    @property
+    def writes_standard_output(self) -> bool:
+        return "out" in self.defaulted or bool(self.piped_archive) or any(out.word == "-" for out in self.outputs)
+
+    @property
+    def may_stop_early(self) -> bool:
+        """A guess from the name and the options, for want of a row."""
+        is_limited = any(name.startswith(("max-", "num-", "include")) or name == "n" for name in self.options)
+        return not self.is_known and (is_limited or "info" in self.program or "dim" in self.program)
 
     @property
     def piped_archive(self) -> Argument | None:
@@ -111,6 +149,11 @@ def is_standard_archive(word: str) -> bool:
     return parsed is not None and parsed.ark in ("-", "")
 
 
+def names_standard_output(text: str) -> bool:
+    """Whether Kaldi means standard output, where a message of its names what it was writing."""
+    return text.startswith("standard output") or is_standard_archive(text)
+
+
 def _is_file_name(name: str) -> bool:
     return name not in ("", "-") and "|" not in name
 
@@ -118,16 +161,20 @@ def _is_file_name(name: str) -> bool:
 @functools.lru_cache(maxsize=256)
 def _parse(argv: tuple[str, ...]) -> Command:
     program = program_name(argv)
-    row = row_of(program)
+    row = row_of(program) if is_known_program(program) else None
     options, words = _split_options(argv[1:], anywhere=row is None)
+    if row and "names-tables" in row.traits:
+        words = [re.sub(r"^[\w.-]+=", "", word) for word in words]
     known_options = {"config": _CONFIG, **(row.options if row else _guess_options(options))}
     named = [(known_options[name], value, name) for name, value in options.items() if name in known_options]
     form = _best_form(row.forms, words) if row else None
-    placed = zip(_guess(words) if form is None else form, words, strict=True)
+    placed = zip(_guess(program, words) if form is None else form, words, strict=True)
     arguments: list[Argument] = []
     for parameter, word, option in [*named, *((parameter, word, None) for parameter, word in placed)]:
         arguments.append(Argument(word, _access(parameter, word, arguments), parameter.kind, option))
-    return Command(program, tuple(arguments), options, form is not None)
+    omitted = row.forms[0][len(words) :] if row and form is not None else []
+    defaulted = frozenset(p.accesses[-1] for p in omitted[:2] if is_fst_program(program) and p.optional)
+    return Command(program, tuple(arguments), options, form is not None, defaulted)
 
 
 def _split_options(words: Sequence[str], anywhere: bool) -> tuple[dict[str, str], list[str]]:
@@ -175,13 +222,14 @@ def _access(parameter: Parameter, word: str, earlier: list[Argument]) -> Access:
     return (accesses or parameter.accesses)[0]
 
 
-def _guess(words: list[str]) -> list[Parameter]:
+def _guess(program: str, words: list[str]) -> list[Parameter]:
     """Most programs write to their last argument, read their first table in order and look keys up in the others."""
     guessed = [
         Parameter(("value",) if re.fullmatch(r"[\d:.-]+", word) and word != "-" else ("seq", "key", "in"), "other")
         for word in words
     ]
-    return [*guessed[:-1], Parameter(("put", "out"), "other")] if words[1:] else guessed
+    written: Kind = "loglikes" if re.search(r"likes|logprob|nnet.*-(?:forward|compute)", program) else "other"
+    return [*guessed[:-1], Parameter(("put", "out"), written)] if words[1:] else guessed
 
 
 def _guess_options(options: dict[str, str]) -> dict[str, Parameter]:

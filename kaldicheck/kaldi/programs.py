@@ -64,6 +64,15 @@ def has_kaldi_name(program: str) -> bool:
     return first in _KALDI_FAMILIES or not _KALDI_OBJECTS.isdisjoint(rest)
 
 
+def is_fst_program(program: str) -> bool:
+    """These use their streams for the files that they are not given, and report through OpenFst, without a name."""
+    return (
+        program.startswith(("fst", "far", "pdt", "mpdt"))
+        and not program.startswith("fsts-")
+        and has_kaldi_name(program)
+    )
+
+
 def is_kaldi_command(argv: Sequence[str], program: str | None = None) -> bool:
     """A Kaldi binary, or a program of the user's that is named like one and takes tables."""
     program = program or program_name(argv)

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from kaldicheck.kaldi.programs import is_known_program
+from kaldicheck.kaldi.programs import has_kaldi_name, is_known_program
 
 Trait = Literal[
     "answers",  # =STATUSES: these exit statuses answer a question, and are no failure
@@ -12,6 +12,7 @@ Trait = Literal[
     "filters",  # =OPTION: leaves out the records beyond the limit that this option sets
     "backs-off",  # takes from another table the records that its input lacks
     "mixes-dimensions",  # in a build without assertions, sums up features of different dimensions without a word
+    "names-tables",  # takes its inputs as NAME=RSPECIFIER
     "converts",  # turns the first file that it names into what Kaldi reads
     "delegates",  # runs another command on its own streams
     "submits",  # a scheduler's client; if it waits for its job, it exits with the job's status
@@ -24,6 +25,7 @@ _TOOLS = {
     "[": "answers=1",
     "awk": "answers=1 stops-early subsets",
     "basename": "tidies",
+    "bsub": "submits",
     "cat": "converts tidies may-fail",
     "cmp": "answers=1 stops-early",
     "cp": "may-fail",
@@ -36,7 +38,7 @@ _TOOLS = {
     "ffmpeg": "converts",
     "filter_scp.pl": "subsets",
     "flac": "converts",
-    "grep": "answers=1 stops-early subsets tidies may-fail",
+    "grep": "answers=1 stops-early subsets tidies",
     "gzip": "converts",
     "head": "stops-early subsets",
     "hostname": "tidies",
@@ -55,10 +57,12 @@ _TOOLS = {
     "od": "stops-early",
     "perl": "stops-early",
     "pgrep": "answers=1",
+    "qrsh": "submits",
     "qsub": "submits",
     "readlink": "may-fail",
     "rm": "tidies may-fail",
     "rmdir": "tidies may-fail",
+    "salloc": "submits",
     "sbatch": "submits",
     "sed": "stops-early subsets",
     "sleep": "idles tidies",
@@ -68,18 +72,19 @@ _TOOLS = {
     "stat": "may-fail",
     "stdbuf": "delegates",
     "subset_scp.pl": "subsets",
-    "tail": "subsets idles tidies may-fail",
+    "tail": "subsets idles tidies",
     "test": "answers=1",
     "time": "delegates",
     "timeout": "delegates",
     "top": "idles",
-    "touch": "tidies may-fail",
+    "touch": "tidies",
     "vmstat": "idles",
     "watch": "idles",
-    "wc": "tidies may-fail",
+    "wc": "tidies",
     "which": "answers=1 may-fail",
     "xargs": "delegates",
 }
+_GUESSED = {"describes": "info", "subsets": "subset"}  # from a part of the name, for want of a row
 # One tool under several names, any of which it may sign its messages with.
 _FAMILIES = [("awk", "gawk", "mawk", "nawk"), ("grep", "egrep", "fgrep", "zgrep"), ("gzip", "gunzip", "zcat")]
 _FAMILY_OF = {name: family for family in _FAMILIES for name in family}
@@ -97,6 +102,8 @@ def trait_value(program: str, trait: Trait) -> str | None:
 
         row = row_of(program)
         return row.traits.get(trait) if row else None
+    if trait in _GUESSED and has_kaldi_name(program):
+        return "" if _GUESSED[trait] in program else None
     return _TOOL_TRAITS.get(names_of(program)[0], {}).get(trait)
 
 

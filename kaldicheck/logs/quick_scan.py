@@ -9,7 +9,7 @@ from kaldicheck.cluster.record import record_path
 from kaldicheck.logs.header import Footer, read_footer
 from kaldicheck.logs.lines import parse_line
 from kaldicheck.logs.reading import TALLY_LINE
-from kaldicheck.logs.tally import read_tally
+from kaldicheck.logs.transcript import tally_in
 
 _LARGEST = 4 << 20
 _TAIL = 2048
@@ -61,5 +61,9 @@ def _record_size(path: str, content: bytes) -> int:
 
 def _tallies(content: bytes) -> list[tuple[str, int, int]]:
     lines = (parse_line(os.fsdecode(text[:1000])) for text in TALLY_LINE.findall(content)[-20:])
-    found = {line.program: tally for line in lines if line.program and (tally := read_tally(line.program, line.body))}
-    return [(program, *tally) for program, tally in found.items()]
+    found: dict[str, tuple[int, int]] = {}
+    for line in lines:
+        if line.program and (tally := tally_in(line, line.program)):
+            done, lost = found.get(line.program, (0, 0))
+            found[line.program] = tally.done or tally.tried or done, tally.lost or lost
+    return [(program, *counts) for program, counts in found.items()]

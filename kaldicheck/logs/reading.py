@@ -17,7 +17,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from kaldicheck.logs.tally import OPENING_WORDS
+from kaldicheck.logs.tally import opening_words
 
 CLOSELY = 1 << 20  # bytes of lines, progress messages aside
 _CHUNK = 1 << 20
@@ -27,7 +27,7 @@ _SKIMMED_A_WORD = 8
 _SKIMMED_BYTES = 2000
 _ALARMS = (b"rror", b"FAIL", b"Killed", b"No space", b"not found", b"bad_alloc", b"Segmentation", b"\n# ")
 _HEADINGS = [re.compile(level + rb" \(\S{1,300}") for level in (rb"WARNING", rb"ERROR", rb"ASSERTION_FAILED")]
-_TALLY = rb"LOG \(\S{1,300} +(?:[\w-]+: )?(?i:" + OPENING_WORDS.encode() + rb")"
+_TALLY = rb"(?:LOG|WARNING) \(\S{1,300} +(?:" + opening_words().encode() + rb")"
 TALLY_LINE = re.compile(rb"\n(" + _TALLY + rb".*)")
 _NOT_PROGRESS = re.compile(rb"\n(?:(?!LOG \(|VLOG\[)|(?=" + _TALLY + rb"))(.+)")
 _DIGITS = b"0123456789"

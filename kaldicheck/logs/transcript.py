@@ -5,14 +5,15 @@ import re
 import signal
 
 from kaldicheck.findings import MAX_LISTED_KEYS
-from kaldicheck.kaldi.programs import is_shell, shell_text
+from kaldicheck.kaldi.command import names_standard_output, parse_command
+from kaldicheck.kaldi.programs import SHELLS, is_shell, shell_text
+from kaldicheck.kaldi.traits import names_of
 from kaldicheck.logs.lines import LogLine
 from kaldicheck.logs.messages.lookup import classify
-from kaldicheck.logs.tally import read_tally
+from kaldicheck.logs.tally import Tally, read_tally
 from kaldicheck.stages import UNKNOWN_PIPE, Message, Stage
 
 _KEPT = 5  # of each kind; but MAX_LISTED_KEYS of those that name a record
-_OTHER_NAMES = {"gunzip": "gzip", "zcat": "gzip", "awk": "mawk gawk", "mawk": "awk", "gawk": "awk"}
 _NOT_STARTED = re.compile(
     r"(?<![^\s:])([^\s:]+): (?:No such file or directory|Permission denied|Is a directory|cannot execute.*)$"
 )
@@ -20,10 +21,24 @@ _NOT_STARTED = re.compile(
 
 def add_line(stage: Stage, line: LogLine) -> None:
     """Take note of one line that `stage` printed."""
-    if not line.from_kaldi or line.level != "other":
+    if tally := tally_in(line, stage.program):
+        add_tally(stage, tally)
+    elif not line.from_kaldi or line.level != "other":
         add_message(stage, classify(line))
-    elif tally := read_tally(stage.program, line.body):
-        stage.said.done, stage.said.failed = tally
+
+
+def tally_in(line: LogLine, program: str) -> Tally | None:
+    is_candidate = line.from_kaldi and line.level != "error"
+    return read_tally(program, line.body, line.level == "warning") if is_candidate else None
+
+
+def add_tally(stage: Stage, tally: Tally) -> None:
+    said = stage.said
+    said.done = said.done if tally.done is None else tally.done
+    said.failed = said.failed if tally.lost is None else tally.lost
+    if tally.tried is not None:  # some programs count the utterances that are too short as errors, some do not
+        too_short = said.counts.get("too-short-for-egs", 0)
+        said.done, said.failed = max(0, tally.tried - too_short), max(said.failed, too_short)
 
 
 def add_message(stage: Stage, message: Message) -> None:
@@ -42,22 +57,29 @@ def add_message(stage: Stage, message: Message) -> None:
 
 def signatures(stage: Stage) -> set[str]:
     """The names with which it may start its messages."""
-    return {stage.program, os.path.basename(stage.argv[0]), *_OTHER_NAMES.get(stage.program, "").split()}
+    return {os.path.basename(stage.argv[0]), *names_of(stage.program)}
 
 
 def infer_broken_pipe(stage: Stage, sinks: list[int]) -> None:
     """Where no tracer saw SIGPIPE, tell it from the status or the words. `sinks` lead to its output commands."""
     outputs = [message.fields["output"] for message in stage.said.having("write") if "output" in message.fields]
+    command = parse_command(stage.argv)
     complains = stage.failed and bool(stage.said.having("write")) and not stage.said.having("cause")
-    to_command = any("|" in output for output in outputs) or (not outputs and "|" in stage.argv[-1])
-    to_stdout = all(output.startswith("standard output") or output.endswith(":-") for output in outputs[:1])
+    to_command = any("|" in output for output in outputs) or (
+        not outputs and any("|" in out.word for out in command.outputs)
+    )
+    to_stdout = all(map(names_standard_output, outputs[:1]))
     if stage.signals.broken_pipe is not None:
         return
     if stage.outcome.signal == signal.SIGPIPE or "broken-pipe" in stage.said.counts:
         stage.note_broken_pipe((sinks[0] if sinks and to_command else stage.streams.stdout_pipe) or UNKNOWN_PIPE)
     elif complains and to_command and sinks:
         stage.note_broken_pipe(sinks[0])
-    elif complains and to_stdout and (outputs or stage.argv[-1].endswith("-") or not stage.argv[1:]):
+    elif (
+        complains
+        and to_stdout
+        and (outputs or command.writes_standard_output or stage.argv[-1] == "-" or not stage.argv[1:])
+    ):
         stage.note_broken_pipe(stage.streams.stdout_pipe)
 
 
@@ -67,7 +89,7 @@ def _name_the_missing_program(stage: Stage, message: Message) -> None:
         return
     match = _NOT_STARTED.search(message.text)
     name = message.fields.get("name") or (match[1] if match and message.kind in ("no-file", "denied") else None)
-    if name and (not stage.executed or stage.program in ("sh", "bash", "dash", "env")):
+    if name and (not stage.executed or stage.program in {*SHELLS, "env"}):
         words = (shell_text(stage.argv) or "").split() if stage.executed else []
         stage.rename(words if words[:1] == [name] else [name])
         stage.executed = False

@@ -6,7 +6,7 @@ import re
 _RULES = [
     (r"AmNnetSimple", "", "nnet3-am"),
     (r"AmNnet\b", "", "nnet2-am"),
-    (r"MapAmDiagGmm|Regtree\w*Gmm(?:Reader|Writer)", "", "other"),
+    (r"MapAmDiagGmm|BasisFmllrEstimate|Regtree\w*Gmm(?:Reader|Writer)", "", "other"),
     (r"Acc(?!ess)|Stats|Clusterable|Estimate", "", "stats"),
     (r"AmSgmm2", "", "sgmm"),
     (r"AmDiagGmm", "", "gmm"),

@@ -16,7 +16,7 @@ def _row(program: Path) -> list[str]:
     text = printed.stdout + printed.stderr
     usage = re.search(rf"{re.escape(str(program))} (.*)", text)
     words = [_argument(match) for match in re.finditer(r"(\[*)([\w.]*\w)( ?\.\.\.)?", usage[1] if usage else "")]
-    for option in re.findall(r"--((?:save_|relabel_)?[ios]?symbols): type = string", text):
+    for option in re.findall(r"--((?:save_|relabel_)?[ios]?symbols): type = (?:std::)?string", text):
         words.append(f"--{option.replace('_', '-')}={'out' if option.startswith('save') else 'in'}:symbols")
     return words
 

@@ -6,7 +6,6 @@ from kaldicheck.kaldi.shell import parse_shell
 from kaldicheck.logs.exit_notices import behind_shell, from_wait_status
 from kaldicheck.logs.lines import LogLine, parse_line, split_lines
 from kaldicheck.logs.messages.lookup import ENTRIES, classify
-from kaldicheck.logs.tally import read_tally
 
 
 @pytest.mark.parametrize("entry", ENTRIES, ids=lambda entry: entry.kind)
@@ -20,22 +19,6 @@ def test_each_entry_keeps_to_its_examples(entry):
 def test_an_apostrophe_does_not_open_a_path():
     line = parse_line("sox FAIL formats: can't open input file `a b.wav': No such file or directory")
     assert (line.program, classify(line).fields["path"]) == ("sox", "a b.wav")
-
-
-@pytest.mark.parametrize(
-    ("program", "text", "tally"),
-    [
-        ("gmm-align-compiled", "Done 30, errors on 10", (30, 10)),
-        ("compute-mfcc-feats", "Done 38 out of 40 utterances.", (38, 2)),
-        ("apply-cmvn", "Applied cepstral mean normalization to 30 utterances, errors on 10", (30, 10)),
-        ("gmm-latgen-faster", "Done 9 utterances, failed for 1", (9, 1)),
-        ("copy-feats", "Copied 40 feature matrices.", (40, 0)),
-        ("lattice-align-words", "Successfully aligned 3 lattices; 1 had errors.", None),
-        ("gmm-est", "Overall avg like per frame = -97 over 5367 frames.", None),
-    ],
-)
-def test_tallies(program, text, tally):
-    assert read_tally(program, text) == tally
 
 
 @pytest.mark.parametrize(

@@ -7,11 +7,11 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from kaldicheck.logs.lines import LogLine
-from kaldicheck.logs.messages import kaldi, schedulers, system, trainers
+from kaldicheck.logs.messages import kaldi, schedulers, skips, system, trainers
 from kaldicheck.logs.messages.entry import Entry
 from kaldicheck.stages import Message
 
-ENTRIES = [*trainers.ENTRIES, *schedulers.ENTRIES, *kaldi.ENTRIES, *system.ENTRIES]
+ENTRIES = [*trainers.ENTRIES, *schedulers.ENTRIES, *kaldi.ENTRIES, *skips.ENTRIES, *system.ENTRIES]
 TRAINER_KINDS = frozenset(entry.kind for entry in trainers.ENTRIES)
 SCHEDULER_KINDS = frozenset(entry.kind for entry in schedulers.ENTRIES)
 _NOT_A_FILE = re.compile(r"standard (?:in|out)put|(?:/dev/)?std(?:in|out|err)|/dev/fd/\d+|-|error|failed")

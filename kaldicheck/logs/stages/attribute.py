@@ -7,10 +7,10 @@ them names a file or a stream that tells the two apart.
 import re
 import signal
 
+from kaldicheck.kaldi.command import names_standard_output, parse_command
 from kaldicheck.logs.lines import LogLine
 from kaldicheck.logs.stages.index import StageIndex
-from kaldicheck.logs.tally import read_tally
-from kaldicheck.logs.transcript import add_message
+from kaldicheck.logs.transcript import add_message, add_tally, tally_in
 from kaldicheck.stages import Message, Stage
 
 _MAX_WAITING = 50
@@ -26,17 +26,23 @@ class MessageAttribution:
         self._headings: dict[str, tuple[Stage, str]] = {}
         self._dying: list[str | None] = []  # programs, in the order of their latest errors
 
-    def progress(self, line: LogLine, now: float, place: str) -> None:
+    def take_tally(self, line: LogLine, now: float, place: str) -> bool:
+        """False if the line is no tally."""
         program = _program(line)
-        if program and (tally := read_tally(program, line.body)):
-            stages = self._index.named(program)
-            stage = next((stage for stage in stages if stage.said.done is None and not stage.failed), stages[-1])
-            stage.said.done, stage.said.failed = tally
+        if not program or not (tally := tally_in(line, program)):
+            return False
+        stages = self._index.named(program)
+        stage = next((stage for stage in stages if stage.said.done is None and not stage.failed), stages[-1])
+        add_tally(stage, tally)
+        if tally.tried is None:
             stage.set_gave_up(False)
             stage.ended = now
-            if tally == (0, 0) and not stages[1:] and _reads_only_files(stage):  # it exits 1, and says no more
-                add_message(stage, Message(line.text, "other", place=place))
-                stage.set_gave_up()
+        if tally.done == 0 and not tally.lost and not stages[1:] and _reads_only_files(stage):
+            add_message(stage, Message(line.text, "other", place=place))  # it exits 1, and says no more
+            stage.set_gave_up()
+        elif stage.said.done == 0 and stage.said.failed:  # nearly all programs exit 1 then
+            stage.set_gave_up()
+        return True
 
     def message(self, line: LogLine, message: Message, now: float, starts_line: bool) -> Stage | None:
         """Returns the speaker, if that is known yet."""
@@ -78,9 +84,9 @@ class MessageAttribution:
     def _settle(self, program: str | None, stage: Stage | None) -> Stage:
         stages, waiting = self._waiting.pop(program)
         if stage is None:
-            sound = [stage for stage in stages if not stage.outcome.gave_up and stage.said.done is None] or stages
-            stage = sound[-1] if waiting[0][0].role == "write" else sound[0]
-            if sound[1:]:
+            running = [stage for stage in stages if not stage.outcome.gave_up and stage.said.done is None] or stages
+            stage = running[-1] if waiting[0][0].role == "write" else running[0]
+            if running[1:]:
                 stage.set_doubt("unsure")
         for message, when in waiting:
             add_message(stage, message)
@@ -101,21 +107,19 @@ def _program(line: LogLine) -> str | None:
 
 
 def _reads_only_files(stage: Stage) -> bool:
-    return bool(stage.argv[1:]) and not any("|" in word or word.endswith("-") for word in stage.argv[1:-1])
+    inputs = parse_command(stage.argv).inputs
+    return bool(inputs) and all(argument.path for argument in inputs)
 
 
 def _is_about(message: Message, stage: Stage) -> bool:
-    fields = message.fields
-    if fields.get("output", "").startswith(("standard output", "ark:-")):
-        return stage.argv[-1].endswith("-")
+    fields, command = message.fields, parse_command(stage.argv)
+    if names_standard_output(fields.get("output", "")):
+        return command.writes_standard_output
     if "standard input" in message.text:
-        return any(word.endswith("-") for word in stage.argv[1:-1])
+        return command.reads_standard_input
     if name := (fields.get("command") or fields.get("output") or fields.get("path") or "").strip("'| "):
         # A stage's arguments also hold those of the commands inside them.
         if "command" in fields or "|" in fields.get("output", ""):
-            return any(name in word for word in stage.argv) or (
-                name not in " ".join(stage.argv) and any(word.startswith("scp") for word in stage.argv[1:-1])
-            )
-        own = [word for word in stage.argv if "|" not in word]
-        return any(name in word for word in own) or ("path" in fields and any(w.startswith("scp") for w in own))
+            return any(name in word for word in stage.argv) or (name not in " ".join(stage.argv) and command.reads_scp)
+        return any(name in word for word in stage.argv if "|" not in word) or ("path" in fields and command.reads_scp)
     return False

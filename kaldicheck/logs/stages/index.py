@@ -2,8 +2,9 @@
 
 import fnmatch
 import itertools
-import re
+import operator
 
+from kaldicheck.kaldi.command import parse_command
 from kaldicheck.kaldi.programs import is_shell, program_name
 from kaldicheck.logs.stages.expected import ExpectedStages
 from kaldicheck.logs.transcript import signatures
@@ -13,7 +14,6 @@ UNNAMED = "a Kaldi program"  # old versions may leave their name out of a messag
 
 _RECENT = 500
 _MAX_STAGES = 4000
-_STANDARD_TABLE = re.compile(r"(?:ark|[a-z]{1,3},)[a-z,]*:-")
 
 
 class StageIndex:
@@ -112,7 +112,7 @@ class StageIndex:
     def close(self) -> None:
         """Join the last pipeline of a script. Its stages echo in any order, but their arguments show its two ends."""
         line = [stage for stage in self._unjoined if stage.parent != stage.id]
-        line.sort(key=lambda stage: _reads_stdin(stage.argv) - _writes_stdout(stage.argv))
+        line.sort(key=lambda stage: operator.sub(*_piped_ends(stage.argv)))
         for writer, reader in itertools.pairwise(line):
             if not writer.streams.stdout_pipe and not reader.streams.stdin_pipe:
                 self._expected.join(writer, reader)
@@ -142,27 +142,14 @@ def _names(stage: Stage, path: str) -> bool:
 
 def _may_join(argv: list[str], line: list[Stage]) -> bool:
     """Whether this can be one more stage of a pipeline that has these."""
-    reads, writes = _reads_stdin(argv), _writes_stdout(argv)
-    ends = [(_reads_stdin(stage.argv), _writes_stdout(stage.argv)) for stage in line]
+    reads, writes = _piped_ends(argv)
+    ends = [_piped_ends(stage.argv) for stage in line]
     if not line or not (reads or writes) or (False, False) in ends or len(line) > 20:
         return False
     is_whole = (False, True) in ends and (True, False) in ends
     return not (is_whole and any(stage.ended for stage in line)) and ((reads and writes) or (reads, writes) not in ends)
 
 
-def _operands(argv: list[str]) -> list[str]:
-    return [word for word in argv[1:] if not word.startswith("--")]
-
-
-def _reads_stdin(argv: list[str]) -> bool:
-    words = _operands(argv)
-    if argv[0].startswith("fst"):
-        return not words or "-" in words[:2]
-    return any(map(_STANDARD_TABLE.fullmatch, words[:-1]))
-
-
-def _writes_stdout(argv: list[str]) -> bool:
-    words = _operands(argv)
-    if argv[0].startswith("fst"):
-        return len(words) < 2 + ("compose" in argv[0]) and "stochastic" not in argv[0]
-    return bool(words[1:] and _STANDARD_TABLE.fullmatch(words[-1]))
+def _piped_ends(argv: list[str]) -> tuple[bool, bool]:
+    command = parse_command(argv)
+    return command.reads_standard_input, command.writes_standard_output

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from kaldicheck import codes
-from kaldicheck.kaldi.programs import is_shell
+from kaldicheck.kaldi.programs import is_fst_program, is_shell
 from kaldicheck.kaldi.traits import has_trait
 from kaldicheck.logs.exit_notices import ExitStatus, behind_shell
 from kaldicheck.logs.stages.expected import ExpectedStages
@@ -133,7 +133,7 @@ def _suspect(unsigned: UnsignedFailure, programs: list[Stage], pipes: _Pipes) ->
     if unsigned.status:
         silent = [stage for stage in silent if not stage.failed]
     elif message and message.level == "error":
-        silent = [stage for stage in silent if stage.program.startswith("fst") or (stage.is_kaldi and stage.failed)]
+        silent = [stage for stage in silent if is_fst_program(stage.program) or (stage.is_kaldi and stage.failed)]
     path = message and message.fields.get("path")
     tests: tuple[Callable[[Stage], object], ...] = (
         lambda stage: path and path in stage.argv,

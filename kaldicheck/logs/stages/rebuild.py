@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from kaldicheck.kaldi.programs import SHELLS, has_kaldi_name, is_kaldi_command, is_shell, program_name, shell_text
 from kaldicheck.kaldi.shell import parse_shell, split_words
+from kaldicheck.kaldi.specifier import parse_rspecifier
 from kaldicheck.logs.exit_notices import ExitStatus, Notice, from_wait_status, read_notice
 from kaldicheck.logs.header import Footer
 from kaldicheck.logs.lines import LogLine, clipped, parse_line
@@ -89,8 +90,7 @@ class Rebuild:
         return self._expected.stages
 
     def _of_kaldi(self, line: LogLine, starts_line: bool) -> None:
-        if line.level == "other":
-            self._attribution.progress(line, self._now, self._place)
+        if self._attribution.take_tally(line, self._now, self._place) or line.level == "other":
             return
         message = self._message(line)
         if (
@@ -202,4 +202,4 @@ def _is_echo(text: str) -> bool:
     if name in SHELLS or name == UNNAMED or not (has_kaldi_name(name) or is_kaldi_command([first, *rest])):
         return False
     plain = [word for word in rest if word.isalpha()]
-    return len(plain) < 3 or any(word.startswith(("--", "ark", "scp")) for word in rest)
+    return len(plain) < 3 or any(word.startswith("--") or parse_rspecifier(word) for word in rest)

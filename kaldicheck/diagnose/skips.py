@@ -1,0 +1,99 @@
+"""Why a stage left records out, from its warnings and its tables."""
+
+from kaldicheck import codes
+from kaldicheck.diagnose.dimensions import explain_mismatch
+from kaldicheck.diagnose.evidence import Evidence
+from kaldicheck.diagnose.failure import Failure
+from kaldicheck.diagnose.graph import Graph
+from kaldicheck.diagnose.inputs import UNREADABLE, find_fault, input_scps, named_path
+from kaldicheck.findings import Finding
+from kaldicheck.kaldi.command import parse_command
+from kaldicheck.stages import Message, Stage
+
+
+def refused_records(failure: Failure) -> Finding | None:
+    """Records arrived, and the stage gave up because it could use none of them, or too few."""
+    stage, graph, evidence = failure
+    said = stage.said
+    has_error = any(message.level == "error" and message.role != "echo" for message in said.messages)
+    if not said.failed or has_error or said.having("input", "stop") or (stage.shell_status or 0) > 1:
+        return None
+    if said.done and said.done > said.failed:
+        return None
+    if damage := find_fault([stage], UNREADABLE, evidence, named_path(stage)):
+        return damage
+    finding = skip_reason(stage, graph, evidence)
+    amount = f"{said.failed:,} of {said.failed + (said.done or 0):,}"
+    finding.message = ": ".join(filter(None, [f"{stage.program} refused {amount} records", finding.message]))
+    finding.count, finding.key = said.failed, next(iter(finding.keys), finding.key)
+    if finding.code == codes.RECORDS_LOST and (skip := _commonest_skip(stage)):
+        finding.code = skip.code or finding.code
+    return finding
+
+
+def _commonest_skip(stage: Stage) -> Message | None:
+    return max(stage.said.having("skip"), key=lambda skip: stage.said.counts.get(skip.kind or "", 0), default=None)
+
+
+def skip_reason(stage: Stage, graph: Graph, evidence: Evidence) -> Finding:
+    """Its message is worded to follow a headline, and is empty if only the stage's own warnings tell."""
+    skips = stage.said.having("skip")
+    first = _commonest_skip(stage)
+    if first is None:
+        warnings = [message for message in stage.said.messages if message.level == "warning"]
+        keys = _keys_named_in(warnings, stage, graph, evidence)
+        quoted = [warning.quoted for warning in warnings if not keys or keys[0] in warning.text][:1]
+        return Finding(codes.RECORDS_LOST, "error", "", "its warnings say why", keys=keys, evidence=quoted)
+    if first.kind == "left-out":  # Kaldi catches the error that says why, and goes on
+        first = next(iter(stage.said.having("cause")), first)
+    if first.code == codes.DIMENSION_MISMATCH:
+        reason = explain_mismatch(stage, first, graph, evidence)
+    else:
+        reason = Finding(codes.RECORDS_LOST, "error", f"it {first.meaning}", first.advice)
+    reason.keys = list(dict.fromkeys(message.fields["key"] for message in skips if "key" in message.fields))
+    reason.keys = reason.keys or _keys_named_in(skips, stage, graph, evidence)
+    reason.evidence = [first.quoted]
+    if first.kind == "no-cmvn":
+        _name_missing_speakers(stage, reason, evidence)
+    elif first.code == codes.KEY_MISSING and (disorder := _broken_promise(stage, graph, evidence)):
+        reason.code, reason.path, reason.advice = disorder.code, disorder.path, disorder.advice
+        reason.message = disorder.message
+    return reason
+
+
+def _keys_named_in(messages: list[Message], stage: Stage, graph: Graph, evidence: Evidence) -> list[str]:
+    """For messages of no known form: those of their words that are keys of an scp that feeds the stage."""
+    words = {word.strip("'\".,;:()") for message in messages for word in message.text.split()}
+    words = {word for word in words if not word.isdecimal()}  # more often a count than a key
+    for scp in (scp for reader in [stage, *graph.upstream(stage)] if words for scp in input_scps(reader)[:1]):
+        if keys := [key for key in evidence.entries(scp.path or "", stage.cwd, words) if key in words]:
+            return keys
+    return []
+
+
+def _broken_promise(stage: Stage, graph: Graph, evidence: Evidence) -> Finding | None:
+    """A reader that was promised sorted keys stops looking too early if they are not."""
+    scps = [scp for writer in graph.upstream(stage) for scp in input_scps(writer)[:1]]
+    for argument in parse_command(stage.argv).tables:
+        feeding = [scp for scp in scps if scp.word in argument.word]
+        for scp in feeding[-1:] if argument.table and "s" in argument.table.options else ():
+            faults = evidence.faults(f"scp,s:{scp.path}", stage.cwd, False)
+            if disorder := next((fault for fault in faults if fault.code == codes.UNSORTED), None):
+                disorder.advice = "sort it with LC_ALL=C, or run utils/fix_data_dir.sh"
+                return disorder
+    return None
+
+
+def _name_missing_speakers(stage: Stage, reason: Finding, evidence: Evidence) -> None:
+    command = parse_command(stage.argv)
+    mapping, cmvn = command.input_of("utt2spk"), command.input_of("cmvn")
+    if not (mapping and cmvn and (utt2spk := mapping.path) and (statistics := cmvn.path)):
+        return
+    speaker_of = evidence.entries(utt2spk, stage.cwd, reason.keys)
+    speakers = list(dict.fromkeys(speaker_of.values()))
+    if speakers and cmvn.is_scp and not evidence.entries(statistics, stage.cwd, speakers):
+        named = f"speaker {speakers[0]} is" if len(speakers) == 1 else f"speakers {', '.join(speakers[:3])}"
+        more = "" if len(speakers) == 1 else " and others are" if speakers[3:] else " are"
+        reason.message, reason.path = f"{named}{more} not in {statistics}", statistics
+    elif not speaker_of and evidence.can_read(utt2spk, stage.cwd) == "fine":
+        reason.message, reason.path = f"{reason.keys[0]} is not in {utt2spk}", utt2spk

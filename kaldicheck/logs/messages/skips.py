@@ -1,0 +1,79 @@
+"""The warnings with which Kaldi's programs leave a record out."""
+
+from kaldicheck import codes
+from kaldicheck.logs.messages.entry import Entry
+
+_KEY_LATER = r"(?=(?:.*?\b(?:utt|utterance|key) (?P<key>[^\s,;:]+))?)"
+
+# fmt: off
+ENTRIES = [
+    Entry("no-cmvn", "skip", codes.KEY_MISSING, r"^No normalization statistics available for key (?P<key>[^\s,]+)",
+          "No normalization statistics available for key u1, producing no output for this utterance",
+          "No statistics were written", "found no CMVN statistics for {key}",
+          "run steps/compute_cmvn_stats.sh and utils/fix_data_dir.sh on the data directory"),
+    Entry("unvoiced", "skip", None, r"^No (?:frames|features) were judged (?:as )?voiced for utterance (?P<key>\S+)",
+          "No features were judged as voiced for utterance u1", "No features for utterance u1",
+          "found no voiced frame in {key}", "listen to those utterances, or lower --vad-energy-threshold"),
+    Entry("no-entry", "skip", codes.KEY_MISSING,
+          r"^(?:No|Did not find|Could not find|Couldn't find|Cannot find|Missing|AlignEqual: no) "
+          r"(?P<what>[\w -]{1,40}?) (?:available |found |present (?:in input )?)?"
+          r"for (?:utterance|(?:example )?key|utt|recording|speaker) (?P<key>[^\s,;]+(?<!\.))",
+          "No features for utterance u1", "No stats for phone 3", "found no {what} for {key}",
+          "run `kaldicheck data` on the data directory, and check the step that made them"),
+    Entry("no-features", "skip", codes.KEY_MISSING,
+          r"^Not (?:decoding|processing) utterance (?P<key>\S+) because no (?P<what>[\w ]{1,40}?) (?:available|found)",
+          "Not decoding utterance u1 because no features available.", "Not decoding utterance u1 because it is empty",
+          "found no {what} for {key}", "run `kaldicheck data` on the data directory"),
+    Entry("not-in-input", "skip", codes.KEY_MISSING,
+          r"^(?:Missing utt (?P<key>\S+) from input|Missing (?:alignment|lattice) (?:for|of) (?P<other_key>\S+)$"
+          r"|(?P<first_key>\S+), missing (?:targets|frame-weights|per-)|Key (?P<trial_key>\S+) not present in"
+          r"|(?:No such key|(?:Features|Posteriors) not found for utterance|Second table has no feature for utterance"
+          r"|Second set of posteriors has nothing for key) (?P<last_key>[^\s,]+))",
+          "Missing utt u1 from input scp:pitch.scp", "Missing utterances are skipped",
+          "did not find {key} in one of its inputs", "`kaldicheck ark A --aligned-with B` lists the keys that differ"),
+    Entry("not-aligned", "skip", None, r"^Did not successfully decode (?:file|utterance) (?P<key>[^\s,]+)",
+          "Did not successfully decode file u1, len = 310", "Retrying utterance u1 with beam 40",
+          "could not align {key} within its beam", "check those transcripts, or raise --beam and --retry-beam"),
+    Entry("wrong-length", "skip", codes.LENGTH_MISMATCH,
+          rf"^{_KEY_LATER}(?:(?:Alignment|[Pp]osterior|Gaus*Post|Weights|(?:Input )?[Gg]select).{{0,200}}? "
+          r"(?:ha(?:s|ve) (?:wrong|mismatched) (?:size|dim)|size mismatch)|(?:VAD l|L)ength mismatch|Duration mismatch"
+          r"|Mismatch in number (?:of|for) frames|Size mismatch between|Features have mismatched numbers of frames"
+          r"|Supervision does not have expected length|Length difference between feats|\S+, length mismatch of targets"
+          r"|For utterance \S+ (?:lengths differ|mismatch between deriv)|Skipping utterance \S+ since number of time)",
+          "Mismatch in number for frames 298 for features and VAD 149, for utterance u1", "Alignment done",
+          "got inputs of different lengths for one key", "`kaldicheck ark A --aligned-with B` lists the utterances"),
+    Entry("too-few-frames", "skip", None,
+          r"^(?:AlignEqual: did not align utter[ae]nce (?P<key>\S+)|For utterance (?P<other_key>\S+), there are too m)",
+          "AlignEqual: did not align utterence u1", "AlignEqual: no transcript for utterance u1",
+          "found too few frames for the transcript of {key}", "check those transcripts against their audio"),
+    Entry("too-short-for-egs", "skip", None, r"^Not producing egs for utterance (?P<key>\S+) because it is too short",
+          "Not producing egs for utterance u1 because it is too short: 98 frames.", "Not producing output for u1",
+          "found {key} shorter than any chunk",
+          "add a shorter length to --num-frames (the scripts' --frames-per-eg), as in 150,110,50"),
+    Entry("outside-limit", "skip", None,
+          r"^(?:(?:Segment|File:) (?P<key>\S+) (?:is )?too short|Skipping (?P<long_key>\S+) that has \d+ frames"
+          r"|Utterance too long, skipping! (?P<longer_key>\S+)|Minimum chunk size .* utterance: (?P<chunk_key>\S+))",
+          "Segment u1 too short, skipping it.", "Segment u1 written", "left out {key} for its length"),
+    Entry("partial-output", "skip", None, r"^Outputting partial lattice for (?P<key>\S+)",
+          "Outputting partial lattice for u1", "Outputting partial output for utterance u1",
+          "could not align the lattice of {key} to its end",
+          "use the model and the lang directory that the lattices were made with"),
+    Entry("segment-outside", "skip", codes.BAD_SEGMENT,
+          r"^(?:Segment (?:start|end)|Start sample|End sample) .*out of .*skipping segment '?(?P<key>[^\s']+)",
+          "Segment start is out of file data range [0, 2.3s]; skipping segment 'u1-a u1 50 51'",
+          "Segment u1 too short, skipping it.", "found that the segment {key} lies outside its recording",
+          "`kaldicheck data` on the data directory lists such segments"),
+    Entry("no-recording", "skip", codes.KEY_MISSING,
+          r"^Could not find recording (?P<recording>\S+), skipping segment (?P<key>\S+)",
+          "Could not find recording r1, skipping segment u1", "Could not find recording r1",
+          "did not find the recording {recording}", "run `kaldicheck data` on the data directory"),
+    Entry("segment-invalid", "skip", codes.MALFORMED_LINE, r"^Invalid line in segments file[^:]*: (?P<key>\S+)",
+          "Invalid line in segments file [bad end]: u1-a u1 0 1,5", "Invalid line in script file",
+          "could not use the line of {key} in its segments file",
+          "`kaldicheck data` on the data directory says what is wrong with it"),
+    Entry("left-out", "skip", None,
+          r"^(?:Zero-length utterance:|Empty feature matrix for utterance|Failed to compute features for utterance)"
+          r" (?P<key>[^\s,]+)$",
+          "Zero-length utterance: u1", "Zero-length utterances are skipped", "left out {key}"),
+]
+# fmt: on
