@@ -1,8 +1,10 @@
 """Where and for how long a check may look, and how it asks Kaldi's own programs."""
 
+import contextlib
 import os
 import re
 import shutil
+import signal
 import subprocess
 import time
 from dataclasses import dataclass, field
@@ -15,6 +17,7 @@ from kaldicheck.host.environ import original_environ
 _KALDI_ERROR = re.compile(r"^(?:ERROR|ASSERTION_FAILED|FATAL)(?: \(\S+\)|:) (.*)", re.MULTILINE)
 _NO_PLAIN_FILE = re.compile(r"\||(?:\s|\]|:\d+)$")
 _LONGEST_COMPLAINT = 200
+_BASE_MEMORY = 2 << 30
 # Statuses that speak of the program or the host, not of its input.
 _NO_VERDICT = {
     126: "cannot be run",
@@ -47,6 +50,10 @@ class Context:
     def resolve(self, path: str) -> str:
         return os.path.join(self.cwd, path) if self.cwd else path
 
+    def exists(self, path: str) -> bool:
+        """A dead link counts, so that its checker can name it."""
+        return os.path.lexists(self.resolve(path))
+
     def out_of_time(self, path: str) -> bool:
         """Whether the deadline has passed. If so, `path` is noted as not checked in full."""
         late = self.deadline is not None and time.monotonic() >= self.deadline
@@ -59,7 +66,7 @@ class Context:
         found = shutil.which(program, path=os.pathsep.join(map(self.resolve, directories)))
         return found and os.path.abspath(found)
 
-    def ask(self, program: str, *arguments: str, about: str) -> Answer | None:
+    def ask(self, program: str, *arguments: str, about: str, feed: str = "") -> Answer | None:
         """Run a program on the file `about`. None, with a note, if it could give no verdict on that file.
 
         An argument that equals `about` is spelled so that Kaldi takes it for a plain file, never for a command.
@@ -74,26 +81,41 @@ class Context:
         if not executable:
             self.leave_out(about, f"{program} is not on PATH")
             return None
-        limit = self.timeout if self.deadline is None else min(self.timeout, self.deadline - time.monotonic())
         try:
-            done = subprocess.run(
-                [executable, *arguments],
-                cwd=self.cwd,
-                env=self.environ,
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                timeout=limit,
-            )
+            answer = self._run([executable, *arguments], feed, os.path.getsize(self.resolve(about)))
         except subprocess.TimeoutExpired:
-            self.leave_out(about, f"{program} took too long")
-            return None
+            reason = "took too long"
         except OSError as error:
-            self.leave_out(about, f"{program} cannot be run ({error.strerror})")
-            return None
-        if done.returncode in _NO_VERDICT:
-            self.leave_out(about, f"{program} {_NO_VERDICT[done.returncode]}")
-            return None
-        return Answer(done.returncode, os.fsdecode(done.stdout), os.fsdecode(done.stderr))
+            reason = f"cannot be run ({error.strerror})"
+        else:
+            if answer.status not in _NO_VERDICT:
+                return answer
+            reason = _NO_VERDICT[answer.status]
+        self.leave_out(about, f"{program} {reason}")
+        return None
+
+    def _run(self, command: list[str], feed: str, file_size: int) -> Answer:
+        seconds = self.timeout if self.deadline is None else min(self.timeout, self.deadline - time.monotonic())
+        pipe = subprocess.PIPE
+        # Kaldi allocates whatever size a damaged file declares, and a crash must leave no core in the user's directory.
+        limits = f'ulimit -c 0; ulimit -d {(_BASE_MEMORY + 8 * file_size) >> 10} 2>/dev/null; exec "$@"'
+        environ = self.environ | {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
+        with subprocess.Popen(
+            ["/bin/sh", "-c", limits, "sh", *command],
+            cwd=self.cwd,
+            env=environ,
+            stdin=pipe,
+            stdout=pipe,
+            stderr=pipe,
+            start_new_session=True,  # so that all of a wrapper script can be ended
+        ) as process:
+            try:
+                out, err = process.communicate(os.fsencode(feed), seconds)
+            except BaseException:
+                with contextlib.suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)
+                raise
+        return Answer(process.returncode, os.fsdecode(out), os.fsdecode(err))
 
     def leave_out(self, path: str, reason: str) -> None:
         paths = self._left_out.setdefault(reason, [])

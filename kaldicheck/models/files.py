@@ -1,5 +1,6 @@
 """Opens the files that checkers read: regular files only, so that nothing can block."""
 
+import contextlib
 import errno
 import gzip
 import os
@@ -10,9 +11,10 @@ from typing import BinaryIO
 from kaldicheck import codes
 from kaldicheck.findings import Finding
 from kaldicheck.models.context import Context
-from kaldicheck.models.record import Sample
+from kaldicheck.models.record import Checked, Sample
 
 GZIP_MAGIC = b"\x1f\x8b"
+GZIP_ERRORS = (EOFError, zlib.error, gzip.BadGzipFile)
 _HEAD_BYTES = 4096
 
 
@@ -36,17 +38,40 @@ def unreadable(path: str, error: OSError, context: Context, advice: str | None =
     return Finding(codes.FILE_MISSING, "error", f"{path} {problem}", advice, path=path)
 
 
+def list_names(directory: Checked, context: Context) -> frozenset[str]:
+    """Empty, with a finding, if the directory cannot be listed."""
+    try:
+        return frozenset(os.listdir(context.resolve(directory.path)))
+    except OSError as error:
+        directory.findings.append(unreadable(directory.path, error, context))
+        return frozenset()
+
+
+def read_ends(path: str, size: int, context: Context) -> tuple[bytes, bytes]:
+    """The first and the last bytes. Raises OSError."""
+    with open_file(path, context) as file:
+        head = file.read(size)
+        file.seek(max(0, file.seek(0, os.SEEK_END) - size))
+        return head, file.read(size)
+
+
+def read_unzipped(path: str, size: int, context: Context) -> bytes:
+    """The first bytes, unzipped if need be; fewer at damage. Raises OSError."""
+    with open_file(path, context) as file:
+        head = file.read(size)
+        if not head.startswith(GZIP_MAGIC):
+            return head
+        file.seek(0)
+        head, unzipped = b"", gzip.GzipFile(fileobj=file)
+        with contextlib.suppress(*GZIP_ERRORS):
+            while data := unzipped.read1(size - len(head)):
+                head += data
+        return head
+
+
 def take_sample(path: str, context: Context) -> Sample:
     """Raises OSError."""
     if os.path.isdir(context.resolve(path)):
         return Sample(path, frozenset(os.listdir(context.resolve(path))), is_directory=True)
-    with open_file(path, context) as file:
-        head = file.read(_HEAD_BYTES)
-        if not head.startswith(GZIP_MAGIC):
-            return Sample(path, head=head)
-        file.seek(0)
-        try:
-            head = gzip.GzipFile(fileobj=file).read1(_HEAD_BYTES)
-        except (EOFError, zlib.error, gzip.BadGzipFile):
-            head = b""
-        return Sample(path, head=head, gzipped=True)
+    gzipped = read_ends(path, len(GZIP_MAGIC), context)[0] == GZIP_MAGIC
+    return Sample(path, head=read_unzipped(path, _HEAD_BYTES, context), gzipped=gzipped)

@@ -1,6 +1,8 @@
 """A binary FST: its header, whether it is whole, and its labels. Never holds more than a block of it."""
 
+import contextlib
 import os
+import random
 import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,11 +16,11 @@ from kaldicheck.codes import Code
 from kaldicheck.models.context import Context
 from kaldicheck.models.files import open_file, unreadable
 from kaldicheck.models.record import Checked
+from kaldicheck.tables.formats.structured import FST_MAGIC as FST_MAGIC
 from kaldicheck.units import counted
 
 FST = "FST"
-FST_MAGIC = b"\xd6\xfd\xb2\x7e"
-MOST_STATES_WALKED = 500_000  # a vector FST has no index, so only its size speaks for a larger one
+LARGE_FST = 32 << 20  # bytes; of a larger one, only the header and the size say whether it is whole
 
 Labels = NDArray[np.int32]  # a row for each arc: input label, output label
 
@@ -26,6 +28,7 @@ _HAS_SYMBOLS, _ALIGNED = (1, 2), 4
 _ARC, _VECTOR_STATE, _CONST_STATE = 16, 12, 20  # bytes, with a weight of one float
 _LONGEST_NAME = 1 << 16
 _BLOCK = 1 << 20
+_WALKS, _STEPS = 10, 150
 
 
 @dataclass(frozen=True)
@@ -84,6 +87,29 @@ def read_labels(fst: Checked, context: Context) -> Iterator[Labels]:
                     return
     except (OSError, _Damaged):
         context.leave_out(fst.path, "its arcs could not all be read")
+
+
+def some_paths(fst: Checked, context: Context) -> list[list[int]]:
+    """The input labels along a few walks from the start, without epsilons and self-loops. Only of a const FST."""
+    header, chooser = fst.content, random.Random(0)
+    if not (header and header.known_layout and header.fst_type == "const"):
+        return []
+    paths: list[list[int]] = []
+    with contextlib.suppress(OSError, struct.error), open_file(fst.path, context) as file:
+        for _ in range(_WALKS):
+            state, labels = header.start, []
+            for _ in range(_STEPS):
+                first, count = struct.unpack("<4xII", os.pread(file.fileno(), 12, header.body + _CONST_STATE * state))
+                if not count:
+                    break
+                arc = os.pread(
+                    file.fileno(), _ARC, _first_const_arc(header) + _ARC * (first + chooser.randrange(count))
+                )
+                label, target = struct.unpack("<I8xI", arc)
+                labels += [label] if label and target != state else []
+                state = target
+            paths.append(labels)
+    return paths
 
 
 def _take(file: BinaryIO, size: int) -> bytes:
@@ -146,7 +172,7 @@ def _count_arcs(file: BinaryIO, header: FstHeader, path: str, context: Context) 
         if header.size < end:
             raise _Damaged(codes.TABLE_TRUNCATED, f"is an FST that is cut short: {header.size:,} of {end:,} bytes")
         return header.arcs
-    if 0 <= header.states <= MOST_STATES_WALKED:
+    if header.size <= LARGE_FST:
         arcs = 0
         for block in _vector_labels(file, header):
             arcs += len(block)
@@ -188,7 +214,7 @@ def _vector_labels(file: BinaryIO, header: FstHeader) -> Iterator[Labels]:
         owed = max(0, (at - len(words) + 3) // 4 * 4)
         used = at - owed
         if not used:
-            problem = f"is an FST that is cut short: it ends after {states:,} of {header.states:,} states"
+            problem = f"is an FST that is cut short: it ends inside its states, after {header.size:,} bytes"
             raise _Damaged(codes.TABLE_TRUNCATED, problem)
         is_arc = np.ones(used, bool)
         is_arc[np.add.outer(np.array(starts, np.int64), np.arange(3))] = False

@@ -1,18 +1,63 @@
 """The one table from content to kind, and the check of a path of any kind."""
 
-from kaldicheck.models import language
-from kaldicheck.models.context import Context
-from kaldicheck.models.data import DATA_DIRECTORY, check_data_directory, is_data_directory
-from kaldicheck.models.files import take_sample
-from kaldicheck.models.fst import FST, FST_MAGIC, check_fst
-from kaldicheck.models.record import Checked, Kind
+import errno
+import os
+import re
+from collections.abc import Callable
 
-# The first that matches wins. Graph and model directories hold phones.txt too, so they come before lang directories.
+from kaldicheck.models import data, egs, extractor, graph, ivectors, language, model_directory, objects, online
+from kaldicheck.models.context import Context
+from kaldicheck.models.files import take_sample, unreadable
+from kaldicheck.models.fst import FST, FST_MAGIC, check_fst
+from kaldicheck.models.matrix import MATRIX, VECTOR, check_matrix, is_matrix
+from kaldicheck.models.record import Checked, Kind, Sample
+from kaldicheck.models.table import TABLE, check_table, is_table
+
+
+def _named(pattern: str) -> Callable[[Sample], bool]:
+    return lambda sample: not sample.is_directory and bool(re.fullmatch(pattern, os.path.basename(sample.path)))
+
+
+def _is_fst(sample: Sample) -> bool:
+    return sample.head.startswith(FST_MAGIC) and not sample.gzipped
+
+
+# The first that matches wins. A checker may tell more closely: a MODEL turns out to be a GMM_MODEL or a TREE.
 KINDS = [
-    Kind(FST, lambda sample: sample.head.startswith(FST_MAGIC), check_fst),
-    Kind(DATA_DIRECTORY, is_data_directory, check_data_directory),
+    Kind(
+        objects.MODEL,
+        lambda sample: bool(objects.opening_kind(sample.head)) and not sample.gzipped,
+        objects.check_object,
+    ),
+    Kind(graph.GRAPH, lambda sample: _is_fst(sample) and graph.is_graph(sample), graph.check_graph),
+    Kind(FST, _is_fst, check_fst),
+    Kind(MATRIX, lambda sample: is_matrix(sample.head) and not sample.gzipped, check_matrix),
+    Kind(TABLE, is_table, check_table),
+    Kind(online.ONLINE_CONFIG, online.is_online_config, online.check_online_config),
+    Kind(online.IVECTOR_CONFIG, online.is_ivector_config, online.check_ivector_config),
+    Kind(egs.EGS_DIRECTORY, egs.is_egs_directory, egs.check_egs_directory),
+    Kind(model_directory.MODEL_DIRECTORY, model_directory.is_model_directory, model_directory.check_model_directory),
+    Kind(data.DATA_DIRECTORY, data.is_data_directory, data.check_data_directory),
+    Kind(ivectors.IVECTOR_DIRECTORY, ivectors.is_ivector_directory, ivectors.check_ivector_directory),
+    Kind(
+        ivectors.SPEAKER_VECTOR_DIRECTORY, ivectors.is_speaker_vector_directory, ivectors.check_speaker_vector_directory
+    ),
+    Kind(extractor.EXTRACTOR_DIRECTORY, extractor.is_extractor_directory, extractor.check_extractor_directory),
+    Kind(graph.GRAPH_DIRECTORY, graph.is_graph_directory, graph.check_graph_directory),
     *language.KINDS,
+    # A file that is empty, or damaged from its first byte, still has the name that the scripts gave it.
+    Kind(objects.MODEL, _named(r".*\.(?:mdl|alimdl|nnet|ie|d?ubm)|(?:final|\d+)\.raw|tree"), objects.check_object),
+    Kind(graph.GRAPH, graph.is_graph, graph.check_graph),
+    Kind(FST, _named(r".*\.fst"), check_fst),
+    Kind(MATRIX, _named(r"(?:final|full|lda)\.mat|final\.occs|global_cmvn\.stats"), check_matrix),
+    Kind(TABLE, _named(r"(?:ali|lat|fsts)\.\d+\.gz|trans\.\d+|.*\.c?egs"), check_table),
 ]
+_ROWS = {  # the row of KINDS that checks each closer kind
+    **dict.fromkeys(objects.OBJECTS, objects.MODEL),
+    **dict.fromkeys(model_directory.DIRECTORIES, model_directory.MODEL_DIRECTORY),
+    VECTOR: MATRIX,
+    extractor.UBM_DIRECTORY: extractor.EXTRACTOR_DIRECTORY,
+}
 
 
 def kind_of(path: str, context: Context) -> Kind | None:
@@ -25,3 +70,30 @@ def check_path(path: str, context: Context) -> Checked | None:
     """None if it is of no known kind. Raises OSError."""
     kind = kind_of(path, context)
     return kind.check(path, context) if kind else None
+
+
+def check_as(expected: tuple[str, ...], path: str, context: Context) -> Checked:
+    """Check a path for a reader that takes these kinds. A valid one of another kind is `wrong-kind`.
+
+    The first kind names what is needed, and its checker gets a path that is of no known kind.
+    """
+    usual = next(kind for kind in KINDS if kind.name == _ROWS.get(expected[0], expected[0]))
+    try:
+        sample = take_sample(path, context)
+    except OSError as error:
+        checked = Checked(path, expected[0])
+        if error.errno == errno.EINVAL:  # a pipe or a device: reading would take the data from its real reader
+            context.leave_out(path, "it is not a regular file")
+        else:
+            checked.findings.append(unreadable(path, error, context))
+        return checked
+    kind = next((kind for kind in KINDS if kind.matches(sample)), usual)
+    if usual.matches(sample) or {kind.name, usual.name} == {FST, graph.GRAPH}:
+        kind = usual
+    checked = kind.check(path, context)
+    if objects.TRANSITION_MODEL in expected:  # such a reader stops before the rest of a model
+        expected += objects.ACOUSTIC_MODELS
+    if objects.NNET3_NETWORK in expected or objects.NNET3_MODEL in expected:  # a raw reader skips the transitions
+        expected += objects.NNET3_MODELS
+    advice = f"name {objects.a_kind(expected[0])} here, or use the program or script for {objects.a_kind(checked.kind)}"
+    return objects.expect_kind(checked, expected, advice)

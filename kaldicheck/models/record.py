@@ -1,5 +1,6 @@
 """What a checker returns, and the rows of the tables of kinds and of comparisons."""
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -26,6 +27,9 @@ class Checked:
     def valid(self) -> bool:
         return all(finding.severity != "error" for finding in self.findings)
 
+    def path_of(self, name: str) -> str:
+        return os.path.join(self.path, name)
+
     def add(
         self,
         code: Code,
@@ -37,8 +41,8 @@ class Checked:
         line: int | None = None,
     ) -> Finding:
         """A fault of this path, or of a file in it. The message is the path and then `problem`."""
-        path = path or self.path
-        self.findings.append(Finding(code, severity, f"{path} {problem}", advice, path=path, line=line))
+        self.findings.append(fault(code, path or self.path, problem, advice, severity))
+        self.findings[-1].line = line
         return self.findings[-1]
 
     def include(self, name: str, part: "Checked") -> "Checked":
@@ -75,3 +79,9 @@ class Comparison:
     first: tuple[str, ...]
     second: tuple[str, ...]
     compare: Callable[[Checked, Checked, Context], list[Finding]]
+    optional: tuple[str, ...] = ()  # of the first kinds, those that need no partner if the second has another
+
+
+def fault(code: Code, path: str, problem: str, advice: str | None, severity: Severity = "error") -> Finding:
+    """The message is the path and then `problem`."""
+    return Finding(code, severity, f"{path} {problem}", advice, path=path)

@@ -1,11 +1,55 @@
 """The one table of kinds that must agree, and the comparison of any number of checked paths."""
 
-from kaldicheck.findings import Finding
-from kaldicheck.models import language
-from kaldicheck.models.context import Context
-from kaldicheck.models.record import Checked
+import os
+import re
 
-COMPARISONS = [*language.COMPARISONS]
+from kaldicheck.findings import Finding
+from kaldicheck.models import language, objects
+from kaldicheck.models.alignments import compare_ids
+from kaldicheck.models.context import Context
+from kaldicheck.models.data import DATA_DIRECTORY
+from kaldicheck.models.egs import EGS_DIRECTORY, compare_egs
+from kaldicheck.models.extractor import EXTRACTOR_DIRECTORY, UBM_DIRECTORY
+from kaldicheck.models.graph import GRAPH, GRAPH_DIRECTORY, compare_graph
+from kaldicheck.models.ivectors import IVECTOR_DIRECTORY, compare_extractors, compare_ivectors_with_data
+from kaldicheck.models.lang.directory import LANG_DIRECTORY
+from kaldicheck.models.lang.symbols import SYMBOL_TABLE
+from kaldicheck.models.model_directory import ALIGNMENT_DIRECTORY, LATTICE_DIRECTORY, MODEL_DIRECTORY, TREE_DIRECTORY
+from kaldicheck.models.model_input import NETWORKS, check_ivectors_given, compare_extractor_features, compare_features
+from kaldicheck.models.numbering import compare_phones, compare_tree, compare_words, model_in
+from kaldicheck.models.online import IVECTOR_CONFIG, ONLINE_CONFIG, compare_online_config
+from kaldicheck.models.record import Checked, Comparison
+from kaldicheck.models.table import TABLE
+
+
+def _compare_alignment_file(holder: Checked, table: Checked, context: Context) -> list[Finding]:
+    """Only its name says that a table of integers holds alignments."""
+    model = model_in(holder)
+    is_alignment = re.fullmatch(r"(?:pre_)?ali\.\d+\.gz", os.path.basename(table.path))
+    return compare_ids(table.path, model, context) if model and is_alignment and table.valid else []
+
+
+_MODELS = (MODEL_DIRECTORY, TREE_DIRECTORY, *objects.ACOUSTIC_MODELS)
+_NETWORKS = (MODEL_DIRECTORY, *NETWORKS)
+_ALIGNED = (ALIGNMENT_DIRECTORY, LATTICE_DIRECTORY)  # their model is often not the one that is trained or decodes
+_LANGS = (LANG_DIRECTORY, SYMBOL_TABLE)
+COMPARISONS = [
+    Comparison(_MODELS, (objects.TREE,), compare_tree),
+    Comparison((*_MODELS, *_ALIGNED, objects.TREE), (GRAPH_DIRECTORY, GRAPH), compare_graph, optional=_ALIGNED),
+    Comparison((*_MODELS, *_ALIGNED, GRAPH_DIRECTORY), _LANGS, compare_phones),
+    Comparison((GRAPH_DIRECTORY,), _LANGS, compare_words),
+    Comparison(_MODELS, (TABLE,), _compare_alignment_file),
+    Comparison((DATA_DIRECTORY,), (*_NETWORKS, objects.GMM_MODEL, objects.SGMM_MODEL), compare_features),
+    Comparison((DATA_DIRECTORY,), (EXTRACTOR_DIRECTORY, UBM_DIRECTORY, IVECTOR_CONFIG), compare_extractor_features),
+    Comparison((IVECTOR_DIRECTORY,), (DATA_DIRECTORY,), compare_ivectors_with_data),
+    Comparison(
+        (*_NETWORKS, EGS_DIRECTORY), (IVECTOR_DIRECTORY, EXTRACTOR_DIRECTORY, IVECTOR_CONFIG), compare_extractors
+    ),
+    Comparison((IVECTOR_DIRECTORY,), (EXTRACTOR_DIRECTORY,), compare_extractors),
+    Comparison((EGS_DIRECTORY,), _NETWORKS, compare_egs),
+    Comparison((ONLINE_CONFIG,), _MODELS, compare_online_config),
+    *language.COMPARISONS,
+]
 
 
 def compare_all(paths: list[Checked], context: Context) -> list[Finding]:
@@ -18,9 +62,10 @@ def compare_all(paths: list[Checked], context: Context) -> list[Finding]:
             for j, second in enumerate(paths)
             if i != j and first.kind in comparison.first and second.kind in comparison.second
         }
-        fitting = [pair for pair, found in results.items() if all(finding.severity == "note" for finding in found)]
+        fitting = {pair for pair, found in results.items() if all(finding.severity == "note" for finding in found)}
         firsts, seconds = {i for i, _ in fitting}, {j for _, j in fitting}
+        firsts |= {i for i, first in enumerate(paths) if first.kind in comparison.optional}
         for (i, j), found in results.items():
             if (i, j) in fitting or i not in firsts or j not in seconds:
                 findings += found
-    return findings
+    return findings + check_ivectors_given(paths)

@@ -1,0 +1,112 @@
+"""An i-vector extractor or UBM directory, and whether the files of an extractor fit each other."""
+
+import hashlib
+
+from kaldicheck import codes
+from kaldicheck.models import objects
+from kaldicheck.models.context import Context
+from kaldicheck.models.files import list_names, open_file
+from kaldicheck.models.front_end import delta_copies, spliced_frames, unspliced_dims
+from kaldicheck.models.job_parts import job_numbers
+from kaldicheck.models.matrix import check_matrix
+from kaldicheck.models.objects import RESTORE, check_object_of
+from kaldicheck.models.record import Checked, Sample
+from kaldicheck.models.small_files import read_extractor_id, read_options, read_small
+
+EXTRACTOR_DIRECTORY = "i-vector extractor directory"
+UBM_DIRECTORY = "UBM directory"
+
+_OBJECTS = {"final.ie": objects.EXTRACTOR, "final.dubm": objects.DIAGONAL_UBM, "final.ubm": objects.FULL_UBM}
+
+
+def is_extractor_directory(sample: Sample) -> bool:
+    return bool(sample.names & _OBJECTS.keys())
+
+
+def check_extractor_part(name: str, path: str, context: Context) -> Checked:
+    """`name` is the one that the file has in an extractor's directory."""
+    return check_object_of((_OBJECTS[name],), path, context) if name in _OBJECTS else check_matrix(path, context)
+
+
+def check_extractor_directory(path: str, context: Context) -> Checked:
+    checked = Checked(path, UBM_DIRECTORY)
+    names = list_names(checked, context)
+    needed = set(names & _OBJECTS.keys())
+    if names & {"final.ie", "final.ie.id"}:
+        checked.kind = EXTRACTOR_DIRECTORY
+        needed.add("final.ie")
+    elif job_numbers(names, "{}.ie"):
+        problem = "does not exist: the training has not finished, or it was removed"
+        checked.add(codes.FILE_MISSING, problem, path=checked.path_of("final.ie"), severity="note")
+    frames = None
+    if names & {"global_cmvn.stats", "online_cmvn.conf"}:  # made for online i-vectors
+        needed |= {"final.dubm", "final.mat", "global_cmvn.stats"}
+        read_small(checked, "online_cmvn.conf", context, RESTORE)
+        if read_small(checked, "splice_opts", context, RESTORE) is not None:
+            frames = spliced_frames(read_options(checked, "splice_opts", context))
+    for name in sorted(needed):
+        checked.include(name, check_extractor_part(name, checked.path_of(name), context))
+    check_extractor_fit(checked, frames, checked.path_of("splice_opts"))
+    if "delta_opts" in names and (delta := read_options(checked, "delta_opts", context)) is not None:
+        dim = next((part.facts["input_dim"] for part in checked.parts.values() if "input_dim" in part.facts), 0)
+        if dim and (copies := delta_copies(delta)) and not dim % copies and "final.mat" not in names:
+            checked.facts["input_dim"] = dim // copies
+    read_extractor_id(checked, "final.ie.id", context)
+    _check_id(checked, context)
+    return checked
+
+
+def check_extractor_fit(holder: Checked, frames: int | None, splice_path: str) -> None:
+    """Compares the parts of a directory or config, and gives it their facts."""
+    parts = {name: part for name, part in holder.parts.items() if part.facts}
+    extractor, transform, stats = parts.get("final.ie"), parts.get("final.mat"), parts.get("global_cmvn.stats")
+    mixtures = [parts[name] for name in _OBJECTS if name in parts]
+    first = mixtures[0] if mixtures else None
+    for other in mixtures[1:]:
+        for name, noun in (("input_dim", "features of dimension {}"), ("gaussians", "{} Gaussians")):
+            if first and first.facts[name] != other.facts[name]:
+                problem = f"is for {noun.format(other.facts[name])}, but {first.path} for {first.facts[name]}"
+                holder.add(codes.DIMENSION_MISMATCH, problem, RESTORE, path=other.path)
+                break
+    if transform and first and transform.facts["rows"] != first.facts["input_dim"]:
+        problem = (
+            f"gives features of dimension {transform.facts['rows']}, but {first.path} takes {first.facts['input_dim']}"
+        )
+        holder.add(codes.DIMENSION_MISMATCH, problem, RESTORE, path=transform.path)
+    elif transform and stats and frames:
+        dim = stats.facts["columns"] - 1
+        if dim in unspliced_dims(transform, frames):
+            holder.facts["input_dim"] = dim
+        else:
+            problem = f"has {transform.facts['columns']} columns, but {splice_path} splices {frames} frames of the"
+            problem += f" {dim} dimensions of {stats.path}"
+            finding = holder.add(codes.DIMENSION_MISMATCH, problem, RESTORE, path=transform.path)
+            if dim > 0 and transform.facts["columns"] % dim <= 1:
+                finding.path = splice_path
+    if extractor:
+        holder.facts["ivector_dim"] = extractor.facts["output_dim"]
+    labels = {"input_dim": "features of dimension", "ivector_dim": "i-vectors of dimension"}
+    phrases = [f"{label} {holder.facts[name]}" for name, label in labels.items() if name in holder.facts]
+    holder.description = ", ".join([f"{first.facts['gaussians']:,} Gaussians", *phrases] if first else phrases)
+
+
+def _check_id(directory: Checked, context: Context) -> None:
+    """The id is the checksum of final.ie, and the scripts never compute it a second time."""
+    stated, extractor = directory.facts.get("extractor_id"), directory.parts.get("final.ie")
+    if not (stated and extractor and extractor.valid):
+        return
+    checksum = hashlib.md5(usedforsecurity=False)
+    try:
+        with open_file(extractor.path, context) as file:
+            while block := file.read(1 << 22):
+                checksum.update(block)
+                if context.out_of_time(extractor.path):
+                    return
+    except OSError:
+        return
+    if checksum.hexdigest() != stated:
+        problem = f"is {stated}, but the checksum of {extractor.path} is {checksum.hexdigest()}"
+        problem += ", so the scripts cannot tell this extractor from the one that the id was taken from"
+        advice = "if the extractor was trained again, remove final.ie.id and extract the i-vectors again; models that"
+        advice += " were trained on the old i-vectors need the old extractor"
+        directory.add(codes.MODEL_MISMATCH, problem, advice, path=directory.path_of("final.ie.id"), severity="warning")

@@ -1,0 +1,142 @@
+"""A decoding graph and its directory, and whether it was made for a model."""
+
+import os
+import re
+import shlex
+from itertools import islice, takewhile
+
+import numpy as np
+
+from kaldicheck import codes
+from kaldicheck.findings import Finding
+from kaldicheck.models.context import Context
+from kaldicheck.models.files import list_names
+from kaldicheck.models.fst import LARGE_FST, check_fst, read_labels, some_paths
+from kaldicheck.models.numbering import compare_phones, include_symbols, model_in, symbols_in, tree_in
+from kaldicheck.models.record import Checked, Sample, fault
+from kaldicheck.models.small_files import read_number, read_small
+from kaldicheck.models.table import check_table_of
+from kaldicheck.units import counted
+
+GRAPH = "decoding graph"
+GRAPH_DIRECTORY = "graph directory"
+
+_GRAPHS = "HCLG.fsts.scp"  # one for each utterance, as the cleanup scripts make them
+_FIRST_NONTERMINAL = 10_000_000  # input labels from here on are a grammar's, and no transition-ids
+_REMAKE = "move HCLG.fst away, or utils/mkgraph.sh will take it for up to date, and run that script again"
+
+
+def is_graph(sample: Sample) -> bool:
+    """Nothing but its name tells it from other FSTs."""
+    return not sample.is_directory and bool(re.fullmatch(r"HCLG(?:[._-].*)?\.fst", os.path.basename(sample.path)))
+
+
+def is_graph_directory(sample: Sample) -> bool:
+    return bool(sample.names & {"HCLG.fst", "disambig_tid.int"}) or {_GRAPHS, "words.txt"} <= sample.names
+
+
+def check_graph(path: str, context: Context) -> Checked:
+    """With what the small files beside it say of its model; their own faults are no concern of a decoder."""
+    graph = _check_fst(path, context)
+    if os.path.basename(path) == "HCLG.fst":
+        directory = Checked(os.path.dirname(path), GRAPH_DIRECTORY)
+        _read_model_facts(directory, context)
+        graph.facts |= directory.facts
+    return graph
+
+
+def check_graph_directory(path: str, context: Context) -> Checked:
+    checked = Checked(path, GRAPH_DIRECTORY)
+    names = list_names(checked, context)
+    if not checked.valid:
+        return checked
+    if _GRAPHS in names and "HCLG.fst" not in names:
+        advice = "run the script that made the graphs again"
+        graph = checked.include(_GRAPHS, check_table_of("fst", checked.path_of(_GRAPHS), context, advice))
+    else:
+        graph = checked.include("HCLG.fst", _check_fst(checked.path_of("HCLG.fst"), context))
+    _read_model_facts(checked, context)
+    for name in ("words.txt", *(names & {"phones.txt"})):
+        include_symbols(checked, name, "the graph was made from", context)
+    if graph.facts.get("largest_input", 0) > checked.facts.get("transition_ids", _FIRST_NONTERMINAL):
+        problem = (
+            f"has the transition-id {graph.facts.pop('largest_input'):,}, but by {checked.path_of('disambig_tid.int')}"
+        )
+        problem += f" its model has only {checked.facts.pop('transition_ids'):,}: one of the two is from another graph"
+        checked.add(codes.MODEL_MISMATCH, problem, _REMAKE, path=graph.path)
+    words = symbols_in(checked, "words.txt")
+    if words and graph.facts.get("largest_output", 0) > words.largest_id:
+        problem = f"ends at word {words.largest_id:,}, but {graph.path} puts out word {graph.facts['largest_output']:,}"
+        checked.add(codes.MODEL_MISMATCH, problem, _REMAKE, path=words.path)
+    checked.facts |= graph.facts
+    counts = {"graph": "records", "state": "states", "pdf": "pdfs", "transition-id": "transition_ids"}
+    checked.description = ", ".join(
+        counted(checked.facts[name], noun) for noun, name in counts.items() if name in checked.facts
+    )
+    return checked
+
+
+def _check_fst(path: str, context: Context) -> Checked:
+    graph = check_fst(path, context, _REMAKE)
+    graph.kind = GRAPH
+    if graph.valid:
+        for labels in islice(read_labels(graph, context), None if graph.content.size <= LARGE_FST else 1):
+            inputs = labels[:, 0]
+            for name, column in (
+                ("largest_input", inputs[inputs < _FIRST_NONTERMINAL]),
+                ("largest_output", labels[:, 1]),
+            ):
+                graph.facts[name] = int(column.max(initial=graph.facts.get(name, 0)))
+    return graph
+
+
+def _read_model_facts(directory: Checked, context: Context) -> None:
+    if context.exists(directory.path_of("num_pdfs")) and (pdfs := read_number(directory, "num_pdfs", context, _REMAKE)):
+        directory.facts["pdfs"] = pdfs
+    path = directory.path_of("disambig_tid.int")
+    data = read_small(directory, "disambig_tid.int", context, _REMAKE) if context.exists(path) else None
+    if data and (first := re.match(rb"([1-9]\d{0,8})\r?\n", data)):
+        directory.facts["transition_ids"] = int(first[1]) - 1  # the symbols are numbered on from the last one
+    elif data and data.strip():
+        problem = "does not start with a whole line that holds a number; only utils/mkgraph.sh itself needs it"
+        directory.add(codes.MALFORMED_LINE, problem, _REMAKE, path=path, severity="warning")
+
+
+def compare_graph(holder: Checked, graph: Checked, context: Context) -> list[Finding]:
+    """Of a model, tree or directory, and a graph or its directory. Any model of the same tree and topology fits."""
+    model, fst = model_in(holder) or tree_in(holder), graph.parts.get("HCLG.fst", graph)
+    difference = model and (_other_counts(graph, fst, model) or _other_paths(fst, model, context))
+    if not (model and difference):
+        return compare_phones(holder, graph, context)
+    scale = " --self-loop-scale 1.0" if "chain_topology" in model.facts else ""
+    advice = "use the graph that was made for this model, or make one in a new directory: "
+    advice += f"utils/mkgraph.sh{scale} LANG {shlex.quote(os.path.dirname(model.path) or '.')} NEW-GRAPH-DIR"
+    problem = f"was made for another tree or topology than {model.path}: {difference}"
+    return [fault(codes.MODEL_MISMATCH, fst.path, problem, advice)]
+
+
+def _other_counts(graph: Checked, fst: Checked, model: Checked) -> str | None:
+    ours, theirs = graph.facts, model.facts
+    for name, noun, source in (("pdfs", "pdfs", "num_pdfs"), ("transition_ids", "transition-ids", "disambig_tid.int")):
+        if name in ours and ours[name] != theirs.get(name, ours[name]):
+            source = os.path.join(os.path.dirname(fst.path), source)
+            return f"by {source} it is for {ours[name]:,} {noun}, and that has {theirs[name]:,}"
+    if ours.get("largest_input", 0) > theirs.get("transition_ids", _FIRST_NONTERMINAL):
+        return f"it has the transition-id {ours['largest_input']:,}, and that has only {theirs['transition_ids']:,}"
+    return None
+
+
+def _other_paths(fst: Checked, model: Checked, context: Context) -> str | None:
+    """Whatever the counts, each path through the graph must be one through the model's HMMs."""
+    if not (model.content and fst.kind == GRAPH and fst.valid):
+        return None
+    paths = [
+        np.array(list(takewhile(lambda label: label < _FIRST_NONTERMINAL, path))) for path in some_paths(fst, context)
+    ]
+    paths = [path for path in paths if len(path) > 2]
+    if (largest := max((int(path.max()) for path in paths), default=0)) > model.content.ids:
+        return f"it has the transition-id {largest:,}, and that has only {model.content.ids:,}"
+    wrong = sum(not model.content.is_path(path, strides=(1,)) for path in paths)
+    if 2 * wrong <= len(paths):
+        return None
+    return f"{wrong} of {len(paths)} paths through it are none through the {model.content.ids:,} transition-ids of that"

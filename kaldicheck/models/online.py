@@ -1,0 +1,158 @@
+"""The configs of online decoding and i-vector extraction: the files that they name, and the features that result."""
+
+import os
+import re
+
+from kaldicheck import codes
+from kaldicheck.findings import Finding
+from kaldicheck.models import objects
+from kaldicheck.models.context import Context
+from kaldicheck.models.extractor import check_extractor_fit, check_extractor_part
+from kaldicheck.models.files import read_ends
+from kaldicheck.models.front_end import spliced_frames
+from kaldicheck.models.numbering import model_in
+from kaldicheck.models.recipe.config import check_config
+from kaldicheck.models.record import Checked, Sample, fault
+from kaldicheck.models.small_files import is_on, number_option
+
+ONLINE_CONFIG = "online-decoding config"
+IVECTOR_CONFIG = "i-vector extraction config"
+
+_ONLINE_OPTION = re.compile(rb"^--(?:feature.type|(?:mfcc|plp|fbank|ivector.extraction).config)=", re.MULTILINE)
+_IVECTOR_OPTION = re.compile(rb"^--(?:ivector.extractor|diag.ubm)=", re.MULTILINE)
+_EXTRACTOR_FILES = {
+    "ivector-extractor": "final.ie",
+    "diag-ubm": "final.dubm",
+    "lda-matrix": "final.mat",
+    "global-cmvn-stats": "global_cmvn.stats",
+}
+_PITCH_FEATURES = {"pov-feature": True, "normalized-log-pitch": True, "delta-pitch": True, "raw-log-pitch": False}
+_LONGEST = 1 << 16
+_PREPARE = "run prepare_online_decoding.sh again, with the extractor and the feature options of the training"
+
+
+def is_online_config(sample: Sample) -> bool:
+    return bool(_ONLINE_OPTION.search(sample.head))
+
+
+def is_ivector_config(sample: Sample) -> bool:
+    return bool(_IVECTOR_OPTION.search(sample.head))
+
+
+def _read(holder: Checked, path: str, context: Context, program: str | None = None) -> dict[str, str] | None:
+    """The options of the config itself, or of one that it names. None, with a finding, if that is damaged."""
+    config = check_config(path, context, program)
+    holder.findings += config.findings
+    _tell_origin(holder, config)
+    try:
+        lines = os.fsdecode(read_ends(path, _LONGEST, context)[0]).split("\n")
+    except OSError:
+        return None
+    options = (line.partition("#")[0].strip().partition("=") for line in lines)
+    return (
+        {name[2:].replace("_", "-").lower(): value.strip() for name, _, value in options if name}
+        if config.valid
+        else None
+    )
+
+
+def _tell_origin(config: Checked, named: Checked) -> None:
+    for finding in named.findings:
+        if finding.code == codes.FILE_MISSING and named.path != config.path:
+            finding.message += f"; {config.path} names it"
+            finding.advice = (
+                f"if the directory was moved, correct the paths in {config.path}; if not, put the file back"
+            )
+
+
+def _named(
+    holder: Checked, options: dict[str, str], name: str, context: Context, program: str | None = None
+) -> dict[str, str] | None:
+    return _read(holder, options[name], context, program) if options.get(name) else {}
+
+
+def check_ivector_config(path: str, context: Context) -> Checked:
+    checked = Checked(path, IVECTOR_CONFIG)
+    if (options := _read(checked, path, context, "ivector-extract-online2")) is None:
+        return checked
+    if lacking := [
+        f"--{name}" for name in (*_EXTRACTOR_FILES, "cmvn-config", "splice-config") if not options.get(name)
+    ]:
+        advice = "run the script that wrote it again: prepare_online_decoding.sh or extract_ivectors_online.sh"
+        checked.add(codes.MALFORMED_LINE, f"lacks {', '.join(lacking)}, which Kaldi requires", advice)
+        return checked
+    for option, name in _EXTRACTOR_FILES.items():
+        _tell_origin(checked, checked.include(name, check_extractor_part(name, options[option], context)))
+    _named(checked, options, "cmvn-config", context)
+    frames = spliced_frames(_named(checked, options, "splice-config", context))
+    check_extractor_fit(checked, frames, options["splice-config"])
+    return checked
+
+
+def check_online_config(path: str, context: Context) -> Checked:
+    checked = Checked(path, ONLINE_CONFIG)
+    if (options := _read(checked, path, context)) is None:
+        return checked
+    feature_type = options.get("feature-type", "mfcc")
+    if feature_type not in ("mfcc", "plp", "fbank"):
+        checked.add(
+            codes.MALFORMED_LINE, f"has the feature type '{feature_type[:40]}', not mfcc, plp or fbank", _PREPARE
+        )
+        return checked
+    features = _named(checked, options, f"{feature_type}-config", context, f"compute-{feature_type}-feats")
+    pitch = (
+        _named(checked, options, "online-pitch-config", context) if is_on(options, "add-pitch", default=False) else None
+    )
+    _named(checked, options, "cmvn-config", context)
+    for option in ("global-cmvn-stats", "lda-matrix"):
+        if options.get(option):
+            _tell_origin(checked, checked.include(option, check_extractor_part(option, options[option], context)))
+    dim = None if features is None else _feature_dim(feature_type, features)
+    source = options.get(f"{feature_type}-config") or path
+    if (
+        dim and checked.valid and not options.keys() & {"add-deltas", "splice-feats", "lda-matrix"}
+    ):  # those are for GMMs
+        extra = (
+            sum(is_on(pitch, f"add-{name}", default=on) for name, on in _PITCH_FEATURES.items())
+            if pitch is not None
+            else 0
+        )
+        checked.facts |= {"dim": dim + extra, "pitch_dim": extra, "feature_config": source, "ivector_dim": 0}
+    if name := options.get("ivector-extraction-config"):
+        extraction = checked.include("ivectors", check_ivector_config(name, context))
+        _tell_origin(
+            checked, Checked(name, IVECTOR_CONFIG, findings=[f for f in extraction.findings if f.path == name])
+        )
+        checked.facts.pop("ivector_dim", None)
+        checked.facts |= {key: value for key, value in extraction.facts.items() if key == "ivector_dim"}
+        if dim and extraction.facts.get("input_dim", dim) != dim:  # the extractor gets no pitch
+            problem = (
+                f"gives features of dimension {dim}, but the extractor of {name} takes {extraction.facts['input_dim']}"
+            )
+            checked.add(codes.DIMENSION_MISMATCH, problem, _PREPARE, path=source)
+            checked.facts.pop("dim", None)
+    checked.description = feature_type + (f" of dimension {checked.facts['dim']}" if "dim" in checked.facts else "")
+    checked.description += f" + i-vector {checked.facts['ivector_dim']}" if checked.facts.get("ivector_dim") else ""
+    return checked
+
+
+def _feature_dim(feature_type: str, options: dict[str, str]) -> int | None:
+    if feature_type != "fbank":
+        return number_option(options, "num-ceps", 13)
+    bins = number_option(options, "num-mel-bins", 23)
+    return bins and bins + is_on(options, "use-energy", default=False)
+
+
+def compare_online_config(config: Checked, holder: Checked, context: Context) -> list[Finding]:
+    model = model_in(holder)
+    if not (model and model.kind in (objects.NNET2_MODEL, *objects.NNET3_MODELS) and "input_dim" in model.facts):
+        return []
+    dim, ivector_dim = model.facts["input_dim"], model.facts.get("ivector_dim", 0)
+    if config.facts.get("dim", dim) != dim:
+        pitch = f"with {config.facts['pitch_dim']} of pitch" if config.facts["pitch_dim"] else "without --add-pitch"
+        problem = f"gives features of dimension {config.facts['dim']} (by {config.facts['feature_config']}, {pitch})"
+        return [fault(codes.DIMENSION_MISMATCH, config.path, f"{problem}, but {model.path} takes {dim}", _PREPARE)]
+    if config.facts.get("ivector_dim", ivector_dim) != ivector_dim:
+        problem = f"gives i-vectors of dimension {config.facts['ivector_dim']}, but {model.path} takes {ivector_dim}"
+        return [fault(codes.DIMENSION_MISMATCH, config.path, problem, _PREPARE)]
+    return []

@@ -1,0 +1,47 @@
+"""An archive or scp file, as `kaldicheck ark` checks it."""
+
+from kaldicheck import codes
+from kaldicheck.models.context import Context
+from kaldicheck.models.record import Checked, Sample
+from kaldicheck.tables.formats.records import KIND_NOUNS
+from kaldicheck.tables.peek import peek_record
+from kaldicheck.tables.scan import ScanOptions, ScanResult, scan_table
+from kaldicheck.units import counted
+
+TABLE = "table"
+
+
+def is_table(sample: Sample) -> bool:
+    has_name = sample.path.removesuffix(".gz").endswith((".scp", ".ark"))
+    return not sample.is_directory and (has_name or peek_record(sample.head) is not None)
+
+
+def scan(path: str, context: Context, *, quick: bool = False, certain_only: bool = False) -> ScanResult:
+    options = ScanOptions(cwd=context.cwd, deadline=context.deadline, quick=quick, certain_only=certain_only)
+    result = scan_table(path, options)
+    if not result.complete:
+        context.out_of_time(path)
+    return result
+
+
+def check_table(path: str, context: Context, *, certain_only: bool = False) -> Checked:
+    """`content` is the ScanResult."""
+    result = scan(path, context, certain_only=certain_only)
+    summary = result.summary
+    checked = Checked(path, TABLE, findings=result.findings, tables=[summary], content=result)
+    checked.facts = {"object": summary.object, "records": summary.records, "dim": summary.dim}
+    checked.description = counted(summary.records, *KIND_NOUNS.get(summary.object or "", ("record", "records")))
+    checked.description += f" of dimension {summary.dim}" if summary.dim else ""
+    return checked
+
+
+def check_table_of(record_kind: str, path: str, context: Context, advice: str) -> Checked:
+    """One that a script wrote: the `advice` is to run that again, where `ark` would have it written by hand."""
+    checked = check_table(path, context, certain_only=True)
+    found = checked.facts["object"]
+    if checked.valid and found not in (None, "object", record_kind):
+        checked.add(codes.WRONG_KIND, f"holds {KIND_NOUNS[found][1]}, where {KIND_NOUNS[record_kind][1]} are needed")
+    for finding in checked.findings:
+        if finding.severity == "error" and finding.code not in (codes.PERMISSION_DENIED, codes.READ_FAILED):
+            finding.advice = advice
+    return checked
