@@ -15,6 +15,7 @@ STALLED = Code("stalled")  # a pipeline does not move
 UNFINISHED = Code("unfinished")  # a job's log has no footer
 PAUSED = Code("paused")  # a whole job is stopped
 ORPHANED = Code("orphaned")  # a stage outlived the process that started it
+OUTPUT_CUT = Code("output-cut")  # supervision may have cut a write short
 LEFT_RUNNING = Code("left-running")  # background jobs outlived the command
 
 # Host

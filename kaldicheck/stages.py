@@ -127,9 +127,13 @@ class FirstRecord(NamedTuple):
 class Captured:
     """What a supervisor saw a stage write, until it is read into `said` and `first_record`."""
 
-    stderr: bytes = b""  # start and end of what reached its stderr in its lifetime; may hold others' lines
-    log_span: tuple[int, int] | None = None  # where all of that is in its log
+    stderr: bytes = b""  # start and end of what reached its stderr in its lifetime
+    shared_with: str | None = None  # the file or stream that this was read from, if others may write there too
+    log_span: tuple[int, int] | None = None  # where all of it is in that file
     heard_all: bool = False  # no line of its own can be missing from `stderr` or `log_span`
+    stdout: bytes = b""  # the same for a script that failed, if that led elsewhere
+    stdout_is_shown: bool = False  # it is the command's own stdout, and no file of data
+    stdout_is_later: bool = False  # it was written after stderr
     recovered: tuple[str, ...] = ()  # log lines found in its memory as it ended
     first_output: bytes = b""  # the start of what it wrote to its pipe
 

@@ -1,7 +1,6 @@
 """kaldicheck cmd"""
 
 import contextlib
-import errno
 import sys
 from typing import Any
 
@@ -9,7 +8,7 @@ import click
 
 from kaldicheck.cli.output import tell
 from kaldicheck.cli.run import judging_options
-from kaldicheck.cli.status import exit_status, step_aside
+from kaldicheck.cli.status import exit_status, run_unsupervised, step_aside
 from kaldicheck.render.escape import printable
 
 
@@ -29,7 +28,8 @@ def command(words: tuple[str, ...], **options: Any) -> int:
     from kaldicheck.cluster.wrapping import wrapped
     from kaldicheck.commands.cmd import new_token, submit
     from kaldicheck.kaldi.launchers import parse_call
-    from kaldicheck.supervise.job import become
+    from kaldicheck.supervise.job import CannotFork, become, shell_status
+    from kaldicheck.supervise.limits import fill_closed_streams, why_no_child
     from kaldicheck.supervise.nesting import is_supervised
 
     if options["keep_status"] and options["kill_stalled"]:
@@ -40,10 +40,15 @@ def command(words: tuple[str, ...], **options: Any) -> int:
             become(list(words))
         if is_supervised():  # the outer kaldicheck sees local jobs, reads the records of the others, and reports
             become(list(words) if call.is_local else wrapped(call, new_token(), settings))
+        fill_closed_streams()
+        if why := why_no_child():
+            raise CannotFork(why)
         report = submit(call, settings, options["max_loss"], step_aside)
+    except CannotFork as reason:
+        return run_unsupervised(list(words), reason)
     except OSError as error:
         tell([f"kaldicheck cmd: cannot start {printable(words[0])}: {error.strerror}"])
-        return 127 if error.errno == errno.ENOENT else 126
+        return shell_status(error.errno)
     if report.verdict != "ok":
         from kaldicheck.render.failure import submission_lines
         from kaldicheck.render.style import Style

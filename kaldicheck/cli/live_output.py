@@ -7,7 +7,7 @@ from collections.abc import Hashable
 
 from kaldicheck import codes
 from kaldicheck.cli.output import show, tell, write_json
-from kaldicheck.findings import CannotCheck, Finding, Report, StageView
+from kaldicheck.findings import UNHEARD_BY_CHOICE, CannotCheck, Finding, Report, StageView
 from kaldicheck.render.style import Style
 
 
@@ -50,7 +50,8 @@ class LiveOutput:
         if report.verdict == "failed" or any(finding.severity == "warning" for finding in untold):
             return tell(["", *run_lines(report, self._style)])  # Kaldi's last words have no line end
         for note in untold:
-            if note.code != codes.EARLY_CLOSE or note.evidence or self._verbose:
+            is_routine = note.kind == UNHEARD_BY_CHOICE or (note.code == codes.EARLY_CLOSE and not note.evidence)
+            if self._verbose or not is_routine:
                 self.finding(note)
         return not on_terminal or tell([closing_line(report, self._style)])
 

@@ -7,14 +7,14 @@ import sys
 from typing import NoReturn, cast
 
 from kaldicheck.cli.output import tell
-from kaldicheck.cli.status import exit_status, step_aside
+from kaldicheck.cli.status import exit_status, run_unsupervised, step_aside
 from kaldicheck.cluster.wrapping import END_OF_REPORT
 from kaldicheck.engine.live import Settings
 from kaldicheck.engine.node_job import run_job
 from kaldicheck.findings import Report
-from kaldicheck.supervise.job import become
+from kaldicheck.supervise.job import CannotFork, become
 from kaldicheck.supervise.nesting import is_supervised
-from kaldicheck.supervise.session import Supervisor
+from kaldicheck.supervise.setup import Supervisor
 
 
 def main(argv: list[str], words: list[str]) -> NoReturn:
@@ -31,7 +31,10 @@ def main(argv: list[str], words: list[str]) -> NoReturn:
     )
     supervisor = cast(Supervisor, given.get("supervisor", "auto"))
     job = int(given["job"]) if given.get("job", "").isdecimal() else None
-    report = run_job(argv, given["call"], job, settings, supervisor, step_aside)
+    try:
+        report = run_job(argv, given["call"], job, settings, supervisor, step_aside)
+    except CannotFork as reason:
+        sys.exit(run_unsupervised(argv, reason))
     strict = "strict" in given
     if report.verdict == "failed" or (strict and report.verdict == "warning"):
         with contextlib.suppress(Exception):  # nothing here may change the job's status

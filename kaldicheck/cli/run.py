@@ -7,7 +7,7 @@ import click
 
 from kaldicheck.cli.live_output import LiveOutput
 from kaldicheck.cli.output import ignore_option, max_loss_option, tell
-from kaldicheck.cli.status import exit_status, step_aside
+from kaldicheck.cli.status import exit_status, run_unsupervised, step_aside
 
 # What to look for, as opposed to how to tell it. `cmd` takes these too.
 _JUDGING_OPTIONS = [
@@ -46,6 +46,7 @@ def judging_options(function: Any) -> Any:
 @click.option("-v", "--verbose", is_flag=True, help="Show every pipeline, with bytes, CPU time and peak memory.")
 @click.option("--json", "json_path", metavar="FILE", help="Also write the report as JSON.")
 @click.option("--fail-fast", is_flag=True, help="End the command at the first failure, hidden or not.")
+@click.option("--no-relay", is_flag=True, help="Leave a pipe or terminal on stdout and stderr as it is, and hear less.")
 @judging_options
 @click.argument("words", nargs=-1, type=click.UNPROCESSED, metavar="[--] COMMAND...")
 def command(
@@ -56,13 +57,15 @@ def command(
     keep_status: bool,
     strict: bool,
     no_verify: bool,
+    no_relay: bool,
     **options: Any,
 ) -> int:
     """Run a recipe command and name the first failing stage.
 
     The exit status is the command's own, or 65 if that was 0 although something failed.
     """
-    from kaldicheck.commands.run import run
+    from kaldicheck.commands.run import command_words, run
+    from kaldicheck.supervise.job import CannotFork
 
     if bool(words) == (shell_text is not None):
         raise click.UsageError("give either a COMMAND or -c TEXT")
@@ -72,14 +75,19 @@ def command(
         raise click.UsageError("--keep-status cannot go with --fail-fast or --kill-stalled, which end the command")
     _name_as_a_shell_would(words[0] if words else "bash")
     output = LiveOutput(verbose)
-    report = run(
-        list(words) or shell_text or "",
-        verify=not no_verify,
-        on_start=lambda: step_aside(keep_stdout=(json_path or "").startswith(("/dev/", "/proc/"))),
-        on_finding=output.finding,
-        on_pipeline=output.pipeline if verbose else None,
-        **options,
-    )
+    argv = command_words(list(words) or shell_text or "")
+    try:
+        report = run(
+            argv,
+            verify=not no_verify,
+            relay=not no_relay,
+            on_start=lambda: step_aside(keep_stdout=(json_path or "").startswith(("/dev/", "/proc/"))),
+            on_finding=output.finding,
+            on_pipeline=output.pipeline if verbose else None,
+            **options,
+        )
+    except CannotFork as reason:
+        return run_unsupervised(argv, reason, json_path)
     try:
         output.conclude(report, json_path)
     except Exception as error:  # nothing here may change the command's status

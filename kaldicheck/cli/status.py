@@ -4,8 +4,10 @@ import contextlib
 import os
 import sys
 
+from kaldicheck import codes
 from kaldicheck.cli import die_by
-from kaldicheck.findings import Report
+from kaldicheck.cli.output import tell, write_json
+from kaldicheck.findings import CannotCheck, Finding, Report
 
 HIDDEN_FAILURE, STALLED = 65, 124
 
@@ -15,8 +17,26 @@ def exit_status(report: Report, keep_status: bool, strict: bool) -> int:
         return STALLED if report.facts["stopped_for"] == "stalled" else HIDDEN_FAILURE
     if report.facts["signal"]:
         die_by(report.facts["signal"])
-    unsound = report.verdict == "failed" or (strict and report.verdict == "warning")
-    return int(report.facts["exit_code"]) or (HIDDEN_FAILURE if unsound and not keep_status else 0)
+    is_faulty = report.verdict == "failed" or (strict and report.verdict == "warning")
+    return int(report.facts["exit_code"]) or (HIDDEN_FAILURE if is_faulty and not keep_status else 0)
+
+
+def run_unsupervised(argv: list[str], reason: Exception, json_path: str | None = None) -> int:
+    """The command takes this process's place, so a report cannot give its status. Returns only if it cannot start."""
+    from kaldicheck.render.escape import printable
+    from kaldicheck.supervise.job import become, shell_status
+    from kaldicheck.supervise.setup import unsupervised_message
+
+    note = Finding(codes.SUPERVISION_LIMITED, "note", unsupervised_message(reason))
+    tell([f"kaldicheck: note [{note.code}]: {note.message}"])
+    with contextlib.suppress(CannotCheck, OSError):
+        facts = {"command": argv, "exit_code": None, "signal": None, "supervisor": "none", "processes": 0}
+        write_json(Report([note], facts=facts | {"interrupted": False, "stopped_for": None, "seconds": 0}), json_path)
+    try:
+        become(argv)
+    except OSError as error:
+        tell([f"kaldicheck: cannot start {printable(argv[0])}: {error.strerror}"])
+        return shell_status(error.errno)
 
 
 def step_aside(keep_stdout: bool = False) -> None:

@@ -1,6 +1,6 @@
 """Puts supervision around a job's words, without touching them:
 
-    kaldicheck_job() ( WORD... ) ; . job.sh kaldicheck_job PYTHON SETTING... ; kaldicheck_job
+    kaldicheck_job() ( WORD... ) ; . job.sh kaldicheck_job PYTHON SETTING... || : ; kaldicheck_job
 
 The launcher quotes the words and fills in the job's number as it always does, and the node's bash parses them as it
 always does. If job.sh is missing or cannot start kaldicheck, the last word runs the job without supervision.
@@ -26,7 +26,7 @@ def wrapped(call: LauncherCall, token: str, settings: list[str]) -> list[str]:
     function = next(name for name in _FUNCTIONS if not call.name or call.name not in name)
     own = [_spelled(word, call.name) for word in (_SCRIPT, function, sys.executable, f"call={token}", *settings)]
     number = [_spelled("job=", call.name) + call.name] if call.name else []
-    return [*call.head, f"{function}()", "(", *call.words, ")", ";", ".", *own, *number, ";", function]
+    return [*call.head, f"{function}()", "(", *call.words, ")", ";", ".", *own, *number, "||", ":", ";", function]
 
 
 def unwrapped(text: str) -> tuple[str, str | None]:

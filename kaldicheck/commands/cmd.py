@@ -9,7 +9,8 @@ from kaldicheck.cluster.wrapping import unspelled, wrapped
 from kaldicheck.findings import Report
 from kaldicheck.host.environ import original_environ
 from kaldicheck.kaldi.launchers import LauncherCall
-from kaldicheck.supervise.job import Job, SignalState
+from kaldicheck.supervise.job import Job
+from kaldicheck.supervise.signals import SignalState
 
 _HEADER_BYTES = 1 << 20
 
@@ -19,10 +20,10 @@ def new_token() -> str:
 
 
 def submit(call: LauncherCall, settings: list[str], max_loss: float, on_start: Callable[[], None]) -> Report:
-    """Raises OSError if the launcher cannot be started. Its status is in `facts`, as for `run`."""
+    """Raises OSError or CannotFork if the launcher cannot be started. Its status is in `facts`, as for `run`."""
     token = new_token()
     with SignalState() as signals:
-        job = Job(wrapped(call, token, settings), original_environ(), signals, None)
+        job = Job(wrapped(call, token, settings), original_environ(), signals, {})
         job.release()
         on_start()
         status = job.wait()

@@ -11,7 +11,7 @@ from kaldicheck import codes
 from kaldicheck.engine.live import LiveRun, Settings
 from kaldicheck.findings import Finding
 from kaldicheck.host.environ import original_environ
-from kaldicheck.supervise.job import SignalState
+from kaldicheck.supervise.signals import SignalState
 
 
 @dataclass

@@ -5,14 +5,15 @@ from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from kaldicheck import codes
-from kaldicheck.findings import NO_MESSAGE, CannotCheck, Finding, Report, StageView
+from kaldicheck.findings import NO_MESSAGE, Finding, Report, StageView
 from kaldicheck.health.space_watch import space_warnings
 from kaldicheck.host.environ import original_environ
 from kaldicheck.kaldi.programs import SUBMITTERS
 from kaldicheck.stages import Stage, signal_name
-from kaldicheck.supervise.job import SignalState
 from kaldicheck.supervise.open_stages import Batch
-from kaldicheck.supervise.session import Session, Supervisor, internal_error
+from kaldicheck.supervise.session import Session, internal_error
+from kaldicheck.supervise.setup import Supervisor
+from kaldicheck.supervise.signals import SignalState
 
 if TYPE_CHECKING:
     from kaldicheck.engine.live_diagnosis import LiveDiagnosis
@@ -34,6 +35,7 @@ class Settings(NamedTuple):
     on_finding: Callable[[Finding], None] | None = None
     on_pipeline: Callable[[list[StageView]], None] | None = None
     on_tick: Callable[[], None] | None = None
+    relay: bool = True
 
 
 class LiveRun:
@@ -52,10 +54,7 @@ class LiveRun:
         with SignalState() as signals:
             for warning in space_warnings([".", "/tmp"]):
                 self.note(warning)
-            try:
-                self.session.start(original_environ(), signals, supervisor)
-            except OSError as error:
-                raise CannotCheck(f"cannot start {self.session.command.argv[0]}: {error.strerror}") from error
+            self.session.start(original_environ(), signals, supervisor, self._settings.relay)
             if on_start:
                 on_start()
             self.session.wait()
@@ -126,7 +125,7 @@ class LiveRun:
     def _was_interrupted(self, stage: Stage) -> bool:
         if self.session.ending_since is not None and stage.ended >= self.session.ending_since:
             return True
-        if not stage.failed or not (interruption := self.session.job.interrupted):
+        if not stage.failed or not (interruption := self.session.job.signals.interrupted):
             return False
         return -_INTERRUPTION[0] < stage.ended - interruption[1] < _INTERRUPTION[1]
 
@@ -135,7 +134,7 @@ class LiveRun:
         findings, pipes = [], []
         try:
             if self._diagnosis:
-                self._diagnosis.collect_verified(wait=not self.session.job.interrupted)
+                self._diagnosis.collect_verified(wait=not self.session.job.signals.interrupted)
                 findings, pipes = self._diagnosis.diagnoser.findings(), self._diagnosis.diagnoser.pipes
         except Exception as error:
             self.note(internal_error(error))
@@ -158,8 +157,8 @@ class LiveRun:
     def _bare_failure(self, command: Stage) -> list[Finding]:
         """Whatever else went wrong, a failed command never gets a clean report unless the user asked for that."""
         view = StageView(command.program, command.argv, status=command.status_text)
-        if self._was_interrupted(command) and self.session.job.interrupted:
-            message = f"the command was interrupted by {signal_name(self.session.job.interrupted[0])}"
+        if self._was_interrupted(command) and self.session.job.signals.interrupted:
+            message = f"the command was interrupted by {signal_name(self.session.job.signals.interrupted[0])}"
             return [Finding(codes.KILLED, "error", message, stage=view)]
         if self._diagnosis and self._diagnosis.diagnoser.ignored_an_error:
             return []

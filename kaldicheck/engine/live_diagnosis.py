@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-import re
+import signal
 from collections.abc import Collection
 
 from kaldicheck import codes
@@ -10,17 +10,18 @@ from kaldicheck.diagnose.diagnoser import Diagnoser
 from kaldicheck.diagnose.graph import Graph
 from kaldicheck.engine.file_evidence import FileEvidence
 from kaldicheck.engine.read_back import ReadBack
-from kaldicheck.findings import Finding
+from kaldicheck.findings import UNHEARD_BY_CHOICE, Finding
 from kaldicheck.kaldi.programs import SUBMITTERS
 from kaldicheck.logs.captured import transcribe
+from kaldicheck.logs.stages.unwrapped import add_unseen, add_unseen_script
 from kaldicheck.stages import FirstRecord, Stage
+from kaldicheck.supervise.excerpt import MAX_WARNING_BYTES, kaldi_warnings
 from kaldicheck.supervise.observe import signature
 from kaldicheck.supervise.open_stages import Batch
 from kaldicheck.tables.peek import peek_record
 
 _CHUNK = 1 << 20
 _MAX_LOG_BYTES = 512 << 20
-_MAX_KEPT_BYTES = 4 << 20
 _SAME_END = 256
 _CLOCK_SKEW = 0.5
 
@@ -39,16 +40,20 @@ class LiveDiagnosis:
             stage.captured.first_output = b""
             if stage.is_kaldi:
                 _read_whole_log(stage)
+        unheard = [stage for stage in batch.stages if _went_unheard(stage)]
+        if not sees_all:
+            add_unseen_script(batch.stages)
         transcribe(stage for stage in batch.stages if stage.failed or stage.is_kaldi)
         if not sees_all:
-            from kaldicheck.logs.stages.unwrapped import add_unseen
-
             add_unseen(batch.stages)
         for stage in batch.stages:
             unexplained = not sees_all and stage.failed and not self.diagnoser.has_error_since(stage.started)
             if stage.executed and (stage.program in SUBMITTERS or (stage.program == "run.pl" and unexplained)):
                 self._read_logs(stage)
         graph = self.diagnoser.judge(batch.stages, batch.earlier)
+        for stage in unheard:
+            if stage.said.done is None and (stage.is_kaldi or self.diagnoser.has_error_since(stage.started)):
+                self.diagnoser.add(_unheard_note(stage), stage.ended)
         if self.read_back:
             self.read_back.submit(batch.stages, graph)
         return graph
@@ -83,22 +88,38 @@ def _is_newer(path: str, time: float) -> bool:
     return found is not None and found[2] / 1e9 > time - _CLOCK_SKEW
 
 
+def _went_unheard(stage: Stage) -> bool:
+    """Of other programs than Kaldi's, what the script threw away is not missed."""
+    is_of_interest = stage.is_kaldi or (stage.failed and not stage.streams.silenced)
+    was_cut_off = stage.outcome.signal == signal.SIGKILL or stage.signals.broken_pipe is not None
+    return is_of_interest and stage.executed and not (stage.captured.heard_all or was_cut_off)
+
+
+def _unheard_note(stage: Stage) -> Finding:
+    risk = "records that it left out may have gone uncounted" if stage.is_kaldi else "it may have said why it failed"
+    message = f"not all that {stage.program} printed was heard, so {risk}"
+    note = Finding(codes.SUPERVISION_LIMITED, "note", message, "send its stderr to a file", subject=stage.program)
+    note.kind = UNHEARD_BY_CHOICE if stage.streams.silenced else "unheard"
+    return note
+
+
 def _read_whole_log(stage: Stage) -> None:
     """The supervisor keeps only the two ends of a long log. The warnings that name lost records are in between."""
-    start, end = stage.captured.log_span or (0, 0)
-    if not stage.streams.log or not len(stage.captured.stderr) < end - start < _MAX_LOG_BYTES:
+    captured = stage.captured
+    start, end = captured.log_span or (0, 0)
+    if not captured.shared_with or len(captured.stderr) >= end - start:
         return
-    own = re.compile(rb"(?:WARNING|ERROR|ASSERTION_FAILED) \(" + re.escape(os.fsencode(stage.program)) + rb"[\[:].*\n")
-    with contextlib.suppress(OSError), open(stage.streams.log, "rb") as log:
-        if os.pread(log.fileno(), _SAME_END, end - _SAME_END) != stage.captured.stderr[-_SAME_END:]:
-            return  # it has been written again since
+    own, captured.heard_all = kaldi_warnings(stage.program), False
+    with contextlib.suppress(OSError), open(captured.shared_with, "rb") as log:
+        is_unchanged = os.pread(log.fileno(), _SAME_END, end - _SAME_END) == captured.stderr[-_SAME_END:]
+        if not is_unchanged or end - start > _MAX_LOG_BYTES:
+            return
         log.seek(start)
         found = bytearray()
-        while log.tell() < end and len(found) < _MAX_KEPT_BYTES:
+        while log.tell() < end and len(found) < MAX_WARNING_BYTES:
             chunk = log.read(min(_CHUNK, end - log.tell()))
             if not chunk:
                 return
             found += b"".join(own.findall(chunk + (log.readline(_CHUNK) if log.tell() < end else b"")))
-        stage.captured.stderr = bytes(found) + (
-            own.sub(b"", stage.captured.stderr) if log.tell() >= end else stage.captured.stderr
-        )
+        captured.heard_all = log.tell() >= end
+        captured.stderr = bytes(found) + (own.sub(b"", captured.stderr) if captured.heard_all else captured.stderr)

@@ -9,7 +9,7 @@ from kaldicheck.engine.live import LiveRun, Settings
 from kaldicheck.findings import Report
 from kaldicheck.kaldi.programs import is_shell
 from kaldicheck.supervise import procfs
-from kaldicheck.supervise.session import Supervisor
+from kaldicheck.supervise.setup import Supervisor
 
 _HEARTBEAT = 30.0
 
@@ -45,7 +45,7 @@ def run_job(
     live_run = LiveRun(argv, settings._replace(on_tick=keep_up))
     keep()
     report = live_run.run(supervisor, on_start)
-    interruption = live_run.session.job.interrupted if report.facts["interrupted"] else None
+    interruption = live_run.session.job.signals.interrupted if report.facts["interrupted"] else None
     if interruption:
         record.signal, record.findings = interruption[0], list(live_run.news)
     elif report.facts["supervisor"] != "none":

@@ -22,7 +22,7 @@ class Poller:
     def poll(self, session: Session) -> list[Finding]:
         now, findings = time.time(), []
         if self._stalls and now - self._stalls_seen >= self._stall_interval:
-            if session.job.resumed > self._stalls_seen:
+            if session.job.signals.resumed > self._stalls_seen:
                 self._stalls.reset()
             self._stalls_seen = now
             findings += self._stalls.poll(session.pids())

@@ -16,37 +16,46 @@ _LAST_LINES, _LAST_LINES_OF_KALDI, _LAST_LINES_OF_A_TRAINER = 3, 30, 100
 
 
 def transcribe(stages: Iterable[Stage]) -> None:
-    """Give each stage its own lines from its `stderr`, to which the stages around it may have written too."""
+    """Give each stage its own lines from its streams, to which the stages around it may have written too."""
     claimed: set[tuple[str | None, str]] = set()
     # Whoever printed a line without a name in it and then failed is the first to have ended after it.
     for stage in sorted(stages, key=lambda stage: (stage.signals.broken_pipe is not None, stage.ended)):
-        lines = [parse_line(line) for line in split_lines(os.fsdecode(stage.captured.stderr))]
-        names = signatures(stage)
-        last_lines = len(lines) - (_LAST_LINES_OF_KALDI if stage.is_kaldi else _LAST_LINES)
-        for number, line in enumerate(lines):
-            if line.from_kaldi:
-                if stage.is_kaldi and line.program in (None, stage.program):
-                    add_line(stage, line)
-            elif stage.is_kaldi and line.program == "sh" and line.text.endswith("not found"):
-                message = classify(line)
-                if (name := message.fields.get("name")) and any(name in word.split() for word in _commands(stage)):
-                    stage.said.not_started[name] = message
-            elif stage.failed and line.program in names:
-                if number >= last_lines or not is_shell(stage.argv):
-                    add_line(stage, line)
-            elif (
-                stage.failed
-                and number >= last_lines
-                and (stage.streams.log, line.text) not in claimed
-                and _fits(stage, line)
-            ):
-                add_line(stage, line)
-                if stage.streams.log:
-                    claimed.add((stage.streams.log, line.text))
+        captured = stage.captured
+        stderr, stdout = captured_lines(captured.stderr), captured_lines(captured.stdout)[-_LAST_LINES:]
+        if not captured.stdout_is_shown:
+            stdout = [line for line in stdout if line.program in signatures(stage)]
+        for lines in (stderr, stdout) if captured.stdout_is_later else (stdout, stderr):
+            _add_own_lines(stage, lines, claimed)
         if stage.failed and not stage.is_kaldi and not is_shell(stage.argv):
-            _add_trainer_errors(stage, lines[-_LAST_LINES_OF_A_TRAINER:])
+            _add_trainer_errors(stage, stderr[-_LAST_LINES_OF_A_TRAINER:])
+            if captured.stdout_is_shown:
+                _add_trainer_errors(stage, captured_lines(captured.stdout)[-_LAST_LINES_OF_A_TRAINER:])
         _add_recovered(stage)
-        stage.captured.stderr, stage.captured.recovered = b"", ()
+        captured.stderr, captured.stdout, captured.recovered = b"", b"", ()
+
+
+def captured_lines(text: bytes) -> list[LogLine]:
+    return [parse_line(line) for line in split_lines(os.fsdecode(text))]
+
+
+def _add_own_lines(stage: Stage, lines: list[LogLine], claimed: set[tuple[str | None, str]]) -> None:
+    names, source = signatures(stage), stage.captured.shared_with
+    last_lines = len(lines) - (_LAST_LINES_OF_KALDI if stage.is_kaldi else _LAST_LINES)
+    for number, line in enumerate(lines):
+        if line.from_kaldi:
+            if stage.is_kaldi and line.program in (None, stage.program):
+                add_line(stage, line)
+        elif stage.is_kaldi and line.program == "sh" and line.text.endswith("not found"):
+            message = classify(line)
+            if (name := message.fields.get("name")) and any(name in word.split() for word in _commands(stage)):
+                stage.said.not_started[name] = message
+        elif stage.failed and line.program in names:
+            if number >= last_lines or not is_shell(stage.argv):
+                add_line(stage, line)
+        elif stage.failed and number >= last_lines and (source, line.text) not in claimed and _fits(stage, line):
+            add_line(stage, line)
+            if source:
+                claimed.add((source, line.text))
 
 
 def _commands(stage: Stage) -> list[str]:
@@ -76,7 +85,7 @@ def _fits(stage: Stage, line: LogLine) -> bool:
     first_word = os.path.basename(line.text.split(None, 1)[0])
     if line.text.startswith("# ") or has_kaldi_name(first_word):
         return False  # a launcher's heading, or a Kaldi program echoing its command line
-    if stage.streams.log is None:  # it was heard from the process itself
+    if stage.captured.shared_with is None:  # it was heard from the process itself
         return True
     of_kaldi = line.level == "error" or line.text.startswith(("kaldi::", "std::"))
     return line.program is None and not (of_kaldi and is_shell(stage.argv))

@@ -12,11 +12,14 @@ Kind = Literal[
     "forked",  # (id, parent's id, pid, time)
     "started",  # Stage, as it is at exec
     "ended",  # Stage, complete
-    "signalled",  # (number, time): a signal reached the command itself
+    "signalled",  # (number, sender, time): a signal reached the command itself
+    "write",  # (task, program, WriteState): about a write that an ignored signal has cut short
+    "detached",  # None: the tracer sees each open write to its end
     "note",  # Finding about the supervision
     "paused",  # None: a program is about to start, and waits for an answer
     "finished",  # None: nothing is left to supervise
 ]
+WriteState = Literal["open", "closed", "unknown"]  # it is being finished, has been, or could not be looked at
 Event = tuple[Kind, Any]
 
 _MAX_BACKLOG = 32 << 20
@@ -30,15 +33,16 @@ class Sender:
         os.set_blocking(fd, False)
         self._fd = fd
         self._answers = answers
-        self.pauses = answers is not None
         self._held: list[Event] = []
         self.backlog = bytearray()
         self.due: float | None = None  # by time.monotonic: when to call `flush`
 
-    def send(self, kind: Kind, payload: object = None) -> None:
+    def send(self, kind: Kind, payload: object = None, at_once: bool = False) -> None:
         """Events are held for a moment, because packing many at once takes a fraction of the time."""
         self._held.append((kind, payload))
         self.due = self.due or time.monotonic() + _HELD_SECONDS
+        if at_once:
+            self.flush()
 
     def pause(self) -> None:
         """Under --fail-fast, wait until the reader has judged all that has ended."""
@@ -50,11 +54,15 @@ class Sender:
             self.flush()
         os.read(self._answers, 1)
 
-    def finish(self, is_dismissed: Callable[[], bool]) -> None:
-        self.send("finished")
+    def finish(self, is_dismissed: Callable[[], bool], has_finished: bool = True) -> None:
+        """The last call."""
+        if has_finished:
+            self.send("finished")
         self.flush()
         while self.backlog and not is_dismissed():
             self.flush(wait=1)
+        os.close(self._fd)
+        self._fd = -1
 
     def flush(self, wait: float = 0) -> None:
         if self._held:

@@ -2,30 +2,29 @@
 
 import contextlib
 import fcntl
-import gc
+import functools
 import os
 import signal
 from collections.abc import Callable, Collection
-from typing import NoReturn
 
+from kaldicheck.supervise import own_process
 from kaldicheck.supervise.events import Event, Receiver, Sender
-from kaldicheck.supervise.tracer import ptrace
 
 Attach = Callable[[], Callable[[Sender], None]]  # raises OSError, or returns the function that follows the job
+
+_SECONDS_TO_END = 0.1
 
 
 class Helper:
     """Start it before the job is released. Raises OSError if it cannot attach."""
 
-    def __init__(self, name: str, attach: Attach, pause_at_exec: bool, keep: Collection[int] = ()) -> None:
+    def __init__(self, name: str, attach: Attach, pause_at_exec: bool, keep: Collection[int]) -> None:
         events, send = os.pipe()
         answers, self._answer = os.pipe()
         with contextlib.suppress(OSError):
             fcntl.fcntl(send, fcntl.F_SETPIPE_SZ, 1 << 19)
-        supervisor = os.getpid()
-        self._pid = os.fork()
-        if self._pid == 0:
-            _become_helper(name, attach, supervisor, send, answers if pause_at_exec else None, keep)
+        work = functools.partial(_follow, attach, os.getpid(), send, answers if pause_at_exec else None)
+        self._pid = own_process.start(name, work, [send, answers, *keep])
         os.close(send)
         os.close(answers)
         self._receiver = Receiver(events)
@@ -48,31 +47,20 @@ class Helper:
         os.kill(self._pid, signal.SIGTERM)
 
     def close(self) -> None:
-        os.kill(self._pid, signal.SIGKILL)
-        os.waitpid(self._pid, 0)
+        """It is never killed: the tracer may have a write of a background job to finish."""
+        self.let_go()
         os.close(self._receiver.fd)
         os.close(self._answer)
+        own_process.reap(self._pid, _SECONDS_TO_END)
 
 
-def _become_helper(
-    name: str, attach: Attach, supervisor: int, send: int, answers: int | None, keep: Collection[int]
-) -> NoReturn:
+def _follow(attach: Attach, supervisor: int, send: int, answers: int | None) -> None:
+    own_process.signal_at_parent_death(signal.SIGTERM)
     try:
-        gc.freeze()  # collecting the parent's objects would copy their pages, and might close descriptors
-        os.setsid()  # out of reach of Ctrl-Z, which would stop every traced process with it
-        ptrace.name_this_process(name)
-        ptrace.signal_at_parent_death(signal.SIGTERM)
-        for fd in map(int, os.listdir("/proc/self/fd")):
-            if fd not in (send, answers, *keep):
-                with contextlib.suppress(OSError):
-                    os.close(fd)
-        try:
-            follow = attach()
-        except OSError as error:
-            os.write(send, bytes([error.errno or 1]))
-        else:
-            if os.getppid() == supervisor:
-                os.write(send, b"\0")
-                follow(Sender(send, answers))
-    finally:
-        os._exit(0)
+        follow = attach()
+    except OSError as error:
+        os.write(send, bytes([error.errno or 1]))
+    else:
+        if os.getppid() == supervisor:
+            os.write(send, b"\0")
+            follow(Sender(send, answers))

@@ -13,7 +13,6 @@ from kaldicheck.kaldi.programs import LAUNCHERS
 from kaldicheck.stages import DiskState, HostAtFailure, Stage, Streams, Usage
 from kaldicheck.supervise import procfs
 
-STDERR_HEAD, STDERR_TAIL = 16 << 10, 48 << 10
 _LIMITS = {
     "f": resource.RLIMIT_FSIZE,
     "v": resource.RLIMIT_AS,
@@ -30,17 +29,14 @@ class StreamTargets(NamedTuple):
     stdin: str
     stdout: str
     stderr: str
-    log_size: int | None  # if stderr is a regular file
 
 
 def read_streams(pid: int) -> StreamTargets:
-    stderr = procfs.link(pid, "fd/2")
-    size = regular_size(f"/proc/{pid}/fd/2") if procfs.is_file(stderr) else None
-    return StreamTargets(procfs.link(pid, "fd/0"), procfs.link(pid, "fd/1"), stderr, size)
+    return StreamTargets(procfs.link(pid, "fd/0"), procfs.link(pid, "fd/1"), procfs.link(pid, "fd/2"))
 
 
-def note_streams(stage: Stage, pid: int, parent_pid: int | None, streams: StreamTargets | None = None) -> None:
-    stdin, stdout, stderr, size = streams or read_streams(pid)
+def note_streams(stage: Stage, pid: int, parent_pid: int | None, targets: StreamTargets) -> None:
+    stdin, stdout, stderr = targets
     if stage.is_kaldi or stage.is_command or stage.program in LAUNCHERS:  # that of others matters only if they fail
         stage.cwd = procfs.link(pid, "cwd") or stage.cwd
     stdin_pipe, stdout_pipe = procfs.pipe_number(stdin), procfs.pipe_number(stdout)
@@ -53,10 +49,9 @@ def note_streams(stage: Stage, pid: int, parent_pid: int | None, streams: Stream
             pipe for word in stage.argv if "/dev/fd/" in word for pipe in _pipes_read_through(pid, word)
         ),
         stdout_file=stdout if procfs.is_file(stdout) or stdout == "/dev/full" else None,
-        log=None if size is None else stderr,
+        log=stderr if procfs.is_file(stderr) and regular_size(stderr) is not None else None,
         silenced=stderr == "/dev/null",
     )
-    stage.captured.log_span = None if size is None else (size, size)
 
 
 def _pipes_read_through(pid: int, word: str) -> list[int]:
@@ -105,25 +100,6 @@ def note_written(stage: Stage, before: dict[str, Signature | None]) -> None:
         new = signature(os.path.join(stage.cwd or "", name))
         if new and new != old:
             stage.written[name] = new
-
-
-def note_log(stage: Stage, source: str) -> None:
-    """Keep what reached the stage's log in its lifetime: the script may soon overwrite it."""
-    if stage.captured.log_span is None:
-        return
-    with contextlib.suppress(OSError), open(source, "rb", buffering=0, opener=_without_blocking) as file:
-        start, end = stage.captured.log_span[0], os.fstat(file.fileno()).st_size
-        if end - start > STDERR_HEAD + STDERR_TAIL:
-            head = os.pread(file.fileno(), STDERR_HEAD, start).rpartition(b"\n")[0]
-            tail = os.pread(file.fileno(), STDERR_TAIL, end - STDERR_TAIL).partition(b"\n")[2]
-            stage.captured.stderr = head + b"\n" + tail
-        elif end > start:
-            stage.captured.stderr = os.pread(file.fileno(), end - start, start)
-        stage.captured.log_span, stage.captured.heard_all = (start, end), end >= start
-
-
-def _without_blocking(path: str, flags: int) -> int:
-    return os.open(path, flags | os.O_NONBLOCK | os.O_NOCTTY)
 
 
 def note_status(stage: Stage, wait_status: int) -> None:

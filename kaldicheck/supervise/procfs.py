@@ -6,6 +6,7 @@ import re
 
 _TICKS = os.sysconf("SC_CLK_TCK")
 _HEAP_BYTES = 64 << 20
+GROUP, FOREGROUND_GROUP = 5, 8  # among `stat_fields`
 
 
 def read(pid: int | str, name: str) -> bytes:
@@ -41,6 +42,25 @@ def number(content: bytes, label: bytes) -> int | None:
     return None if start < 0 else int(content[start + len(label) + 1 : start + 64].split()[0])
 
 
+def stat_fields(pid: int | str) -> dict[int, bytes]:
+    """By the numbers that proc(5) gives them, from the state on."""
+    return dict(enumerate(read(pid, "stat").rpartition(b")")[2].split(), 3))
+
+
+def state(pid: int) -> bytes:
+    """The letter that `ps` shows; empty if the process is gone."""
+    return stat_fields(pid).get(3, b"")
+
+
+def is_stopped(pid: int) -> bool:
+    return state(pid) in (b"T", b"t")
+
+
+def signal_set(status: bytes, label: bytes) -> set[int]:
+    mask = int(status.partition(label + b":")[2][:32].split()[0], 16) if status else 0
+    return {bit + 1 for bit in range(mask.bit_length()) if mask >> bit & 1}
+
+
 def ancestors(pid: int) -> list[int]:
     """Its parent first."""
     found = []
@@ -58,8 +78,8 @@ def is_file(target: str) -> bool:
 
 
 def cpu_seconds(pid: int) -> float | None:
-    fields = read(pid, "stat").rpartition(b")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / _TICKS if fields else None
+    fields = stat_fields(pid)
+    return (int(fields[14]) + int(fields[15])) / _TICKS if fields else None
 
 
 def files_open_for_writing(pid: int) -> list[str]:

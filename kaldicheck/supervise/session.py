@@ -11,24 +11,21 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Mapping
-from typing import Any, Literal, Protocol
+from typing import Any, Protocol
 
 from kaldicheck import codes
 from kaldicheck.findings import Finding
 from kaldicheck.host.memory import OomKills, oom_kills
 from kaldicheck.stages import Stage
 from kaldicheck.supervise import observe
-from kaldicheck.supervise.events import Kind
-from kaldicheck.supervise.helper import Helper
-from kaldicheck.supervise.job import ENDING, Job, SignalState
-from kaldicheck.supervise.nesting import is_supervised
+from kaldicheck.supervise.capture import Capture
+from kaldicheck.supervise.events import Kind, WriteState
+from kaldicheck.supervise.job import CannotFork
 from kaldicheck.supervise.open_stages import Batch, OpenStages
-from kaldicheck.supervise.tracer.start import start_tracing, why_refused
-
-Supervisor = Literal["auto", "trace", "wrappers"]
+from kaldicheck.supervise.setup import Setup, Supervisor
+from kaldicheck.supervise.signals import ENDING, SignalState
 
 _TICK = 0.2
-_GATHERING = 0.05  # events are read in bunches, to leave the processors to the job
 _STRAGGLERS = 0.3  # a `>(tee log)` ends just after the command
 _TIME_TO_END = 3.0  # between SIGTERM and SIGKILL
 _TIME_TO_CONCLUDE = 120.0
@@ -46,7 +43,6 @@ class Observer(Protocol):
 class Session:
     def __init__(self, argv: list[str], observer: Observer, pause_at_exec: bool, with_usage: bool) -> None:
         """`with_usage` asks for the bytes, time and memory of every stage, and not only of those that fail."""
-        self.supervisor = "none"  # or "trace", "wrappers", or "outer" if another kaldicheck does it
         self.processes = 0
         self.ending_since: float | None = None  # when `end_job` was called
         self.open_stages = OpenStages()
@@ -54,77 +50,79 @@ class Session:
         self._observer = observer
         self._pause_at_exec = pause_at_exec
         self._with_usage = with_usage
-        self._source: Helper | None = None
+        self._released = threading.Event()
+        self._open_writes: dict[int, str] = {}  # the program of each task whose write the tracer is finishing
         self._command_ended = threading.Event()
         self._command_recorded = False
         self._source_finished = False
         self._oom_counts: deque[tuple[float, OomKills]] = deque(maxlen=600)
         self._collector = threading.Thread(target=self._collect, daemon=True)
 
+    @property
+    def supervisor(self) -> str:
+        return self._setup.supervisor
+
     def start(
-        self, environ: Mapping[str, str], signals: SignalState, supervisor: Supervisor, stdout: int | None = None
+        self,
+        environ: Mapping[str, str],
+        signals: SignalState,
+        supervisor: Supervisor,
+        relays: bool = True,
+        stdout: int | None = None,
     ) -> None:
-        def new_job(environ: Mapping[str, str]) -> Job:
-            return Job(self.command.argv, environ, signals, stdout)
-
-        self.job = new_job(environ)
-        if is_supervised():
-            self.supervisor = "outer"
-        elif supervisor == "wrappers":
-            self._wrap(new_job, environ, None)
-        else:
-            try:
-                self._source = start_tracing(self.job, self._pause_at_exec, self._with_usage)
-                self.supervisor = "trace"
-            except OSError as error:
-                refusal = f"tracing is refused here ({why_refused(error)})"
-                if supervisor == "auto":
-                    self._wrap(new_job, environ, refusal)
-                else:
-                    self._limited("refused", f"{refusal}, so the command runs without supervision")
-        if self.supervisor != "trace":
-            observe.note_streams(self.command, self.job.pid, None)
-        self.command.pid = self.job.pid
-        self._oom_counts.append((0.0, oom_kills()))
-        self._collector.start()
-        self.job.release()
-
-    def _wrap(self, new_job: Callable[[Mapping[str, str]], Job], environ: Mapping[str, str], why: str | None) -> None:
-        from kaldicheck.supervise.wrappers.directory import Directory
-        from kaldicheck.supervise.wrappers.server import Wrapping
-
+        """Raises CannotFork."""
+        self._setup = setup = Setup(self.command.argv, environ, signals, self._limited)
         try:
-            directory = Directory(environ)
-            self.job.cancel()
-            self.job = new_job(directory.environ)
-            self._source, self.supervisor = Wrapping(self.job, directory, self._pause_at_exec), "wrappers"
+            setup.start(supervisor, relays, stdout, self._pause_at_exec, self._with_usage)
         except OSError as error:
-            failure = f"wrappers cannot be set up ({error.strerror})"
-            self._limited(
-                "unsupervised", f"{' and '.join(filter(None, [why, failure]))}, so the command runs without supervision"
-            )
-        else:
-            if why:
-                self._limited("wrappers", f"{why}, so Kaldi's programs are supervised through wrappers")
+            raise CannotFork(f"supervision cannot be set up ({error})") from error
+        self._oom_counts.append((0.0, oom_kills()))
+        try:
+            self._collector.start()
+        except RuntimeError:
+            setup.give_up("no thread can be started")
+        self.job, self._source, self.command.pid = setup.job, setup.helper, setup.job.pid
+        targets, self._capture = observe.read_streams(self.job.pid), Capture(setup.relay)
+        observe.note_streams(self.command, self.job.pid, None, targets)
+        self._marks = self._capture.at_start(self.command, targets)
+        setup.release()
+        self._released.set()
 
     def wait(self) -> None:
-        """Wait for the command, then for its last records to be observed."""
-        status = self.job.wait()
+        """Wait for the command, then for its output to be passed on and its last records to be observed."""
+        status = self.job.wait(self._setup.relay)
         command = self.command
         command.ended, command.executed = time.time(), self.job.exec_error is None
         observe.note_status(command, status)
+        self._pass_output_on()
+        if (command.failed or command.is_kaldi) and self.supervisor != "outer":
+            self._guarded(self._capture.collect, command, self._marks)  # in case no helper has recorded it
         self._command_ended.set()
+        if self._collector.ident is not None:
+            self._wait_for_collector()
+        if self._collector.is_alive():
+            self._limited("cut-short", "the diagnosis was cut short")
+        else:
+            self._pass_output_on()
+            self._setup.close()
+
+    def _pass_output_on(self) -> None:
+        """The caller may take this process's end for the end of the output."""
+        while self._setup.relay and not self._setup.relay.flush(_TICK) and not self._is_told_to_end():
+            pass
+
+    def _wait_for_collector(self) -> None:
+        deadline = time.time() + _TIME_TO_CONCLUDE
         self._collector.join(_STRAGGLERS if self.ending_since is None else _TIME_TO_END + 1)
         if self._source and self._collector.is_alive():
             self._source.let_go()
-        while self._collector.is_alive() and time.time() < command.ended + _TIME_TO_CONCLUDE:
-            if signal.sigtimedwait(ENDING, 0):
-                break
+        while self._collector.is_alive() and time.time() < deadline and not signal.sigtimedwait(ENDING, 0):
             self._collector.join(0.1)
-        if self._collector.is_alive():
-            self._limited("cut-short", "the diagnosis was cut short")
-        elif self._source:
-            self._source.close()
+
+    def _is_told_to_end(self) -> bool:
+        """A reader that takes nothing would not keep the command from ending of a signal."""
+        was_ended = self.job.signals.interrupted or self.command.outcome.signal
+        return bool(was_ended or not signal.sigpending().isdisjoint(ENDING))
 
     def end_job(self) -> None:
         """Ask every process of the command to end. Those that do not are killed a little later."""
@@ -150,6 +148,7 @@ class Session:
                     os.kill(pid, number)
 
     def _collect(self) -> None:
+        self._released.wait()
         try:
             self._collect_while_running()
         except Exception as error:
@@ -167,8 +166,8 @@ class Session:
             if time.monotonic() - last_tick >= _TICK:
                 last_tick = time.monotonic()
                 self._tick()
-            if not self._pause_at_exec:
-                self._command_ended.wait(_GATHERING)
+        for program in self._open_writes.values():
+            self._observer.note(_output_cut(program, "the tracer was killed while it finished that write"))
         if self._source and not self._source_finished and not self._command_ended.is_set():
             self._limited("supervisor-ended", "the supervisor ended early; the rest of the command ran without it")
 
@@ -180,7 +179,11 @@ class Session:
         elif kind == "ended":
             self._ended(payload)
         elif kind == "signalled":
-            self.job.note_delivery(*payload)
+            self.job.signals.note_delivery(*payload)
+        elif kind == "write":
+            self._note_write(*payload)
+        elif kind == "detached":
+            self._open_writes.clear()
         elif kind == "note":
             self._observer.note(payload)
         elif kind == "paused" and self._source:
@@ -190,6 +193,14 @@ class Session:
             self._source.answer()
         elif kind == "finished":
             self._source_finished = True
+
+    def _note_write(self, task: int, program: str, state: WriteState) -> None:
+        if state == "open":
+            self._open_writes[task] = program
+        elif state == "closed":
+            self._open_writes.pop(task, None)
+        else:
+            self._observer.note(_output_cut(program, "the tracer may not look into that process to finish it"))
 
     def _ended(self, stage: Stage) -> None:
         self.processes += 1
@@ -215,12 +226,10 @@ class Session:
 
     def _conclude(self) -> None:
         if not self._command_recorded:
-            if self.command.failed and self.command.streams.log:
-                observe.note_log(self.command, self.command.streams.log)
             self._ended(self.command)
         self._observe_batches(everything=True)
         left = self.open_stages.live_stages()
-        if left and self._source_finished and self.ending_since is None and not self.job.interrupted:
+        if left and self._source_finished and self.ending_since is None and not self.job.signals.interrupted:
             names = ", ".join(list(dict.fromkeys(stage.program for stage in left))[:5])
             message = f"left running in the background, and no longer supervised: {names}"
             self._observer.note(Finding(codes.LEFT_RUNNING, "note", message, count=len(left)))
@@ -240,6 +249,12 @@ class Session:
 
     def _limited(self, kind: str, message: str) -> None:
         self._observer.note(Finding(codes.SUPERVISION_LIMITED, "note", message, kind=kind))
+
+
+def _output_cut(program: str, why: str) -> Finding:
+    message = f"the output of {program} may be damaged: under tracing a signal interrupted its write, and {why}"
+    advice = "run this step again; `--supervisor wrappers` traces nothing"
+    return Finding(codes.OUTPUT_CUT, "error", message, advice, subject=program)
 
 
 def internal_error(error: Exception) -> Finding:

@@ -1,12 +1,44 @@
 """Wrappers see only some processes and no signals. What the stages printed fills in part of the rest."""
 
+import copy
 import itertools
+import re
 
-from kaldicheck.kaldi.programs import shell_text
+from kaldicheck.kaldi.programs import is_shell, shell_text
+from kaldicheck.logs.captured import captured_lines
+from kaldicheck.logs.messages.lookup import classify
 from kaldicheck.logs.transcript import infer_broken_pipe
 from kaldicheck.stages import Outcome, Stage, Streams
 
 _ids = itertools.count(-1, -1)
+_INTERPRETERS = {".sh": "bash", ".pl": "perl", ".py": "python"}
+_OUTERMOST_FRAME = re.compile(r'^Traceback \(most recent call last\):\nFile "([^"]+\.py)"', re.MULTILINE)
+_EXCEPTION = re.compile(r"[\w.]*(?:Error|Exception)(?::|$)")
+_LONGEST_TRACEBACK = 200
+
+
+def add_unseen_script(stages: list[Stage]) -> None:
+    """A command that ends right after the refusal or traceback of another script has failed through that one."""
+    command = next((stage for stage in stages if stage.is_command and stage.failed and is_shell(stage.argv)), None)
+    if command and (argv := _last_to_fail(command)):
+        script = Stage(next(_ids), command.id, argv, cwd=command.cwd, streams=Streams(log=command.streams.log))
+        script.captured, script.started, script.ended = copy.copy(command.captured), command.started, command.ended
+        script.set_gave_up()
+        stages.insert(0, script)
+
+
+def _last_to_fail(command: Stage) -> list[str] | None:
+    captured = command.captured
+    lines = captured_lines(captured.stdout if captured.stdout_is_later or not captured.stderr else captured.stderr)
+    if not lines:
+        return None
+    signer = lines[-1].program or ""
+    if signer.endswith(tuple(_INTERPRETERS)) and signer != command.program and classify(lines[-1]).role == "cause":
+        return [_INTERPRETERS[signer[-3:]], lines[-1].text.partition(":")[0]]
+    texts = [line.text for line in lines[-_LONGEST_TRACEBACK:]]
+    outermost = _OUTERMOST_FRAME.findall("\n".join(texts))
+    ends_with_it = any(_EXCEPTION.match(text) for text in texts[-2:])
+    return ["python", outermost[-1]] if outermost and ends_with_it else None
 
 
 def add_unseen(stages: list[Stage]) -> None:

@@ -1,27 +1,89 @@
-"""The few ptrace and prctl calls that the tracer needs, through ctypes."""
+"""The few ptrace calls that the tracer needs, through ctypes."""
 
 import ctypes
+import errno
+import functools
 import os
+import signal
 import struct
+from typing import NamedTuple
 
 WAIT_ALL = 0x40000000  # __WALL: threads too
 
-CONTINUE, DETACH, SYSCALL, LISTEN = 7, 17, 24, 0x4208
+CONTINUE, DETACH, SYSCALL, INTERRUPT, LISTEN = 7, 17, 24, 0x4207, 0x4208
+_GET_REGISTERS, _SET_REGISTERS = 12, 13
 _GET_EVENT_MESSAGE, _GET_SIGINFO, _SEIZE, _GET_SYSCALL_INFO = 0x4201, 0x4202, 0x4206, 0x420E
 EVENT_FORK, EVENT_VFORK, EVENT_CLONE, EVENT_EXEC, EVENT_EXIT, EVENT_STOP = 1, 2, 3, 4, 6, 128
-SYSCALL_STOP = 0x85
+_SYSCALL_STOP = 0x85
+_STOP_SIGNALS = frozenset({signal.SIGSTOP, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU})
 
 # Never PTRACE_O_EXITKILL: the job must outlive its tracer.
 _OPTIONS = 1 | sum(1 << event for event in (EVENT_FORK, EVENT_VFORK, EVENT_CLONE, EVENT_EXEC, EVENT_EXIT))
-_PR_SET_PDEATHSIG, _PR_SET_NAME, _PR_SET_PTRACER = 1, 15, 0x59616D61
 
 _libc = ctypes.CDLL(None, use_errno=True)
 _ptrace = _libc.ptrace
 _ptrace.argtypes = (ctypes.c_long,) * 4
 _ptrace.restype = ctypes.c_long
-_buffer = ctypes.create_string_buffer(128)
+_buffer = ctypes.create_string_buffer(256)
 _address = ctypes.addressof(_buffer)
 _SYSCALL_ENTRY = struct.Struct("B23x4Q")
+
+KNOWS_REGISTERS = os.uname().machine == "x86_64" and struct.calcsize("P") == 8
+_ALL_REGISTERS = struct.Struct("27q")  # struct user_regs_struct
+_ARGUMENTS, _RESULT, _NUMBER, _NEXT, _SEGMENT = (14, 13, 12, 7, 9, 8), 10, 15, 16, 17
+_NATIVE_SEGMENT, _SYSCALL_BYTES = 0x33, 2
+
+
+class Registers(NamedTuple):
+    """Those of a task on x86-64 that has stopped in, or just after, a system call."""
+
+    values: tuple[int, ...]
+
+    @property
+    def number(self) -> int:
+        """Negative if it is in no call."""
+        return self.values[_NUMBER]
+
+    @property
+    def arguments(self) -> list[int]:
+        return [self.values[place] for place in _ARGUMENTS]
+
+    @property
+    def result(self) -> int:
+        return self.values[_RESULT]
+
+    @property
+    def is_entering(self) -> bool:
+        return self.result == -errno.ENOSYS
+
+    def returning(self, result: int) -> "Registers":
+        """Out of the call for good: a later stop finds it in none."""
+        return self._changed({_RESULT: result, _NUMBER: -1})
+
+    def calling(self, number: int, arguments: list[int]) -> "Registers":
+        """Back on the instruction that made the call, to make this one."""
+        back = {_NEXT: self.values[_NEXT] - _SYSCALL_BYTES, _RESULT: number, _NUMBER: -1}
+        return self._changed(back | dict(zip(_ARGUMENTS, arguments, strict=False)))
+
+    def _changed(self, changes: dict[int, int]) -> "Registers":
+        return Registers(tuple(changes.get(place, value) for place, value in enumerate(self.values)))
+
+
+class Stop(NamedTuple):
+    """Why a task has stopped."""
+
+    event: int
+    signal: int  # the one that it is about to get, if any
+    at_system_call: bool
+    stops_process: bool  # as by Ctrl-Z
+
+
+@functools.cache
+def read_stop(status: int) -> Stop:
+    number, event = (status >> 8) & 0xFF, status >> 16
+    at_system_call = number == _SYSCALL_STOP
+    stops_process = event == EVENT_STOP and number in _STOP_SIGNALS
+    return Stop(event, 0 if event or at_system_call else number, at_system_call, stops_process)
 
 
 def seize(pid: int) -> None:
@@ -30,9 +92,9 @@ def seize(pid: int) -> None:
         raise OSError(number, os.strerror(number))
 
 
-def resume(request: int, pid: int, signal: int = 0) -> None:
+def resume(request: int, pid: int, number: int = 0) -> None:
     """Fails only if the task was killed meanwhile, and waitpid then tells."""
-    _ptrace(request, pid, 0, signal)
+    _ptrace(request, pid, 0, number)
 
 
 def event_message(pid: int) -> int | None:
@@ -49,22 +111,28 @@ def signal_sender(pid: int) -> int | None:
     return int(sender) if code <= 0 else None
 
 
-def syscall_entry(pid: int) -> tuple[int, ...] | None:
-    """At a system-call stop: the number and three arguments, or None on the way out. Needs Linux 5.3."""
-    if _ptrace(_GET_SYSCALL_INFO, pid, 128, _address) < 0:
+def registers(pid: int) -> Registers | None:
+    """None unless the task runs x86-64 code."""
+    if not KNOWS_REGISTERS or _ptrace(_GET_REGISTERS, pid, 0, _address) < 0:
         return None
+    values = _ALL_REGISTERS.unpack_from(_buffer)
+    return Registers(values) if values[_SEGMENT] == _NATIVE_SEGMENT else None
+
+
+def set_registers(pid: int, new: Registers) -> None:
+    _ALL_REGISTERS.pack_into(_buffer, 0, *new.values)
+    _ptrace(_SET_REGISTERS, pid, 0, _address)
+
+
+def syscall_entry(pid: int) -> tuple[int, ...] | None:
+    """At a system-call stop: the number and three arguments, or None on the way out.
+
+    Raises OSError on other processors than x86-64 before Linux 5.3.
+    """
+    if KNOWS_REGISTERS:
+        found = registers(pid)
+        return (found.number, *found.arguments[:3]) if found and found.is_entering else None
+    if _ptrace(_GET_SYSCALL_INFO, pid, 128, _address) < 0:
+        raise OSError(ctypes.get_errno(), "PTRACE_GET_SYSCALL_INFO")
     values = _SYSCALL_ENTRY.unpack_from(_buffer)
     return values[1:] if values[0] == 1 else None
-
-
-def allow_tracing_from(pid: int) -> None:
-    """Under Yama only ancestors may trace a process, unless it names another family."""
-    _libc.prctl(_PR_SET_PTRACER, ctypes.c_ulong(pid), 0, 0, 0)
-
-
-def signal_at_parent_death(signal: int) -> None:
-    _libc.prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal), 0, 0, 0)
-
-
-def name_this_process(name: str) -> None:
-    _libc.prctl(_PR_SET_NAME, name.encode(), 0, 0, 0)

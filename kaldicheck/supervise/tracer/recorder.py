@@ -10,16 +10,15 @@ from dataclasses import dataclass, field
 
 from kaldicheck import codes
 from kaldicheck.findings import Finding
-from kaldicheck.kaldi.programs import has_kaldi_name
 from kaldicheck.stages import UNKNOWN_PIPE, Stage, Streams
 from kaldicheck.supervise import observe, procfs
+from kaldicheck.supervise.capture import Capture, Marks
 from kaldicheck.supervise.events import Sender
+from kaldicheck.supervise.signals import ENDING
 from kaldicheck.supervise.tracer import ptrace
-from kaldicheck.supervise.tracer.stepping import Attention, Listener, recover_last_words
+from kaldicheck.supervise.tracer.stepping import SteppingPlan, WantedWrites
 
-_DEBUGGERS = frozenset({"gdb", "gdbserver", "lldb", "lldb-server", "strace", "ltrace", "rr", "cuda-gdb", "proot"})
 _MAX_NAMES = 10_000
-_ENDING_SIGNALS = frozenset({signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT})
 
 
 @dataclass(eq=False, repr=False)
@@ -27,96 +26,96 @@ class TracedProcess:
     pid: int
     stage: Stage
     parent: Stage | None
-    attention: Attention | None = None
+    marks: Marks
+    wanted: WantedWrites
+    stderr: str = ""  # what that led to when it started
     named_files: dict[str, observe.Signature | None] = field(default_factory=dict)
+    tasks: set[int] = field(default_factory=set)
+    is_exposed: bool = False  # its program may not expect a short count or EINTR
 
 
 class Recorder:
-    def __init__(self, sender: Sender, with_usage: bool) -> None:
+    def __init__(self, sender: Sender, capture: Capture, with_usage: bool) -> None:
         self._sender = sender
+        self._capture = capture
         self._with_usage = with_usage
         self._is_root = os.geteuid() == 0
-        self._listener = Listener()
+        self._plan = SteppingPlan()
         self._ids = itertools.count(1)
         self._names: set[str] = set()
 
     def command(self, pid: int, argv: list[str]) -> TracedProcess:
         stage = Stage(0, None, argv, is_command=True, executed=False, pid=pid, started=time.time())
-        observe.note_streams(stage, pid, None)
+        observe.note_streams(stage, pid, None, observe.read_streams(pid))
         self._sender.send("started", stage)
-        return TracedProcess(pid, stage, None)
+        return TracedProcess(pid, stage, None, Marks(), WantedWrites())
 
-    def forked(self, pid: int, parent: TracedProcess, log_size: int) -> TracedProcess:
+    def forked(self, pid: int, parent: TracedProcess) -> TracedProcess:
         above = parent.stage
         stage = Stage(next(self._ids), above.id, above.argv, above.program, executed=False, pid=pid)
         stage.cwd, stage.started = above.cwd, time.time()
         stage.streams = Streams(log=above.streams.log, silenced=above.streams.silenced)
-        stage.captured.log_span = (log_size, log_size) if stage.streams.log else None
         self._sender.send("forked", (stage.id, above.id, pid, stage.started))
-        return TracedProcess(pid, stage, above, self._listener.attend(stage, above))
+        marks = self._capture.at_fork(parent.marks)
+        wanted = self._plan.for_stage(stage, above, marks.stderr is not None)
+        return TracedProcess(pid, stage, above, marks, wanted, parent.stderr)
 
-    def executed(self, process: TracedProcess, argv: list[str], streams: observe.StreamTargets) -> bool:
-        """Returns whether the process may stay traced."""
-        stage, pid = process.stage, process.pid
-        stage.rename(argv or stage.argv)
-        stage.executed, stage.captured.stderr = True, b""
-        observe.note_streams(stage, pid, process.parent.pid if process.parent else None, streams)
+    def executed(self, process: TracedProcess) -> None:
+        stage, pid, targets = process.stage, process.pid, observe.read_streams(process.pid)
+        stage.rename(procfs.argv(pid) or stage.argv)
+        stage.executed = True
+        observe.note_streams(stage, pid, process.parent.pid if process.parent else None, targets)
         process.named_files = observe.named_files(stage) if stage.is_kaldi else {}
-        process.attention = self._listener.attend(stage, process.parent)
+        process.marks, process.stderr = self._capture.at_start(stage, targets), targets.stderr
+        process.wanted = self._plan.for_stage(stage, process.parent, process.marks.stderr is not None)
+        self._capture.note_tee(stage, pid, targets)
         self._sender.send("started", stage)
-        if stage.program in _DEBUGGERS:
-            self._note(
-                "debugger",
-                stage,
-                f"{stage.program} and what it starts run unsupervised, because a process can have only one tracer",
-            )
-            if not stage.is_command:
-                self._send_ended(stage)
-            return False
         if not self._is_root and self._wants_privilege(stage.argv[0], pid):
-            self._note(
-                "set-uid",
-                stage,
-                f"{stage.program} is set-uid or set-gid, and gains no privilege while it is traced",
-                "if it fails for that reason, use --supervisor wrappers",
-            )
-        return True
+            message = f"{stage.program} is set-uid or set-gid, and gains no privilege while it is traced"
+            self._note("set-uid", stage, message, "if it fails for that reason, use --supervisor wrappers")
 
-    def should_step(self, process: TracedProcess) -> bool:
-        return process.attention is not None and self._listener.should_step(process.stage, process.attention)
+    def left_untraced(self, process: TracedProcess, why: str) -> None:
+        stage = process.stage
+        self._note("untraced", stage, f"{stage.program} and what it starts run unsupervised, because {why}")
+        if not stage.is_command:
+            self._send_ended(stage)
 
-    def at_system_call(self, process: TracedProcess) -> None:
-        if process.attention:
-            self._listener.at_system_call(process.pid, process.stage, process.attention)
+    def at_system_call(self, process: TracedProcess, task: int) -> None:
+        wanted = process.wanted
+        if wanted.stderr and (behind_tee := self._capture.start_of_tee(process.stderr)):  # it has started meanwhile
+            process.marks = process.marks._replace(stderr=behind_tee)
+            wanted.stderr, wanted.stderr_stops = None, 0
+        wanted.at_system_call(task, process.stage)
 
     def signalled(self, process: TracedProcess, task: int, number: int, job: dict[int, TracedProcess]) -> None:
-        stage = process.stage
+        stage, sender = process.stage, ptrace.signal_sender(task)
         if number == signal.SIGPIPE:
             stage.note_broken_pipe(_pipe_being_written(task) or stage.streams.stdout_pipe or UNKNOWN_PIPE)
         elif number == signal.SIGXFSZ:
             stage.note_over_file_limit()
-        elif number in _ENDING_SIGNALS and job.get(ptrace.signal_sender(task) or 0, process) is not process:
+        elif number == signal.SIGWINCH and self._capture.relay:
+            self._capture.relay.resize()  # before the job asks for the new size
+        elif number in ENDING and job.get(sender or 0, process) is not process:
             stage.note_signal_from_job(number)
-        if stage.is_command:
-            self._sender.send("signalled", (number, time.time()))
+        if stage.is_command and sender:
+            self._sender.send("signalled", (number, sender, time.time()), at_once=True)
 
     def exiting(self, process: TracedProcess, status: int) -> None:
         """The process is still there, with its files open, and its script has not cleaned up yet."""
         stage, pid = process.stage, process.pid
         stage.ended = time.time()
-        if not stage.executed:
-            span = stage.captured.log_span if stage.streams.log == procfs.link(pid, "fd/2") else None
-            observe.note_streams(stage, pid, process.parent.pid if process.parent else None)
-            stage.captured.log_span = span or (stage.captured.log_span and (0, 0))
+        observe.note_status(stage, status)
+        targets = observe.read_streams(pid) if status or not stage.executed else None
+        if targets and not stage.executed:
+            observe.note_streams(stage, pid, process.parent.pid if process.parent else None, targets)
         if status or (self._with_usage and stage.executed):
             observe.note_usage(stage, pid)
         if not (status or stage.is_kaldi):
             return
         observe.note_written(stage, process.named_files)
-        if stage.streams.log:
-            observe.note_log(stage, stage.streams.log)
-        elif stage.is_kaldi and not stage.captured.heard_all and stage.signals.broken_pipe is None:
-            recover_last_words(pid, stage)
+        if process.marks.stderr is None:
+            process.wanted.collect(pid, stage)
+        self._capture.collect(stage, process.marks, targets)
         if status:
             stage.cwd = stage.cwd if stage.is_kaldi else procfs.link(pid, "cwd") or stage.cwd
             stage.host_at_failure = observe.host_at_failure(
@@ -124,11 +123,9 @@ class Recorder:
             )
 
     def ended(self, process: TracedProcess, status: int) -> None:
-        stage = process.stage
-        observe.note_status(stage, status)
-        if not (stage.failed or stage.is_kaldi):
-            stage.captured.stderr = b""
-        self._send_ended(stage)
+        observe.note_status(process.stage, status)
+        self._capture.forget_tee(process.pid)
+        self._send_ended(process.stage)
 
     def _send_ended(self, stage: Stage) -> None:
         stage.ended = stage.ended or time.time()
@@ -152,13 +149,6 @@ class Recorder:
             set_uid = found.st_mode & stat.S_ISUID and found.st_uid != os.geteuid()
             return bool(set_uid or (found.st_mode & stat.S_ISGID and found.st_gid != os.getegid()))
         return False
-
-
-def is_plain(argv: list[str], streams: observe.StreamTargets) -> bool:
-    """Whether a new program can go on before it is recorded: nothing more is wanted from it at its start."""
-    name = argv[0].rpartition("/")[2] if argv else "-"
-    is_special = "-" in name or has_kaldi_name(name) or name in _DEBUGGERS or "/dev/fd/" in "".join(argv)
-    return not is_special and (streams.log_size is not None or streams.stderr == "/dev/null")
 
 
 def _pipe_being_written(task: int) -> int | None:

@@ -1,26 +1,27 @@
 """Starts the tracer for a job."""
 
-import functools
 import os
 from collections.abc import Callable
 
 from kaldicheck.supervise import procfs
+from kaldicheck.supervise.capture import Capture
 from kaldicheck.supervise.events import Sender
 from kaldicheck.supervise.helper import Helper
 from kaldicheck.supervise.job import Job
 from kaldicheck.supervise.nesting import TRACER_NAME
+from kaldicheck.supervise.relay.protocol import RelayClient
 from kaldicheck.supervise.tracer import ptrace
 from kaldicheck.supervise.tracer.loop import Tracer
 
 
-def start_tracing(job: Job, pause_at_exec: bool, with_usage: bool) -> Helper:
+def start_tracing(job: Job, relay: RelayClient | None, pause_at_exec: bool, with_usage: bool) -> Helper:
     """Raises OSError if this host does not let us trace."""
-    return Helper(TRACER_NAME, functools.partial(_attach, job, with_usage), pause_at_exec)
 
+    def attach() -> Callable[[Sender], None]:
+        ptrace.seize(job.pid)
+        return lambda sender: Tracer(sender, Capture(relay), with_usage).follow(job.pid, job.argv)
 
-def _attach(job: Job, with_usage: bool) -> Callable[[Sender], None]:
-    ptrace.seize(job.pid)
-    return lambda sender: Tracer(sender, with_usage).follow(job.pid, job.argv)
+    return Helper(TRACER_NAME, attach, pause_at_exec, keep=relay.pipes if relay else ())
 
 
 def why_refused(error: OSError) -> str:

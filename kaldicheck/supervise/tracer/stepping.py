@@ -1,9 +1,10 @@
 """Reads what a stage writes from its own memory, by stopping it at system calls. The streams stay untouched.
 
-Each stop costs the job some microseconds, so both uses are rationed: stderr by an allowance of stops that all stages
-share, and shapes by looking at each distinct pipeline once, and at a repeat now and then.
+Each stop costs the job some microseconds, so this is only for what can be had in no other way: the first record on a
+pipe, and a stderr that leads to no file, relay or `tee`.
 """
 
+import math
 import os
 import re
 import struct
@@ -12,15 +13,15 @@ from dataclasses import dataclass
 
 from kaldicheck.stages import Stage
 from kaldicheck.supervise import procfs
-from kaldicheck.supervise.observe import STDERR_HEAD, STDERR_TAIL
+from kaldicheck.supervise.excerpt import HEAD, TAIL
+from kaldicheck.supervise.history import History
 from kaldicheck.supervise.tracer import ptrace
 
 # The numbers of write and writev.
 _WRITES = {"x86_64": (1, 20), "aarch64": (64, 66), "riscv64": (64, 66), "ppc64le": (4, 146)}.get(os.uname().machine)
 
-_ALLOWANCE = 12_000
-_STOPS_A_SECOND = 150
-_KEPT_FOR_KALDI = 8_000
+# The script threw these words away, so they may not slow a stage that reads a large table.
+_STOPS_IF_SILENCED = 20_000
 _STOPS_FOR_A_SHAPE = 3_000
 _SHAPE_BYTES = 4096
 _REPEATS, _SECONDS_A_REPEAT = 4, 10.0
@@ -32,75 +33,71 @@ _LINE_IN_HEAP = rb"\(\):[\w./-]{1,60}\.(?:cc|h):\d{1,5}\) ([^\0\n]{1,1000})\n(?=
 
 
 @dataclass(eq=False, repr=False)
-class Attention:
-    """What is still wanted from one process."""
+class WantedWrites:
+    """What is still wanted from one process, as numbers of stops, and what it has written to stderr so far."""
 
-    stderr: bool = False
+    stderr_stops: float = 0
     shape_stops: int = 0
+    stderr: History | None = None
+
+    def __bool__(self) -> bool:
+        return bool(self.stderr_stops or self.shape_stops)
+
+    def at_system_call(self, task: int, stage: Stage) -> None:
+        try:
+            call = ptrace.syscall_entry(task)
+        except OSError:
+            self.stderr_stops = self.shape_stops = 0
+            return
+        if call and _WRITES and call[0] in _WRITES:
+            number, fd, address, size = call
+            if fd == 2 and self.stderr_stops and self.stderr:
+                self.stderr.add(_written(task, number, address, size, HEAD + TAIL))
+            elif fd == 1 and self.shape_stops:
+                stage.captured.first_output = _written(task, number, address, size, _SHAPE_BYTES)
+                self.shape_stops = 0
+        self.stderr_stops, self.shape_stops = max(0, self.stderr_stops - 1), max(0, self.shape_stops - 1)
+
+    def collect(self, pid: int, stage: Stage) -> None:
+        """If stepping ended early, Kaldi's last log lines are usually still in its heap."""
+        captured = stage.captured
+        if self.stderr:
+            excerpt = self.stderr.since(0, stage.program if stage.is_kaldi else None)
+            captured.stderr, captured.heard_all = excerpt.text, excerpt.is_complete and bool(self.stderr_stops)
+        if stage.is_kaldi and not captured.heard_all and stage.signals.broken_pipe is None:
+            lines = procfs.search_heap(pid, _LINE_IN_HEAP)[:100]
+            captured.recovered = tuple(os.fsdecode(line).strip() for line in lines)
 
 
-class Listener:
+class SteppingPlan:
+    """Shapes are rationed: each distinct pipeline is looked at once, and a repeat now and then."""
+
     def __init__(self) -> None:
-        self._allowance = float(_ALLOWANCE)
         self._repeats = float(_REPEATS)
         self._refilled = time.monotonic()
         self._pipelines: set[int] = set()
 
-    def attend(self, stage: Stage, parent: Stage | None) -> Attention | None:
-        """Decide what to listen for in a process that has just forked or started a program."""
-        if not _WRITES:
-            return None
-        now = time.monotonic()
-        self._allowance = min(_ALLOWANCE, self._allowance + (now - self._refilled) * _STOPS_A_SECOND)
-        self._repeats = min(_REPEATS, self._repeats + (now - self._refilled) / _SECONDS_A_REPEAT)
-        self._refilled = now
-        attention = Attention(stderr=stage.streams.log is None and (stage.is_kaldi or not stage.streams.silenced))
-        stage.captured.heard_all = attention.stderr
-        if _pipes_matrices(stage) and self._takes_a_look(stage, parent):
-            attention.shape_stops = _STOPS_FOR_A_SHAPE
-        return attention if attention.stderr or attention.shape_stops else None
+    def for_stage(self, stage: Stage, parent: Stage | None, stderr_is_read_back: bool) -> WantedWrites:
+        """For a process that has just forked or started a program."""
+        wanted = WantedWrites()
+        if _WRITES and not stderr_is_read_back and (stage.is_kaldi or not stage.streams.silenced):
+            wanted.stderr, wanted.stderr_stops = History(), _STOPS_IF_SILENCED if stage.streams.silenced else math.inf
+        if _WRITES and _pipes_matrices(stage) and self._takes_a_look(stage, parent):
+            wanted.shape_stops = _STOPS_FOR_A_SHAPE
+        return wanted
 
     def _takes_a_look(self, stage: Stage, parent: Stage | None) -> bool:
         pipeline = hash(re.sub(r"\d+", "", " ".join(stage.argv + (parent.argv if parent else []))))
         if pipeline not in self._pipelines and len(self._pipelines) < _MAX_PIPELINES:
             self._pipelines.add(pipeline)
             return True
+        now = time.monotonic()
+        self._repeats = min(_REPEATS, self._repeats + (now - self._refilled) / _SECONDS_A_REPEAT)
+        self._refilled = now
         if self._repeats < 1:
             return False
         self._repeats -= 1
         return True
-
-    def should_step(self, stage: Stage, attention: Attention) -> bool:
-        if attention.shape_stops:
-            return True
-        if attention.stderr and self._allowance <= (0 if stage.is_kaldi else _KEPT_FOR_KALDI):
-            stage.captured.heard_all = False
-            return False
-        return attention.stderr
-
-    def at_system_call(self, pid: int, stage: Stage, attention: Attention) -> None:
-        if not attention.shape_stops:
-            self._allowance -= 1
-        call = ptrace.syscall_entry(pid)
-        if call and _WRITES and call[0] in _WRITES:
-            number, fd, address, size = call
-            if fd == 2 and attention.stderr:
-                stage.captured.stderr += _written(pid, number, address, size, STDERR_HEAD)
-                if len(stage.captured.stderr) > STDERR_HEAD + 2 * STDERR_TAIL:
-                    stage.captured.stderr = (
-                        stage.captured.stderr[:STDERR_HEAD] + b"\n" + stage.captured.stderr[-STDERR_TAIL:]
-                    )
-                    stage.captured.heard_all = False
-            elif fd == 1 and attention.shape_stops:
-                stage.captured.first_output = _written(pid, number, address, size, _SHAPE_BYTES)
-                attention.shape_stops = 0
-        if attention.shape_stops:
-            attention.shape_stops -= 1
-
-
-def recover_last_words(pid: int, stage: Stage) -> None:
-    """For a Kaldi stage that outlasted the allowance: its last log lines are usually still in its heap."""
-    stage.captured.recovered = tuple(os.fsdecode(line).strip() for line in procfs.search_heap(pid, _LINE_IN_HEAP)[:100])
 
 
 def _pipes_matrices(stage: Stage) -> bool:

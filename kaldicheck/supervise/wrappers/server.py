@@ -10,20 +10,28 @@ import struct
 import time
 from dataclasses import dataclass, field
 
+from kaldicheck import codes
+from kaldicheck.findings import Finding
 from kaldicheck.stages import Stage
 from kaldicheck.supervise import observe, procfs
+from kaldicheck.supervise.capture import Capture, Marks
 from kaldicheck.supervise.events import Sender
+from kaldicheck.supervise.excerpt import shortened
 from kaldicheck.supervise.helper import Helper
 from kaldicheck.supervise.job import Job
+from kaldicheck.supervise.limits import lacks_processes
+from kaldicheck.supervise.relay.protocol import RelayClient
 from kaldicheck.supervise.wrappers.directory import Directory
 
 _TICK = 0.03
+_GO_ON, _STDERR_IS_READ_BACK = b"g", b"r"  # as wrapper.py knows them
 
 
 class Wrapping(Helper):
-    def __init__(self, job: Job, directory: Directory, pause_at_exec: bool) -> None:
+    def __init__(self, job: Job, directory: Directory, relay: RelayClient | None, pause_at_exec: bool) -> None:
         self._directory = directory
-        super().__init__("kaldicheck-wrp", lambda: _Server(job, directory).serve, pause_at_exec, keep=[directory.fd])
+        keep = [directory.fd, *(relay.pipes if relay else ())]
+        super().__init__("kaldicheck-wrp", lambda: _Server(job, directory, Capture(relay)).serve, pause_at_exec, keep)
 
     def close(self) -> None:
         super().close()
@@ -36,14 +44,15 @@ class _Client:
     pid: int
     pending: bytes = b""
     stage: Stage | None = None
+    marks: Marks = field(default_factory=Marks)
     named_files: dict[str, observe.Signature | None] = field(default_factory=dict)
 
 
 class _Server:
     """The processes between the wrappers are looked up in /proc as they are needed; how they end is not known."""
 
-    def __init__(self, job: Job, directory: Directory) -> None:
-        self._job, self._directory = job, directory
+    def __init__(self, job: Job, directory: Directory, capture: Capture) -> None:
+        self._job, self._directory, self._capture = job, directory, capture
         self._ids = itertools.count(1)
         self._wrapped: dict[int, Stage] = {}
         self._between: dict[int, Stage] = {}
@@ -89,7 +98,7 @@ class _Server:
                 return
             message, client.pending = client.pending[4:], b""
             if content and self._answer(client, *marshal.loads(message)):
-                connection.send(b"\0", socket.MSG_NOSIGNAL)
+                connection.send(_STDERR_IS_READ_BACK if client.marks.stderr else _GO_ON, socket.MSG_NOSIGNAL)
                 return
         self._selector.unregister(connection)
         connection.close()
@@ -102,8 +111,8 @@ class _Server:
         match kind, details:
             case "start", [list(argv)]:
                 return self._started(client, argv)
-            case "end", [int(child), int(status), bytes() | None as heard] if client.stage:
-                self._ended(client, client.stage, child, status, heard)
+            case "end", [int(child), int(status), bytes() | None as heard, bool(heard_all)] if client.stage:
+                self._ended(client, client.stage, child, status, heard, heard_all)
             case "mirror", [list(entries)]:
                 for entry in entries:
                     with contextlib.suppress(OSError):
@@ -114,6 +123,10 @@ class _Server:
         line = [client.pid, *procfs.ancestors(client.pid)]
         if self._job.pid not in line:
             return False  # an orphan, or a scheduler's job that was given this PATH
+        if lacks_processes(client.pid):
+            message = "`ulimit -u` leaves too few processes for wrappers, so some programs ran without supervision"
+            self._sender.send("note", Finding(codes.SUPERVISION_LIMITED, "note", message, kind="no-processes"))
+            return False
         parent, parent_pid = None, None
         for pid in reversed(line[1 : line.index(self._job.pid) + 1]):
             if known := self._wrapped.get(pid) or self._between.get(pid):
@@ -130,6 +143,7 @@ class _Server:
         stage.rename(argv)
         stage.executed = True
         client.stage = self._begin(stage, client.pid, parent_pid, self._wrapped)
+        client.marks = self._capture.at_start(stage, observe.read_streams(client.pid))
         client.named_files = observe.named_files(stage) if stage.is_kaldi else {}
         self._sender.pause()
         return True
@@ -137,23 +151,23 @@ class _Server:
     def _begin(self, stage: Stage, pid: int, parent_pid: int | None, among: dict[int, Stage]) -> Stage:
         stage.pid, stage.started = pid, time.time()
         stage.cwd = procfs.link(pid, "cwd")
-        observe.note_streams(stage, pid, parent_pid)
+        observe.note_streams(stage, pid, parent_pid, observe.read_streams(pid))
         self._sender.send("started", stage)
         among[pid] = stage
         return stage
 
-    def _ended(self, client: _Client, stage: Stage, child: int, status: int, heard: bytes | None) -> None:
+    def _ended(
+        self, client: _Client, stage: Stage, child: int, status: int, heard: bytes | None, heard_all: bool
+    ) -> None:
         """The wrapper waits meanwhile, so the script has not cleaned up yet."""
         observe.note_status(stage, status)
         observe.note_usage(stage, child)
         observe.note_written(stage, client.named_files)
         if heard is not None:
-            stage.captured.stderr, stage.captured.heard_all = (
-                heard,
-                len(heard) < observe.STDERR_HEAD + observe.STDERR_TAIL,
-            )
-        elif stage.streams.log:
-            observe.note_log(stage, stage.streams.log)
+            stage.captured.stderr = shortened(heard, stage.program if stage.is_kaldi else None)
+            stage.captured.heard_all, stage.captured.shared_with = heard_all, f"the pipe of {client.pid}"
+        elif status or stage.is_kaldi:
+            self._capture.collect(stage, client.marks)
         if status:
             stage.host_at_failure = observe.host_at_failure(stage, client.pid, client.named_files)
         del self._wrapped[client.pid]
@@ -165,4 +179,4 @@ class _Server:
 
 
 def _is_alive(pid: int) -> bool:
-    return procfs.read(pid, "stat").rpartition(b") ")[2][:1] not in (b"", b"Z")
+    return procfs.state(pid) not in (b"", b"Z")

@@ -14,7 +14,9 @@ import sys
 ROOT = b""  # filled in when it is copied
 
 _PATIENCE = 10.0
-_HEAD, _TAIL = 16 << 10, 48 << 10
+_NO_EXECUTABLE_FORMAT = 8
+_KEPT = 4 << 20  # of each end of stderr
+_STDERR_IS_READ_BACK = b"r"
 _FORWARDED = (
     signal.SIGHUP,
     signal.SIGINT,
@@ -24,7 +26,6 @@ _FORWARDED = (
     signal.SIGUSR2,
     signal.SIGALRM,
 )
-_FILE_TYPE, _REGULAR, _TERMINAL_OR_DEVICE = 0o170000, 0o100000, 0o020000
 
 
 def _read(path: str) -> bytes:
@@ -46,15 +47,15 @@ def _connect() -> _socket.socket | None:
     return server
 
 
-def _ask(server: _socket.socket | None, *message: object) -> bool:
+def _ask(server: _socket.socket | None, *message: object) -> bytes:
     content = marshal.dumps(message)  # type: ignore[arg-type]
     try:
         if server is None:
-            return False
+            return b""
         server.sendall(len(content).to_bytes(4, "little") + content)
-        return bool(server.recv(1))
+        return server.recv(1)
     except OSError:
-        return False
+        return b""
 
 
 def _real_program(path: bytes) -> bytes:
@@ -75,6 +76,15 @@ def _ignored_signals(parent: int) -> int:
         return 0
 
 
+def _shell_of(parent: int) -> bytes:
+    """Bash runs a script that has no "#!" line itself; everything else leaves it to sh."""
+    try:
+        caller = posix.readlink(b"/proc/%d/exe" % parent)
+    except OSError:
+        return b"/bin/sh"
+    return caller if caller.endswith(b"/bash") else b"/bin/sh"
+
+
 def _execute(program: bytes, argv: list[str], mask: set[int], parent: int) -> None:
     ignored = _ignored_signals(parent)
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
@@ -85,21 +95,27 @@ def _execute(program: bytes, argv: list[str], mask: set[int], parent: int) -> No
         environ[b"_"] = program
     signal.pthread_sigmask(signal.SIG_SETMASK, mask)
     try:
-        posix.execve(program, argv, environ)
+        try:
+            posix.execve(program, argv, environ)
+        except OSError as error:
+            if error.errno != _NO_EXECUTABLE_FORMAT:
+                raise
+            shell = _shell_of(parent)
+            posix.execve(shell, list[bytes | str]([shell, program, *argv[1:]]), environ)
     except OSError as error:
         posix.write(2, program + f": {error.strerror}\n".encode())
         posix._exit(127 if isinstance(error, FileNotFoundError) else 126)
 
 
-def _must_listen(name: str) -> bool:
-    """What goes to a file can be read there. A pipe that stdout shares must keep the order of the two."""
+def _to_listen_on(name: str) -> list[int]:
+    """A terminal stays a terminal. A pipe that stdout shares takes both through here, to keep their order."""
     try:
-        errors = posix.fstat(2)
-        kind = errors.st_mode & _FILE_TYPE
-        shared = kind != _TERMINAL_OR_DEVICE and errors[1:3] == posix.fstat(1)[1:3]
+        if posix.isatty(2) or name.endswith(".pl"):
+            return []
+        errors, output = posix.fstat(2), posix.fstat(1)
     except OSError:
-        return False
-    return kind != _REGULAR and not shared and not name.endswith(".pl")
+        return []
+    return [1, 2] if errors[1:3] == output[1:3] and not errors.st_rdev else [2]
 
 
 def _pass_on(source: int) -> bytes:
@@ -116,14 +132,15 @@ def _pass_on(source: int) -> bytes:
 
 def _listen(source: int, child: int) -> bytes:
     """Until the child has ended. Its own children may write for longer, and are served by a process left behind."""
-    heard, ended = b"", False
+    heard, ended = bytearray(), False
     while select.select([source], [], [], 0 if ended else 0.05)[0] or not ended:
         if select.select([source], [], [], 0)[0]:
             if not (content := _pass_on(source)):
                 posix.close(source)
-                return heard
+                return bytes(heard)
             heard += content
-            heard = heard if len(heard) < _HEAD + 2 * _TAIL else heard[:_HEAD] + b"\n" + heard[-_TAIL:]
+            if len(heard) > 3 * _KEPT:
+                del heard[_KEPT:-_KEPT]
         ended = ended or bool(posix.waitid(posix.P_PID, child, posix.WEXITED | posix.WNOWAIT | posix.WNOHANG))
     if posix.fork() == 0:
         posix.closerange(3, source)
@@ -131,10 +148,10 @@ def _listen(source: int, child: int) -> bytes:
         while _pass_on(source):
             pass
         posix._exit(0)
-    return heard
+    return bytes(heard)
 
 
-def _supervise(program: bytes, argv: list[str], listens: bool, server: _socket.socket, mask: set[int]) -> None:
+def _supervise(program: bytes, argv: list[str], listens: list[int], server: _socket.socket, mask: set[int]) -> None:
     parent, wrapper = posix.getppid(), posix.getpid()
     source, sink = posix.pipe() if listens else (-1, -1)
     try:
@@ -142,8 +159,8 @@ def _supervise(program: bytes, argv: list[str], listens: bool, server: _socket.s
     except OSError:
         return
     if child == 0:
-        if listens:
-            posix.dup2(sink, 2)
+        for fd in listens:
+            posix.dup2(sink, fd)
         _die_with(wrapper)
         _execute(program, argv, mask, parent)
     for fd in map(int, posix.listdir("/proc/self/fd")):  # an end that stayed open here would hide the stage's close
@@ -159,7 +176,14 @@ def _supervise(program: bytes, argv: list[str], listens: bool, server: _socket.s
     signal.pthread_sigmask(signal.SIG_BLOCK, _FORWARDED)
     assert ending
     exited = ending.si_code == posix.CLD_EXITED
-    _ask(server, "end", child, ending.si_status << 8 if exited else ending.si_status, heard)
+    _ask(
+        server,
+        "end",
+        child,
+        ending.si_status << 8 if exited else ending.si_status,
+        heard,
+        len(heard or b"") < 2 * _KEPT,
+    )
     posix.waitpid(child, 0)
     if not exited:
         _die_by(ending.si_status)
@@ -195,11 +219,11 @@ def main() -> None:
     program, argv = _real_program(path), [sys.argv[0].rpartition("/")[2], *sys.argv[1:]]
     if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
-    listens, server = _must_listen(argv[0]), _connect()
-    is_supervised = _ask(server, "start", argv)
+    server = _connect()
+    answer = _ask(server, "start", argv)
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, _FORWARDED)
-    if server and is_supervised:
-        _supervise(program, argv, listens, server, mask)
+    if server and answer:
+        _supervise(program, argv, [] if answer == _STDERR_IS_READ_BACK else _to_listen_on(argv[0]), server, mask)
     _execute(program, argv, mask, posix.getppid())
 
 

@@ -1,0 +1,164 @@
+"""Finds what a stage printed, in the file, the relay or behind the `tee` that its streams lead to."""
+
+import contextlib
+import os
+import time
+from typing import NamedTuple
+
+from kaldicheck.kaldi.programs import is_shell
+from kaldicheck.stages import Stage
+from kaldicheck.supervise import procfs
+from kaldicheck.supervise.excerpt import HEAD, TAIL, Excerpt, joined
+from kaldicheck.supervise.observe import StreamTargets, regular_size
+from kaldicheck.supervise.relay.protocol import RelayClient
+
+_SECONDS_FOR_TEE = 0.5
+# What a script wrote this long before its last words on the other stream is not among them.
+_SAME_MOMENT = 1.0
+_CLOCK_SKEW = 0.5
+
+
+class Mark(NamedTuple):
+    """Where a stage's part of a stream starts."""
+
+    target: str  # what its descriptor leads to, as /proc names it
+    source: str  # the file or relayed stream that has the text
+    offset: int
+    tee: int | None = None  # the process in between
+
+
+class Marks(NamedTuple):
+    """None where the text cannot be read back."""
+
+    stderr: Mark | None = None
+    stdout: Mark | None = None  # only for a script, and only if it leads elsewhere than stderr
+
+
+class Capture:
+    def __init__(self, relay: RelayClient | None) -> None:
+        self.relay = relay
+        self._relayed = relay.streams if relay else []
+        self._behind_tee: dict[str, Mark] = {}  # by the pipe that it reads
+        self._commands_stdout = ""
+
+    def at_start(self, stage: Stage, targets: StreamTargets) -> Marks:
+        if stage.is_command and not self._commands_stdout:
+            self._commands_stdout = targets.stdout
+        speaks_on_stdout = _is_script(stage) and targets.stdout != targets.stderr
+        return self._marks(targets.stderr, targets.stdout if speaks_on_stdout else "")
+
+    def at_fork(self, parents: Marks) -> Marks:
+        stderr, stdout = (mark.target if mark else "" for mark in parents)
+        return self._marks(stderr, stdout)
+
+    def note_tee(self, stage: Stage, pid: int, targets: StreamTargets) -> None:
+        """What goes into a `tee` can be read where it comes out."""
+        if (stage.program == "tee" or stage.argv == ["cat"]) and procfs.pipe_number(targets.stdin):
+            out = self._marks(targets.stdout, "")[0]
+            if out and not out.tee:
+                self._behind_tee[targets.stdin] = Mark(targets.stdin, out.source, out.offset, pid)
+
+    def start_of_tee(self, target: str) -> Mark | None:
+        return self._behind_tee.get(target)
+
+    def forget_tee(self, pid: int) -> None:
+        if self._behind_tee:
+            self._behind_tee = {pipe: mark for pipe, mark in self._behind_tee.items() if mark.tee != pid}
+
+    def collect(self, stage: Stage, marks: Marks, at_exit: StreamTargets | None = None) -> None:
+        """Keep what reached its streams in its lifetime: the script may soon overwrite a log."""
+        if at_exit and _is_script(stage):
+            marks = self._followed(marks, at_exit)
+        captured = stage.captured
+        stderr = self._read(stage, marks.stderr)
+        if stderr and marks.stderr:
+            captured.stderr, captured.heard_all = stderr.text, stderr.is_complete
+            captured.shared_with = marks.stderr.source
+        if not (stage.failed and marks.stdout) or marks.stdout.source == captured.shared_with:
+            return
+        stdout = self._read(stage, marks.stdout)
+        if stdout and stdout.text and b"\0" not in stdout.text:
+            captured.stdout, captured.stdout_is_shown = stdout.text, marks.stdout.source == self._commands_stdout
+            if is_shell(stage.argv) and stderr and stderr.text:
+                _keep_last_words(stage, stdout.last_written - stderr.last_written)
+
+    def _marks(self, stderr: str, stdout: str) -> Marks:
+        positions: dict[str, int] | None = None
+        marks: list[Mark | None] = []
+        for target in (stderr, stdout):
+            through = self._behind_tee.get(target)
+            source = through.source if through else target
+            if self.relay and source in self._relayed:
+                positions = self.relay.positions() if positions is None else positions
+                offset = positions.get(source)
+            else:
+                offset = regular_size(source) if procfs.is_file(source) else None
+            marks.append(None if offset is None else Mark(target, source, offset, through.tee if through else None))
+        return Marks(*marks)
+
+    def _followed(self, marks: Marks, now: StreamTargets) -> Marks:
+        """A script may have redirected its own streams, or have started before its `tee`."""
+
+        def latest(target: str, first: Mark | None) -> Mark | None:
+            known = next((mark for mark in marks if mark and mark.target == target), None)
+            new_file = Mark(target, target, 0) if procfs.is_file(target) else None
+            return known or self._behind_tee.get(target) or new_file or first
+
+        return Marks(latest(now.stderr, marks.stderr), latest(now.stdout, marks.stdout))
+
+    def _read(self, stage: Stage, mark: Mark | None) -> Excerpt | None:
+        if mark is None:
+            return None
+        has_passed = mark.tee is None or self._wait_for_tee(mark.tee, mark.source)
+        if self.relay and mark.source in self._relayed:
+            excerpt = self.relay.excerpt(mark.source, mark.offset, stage.program if stage.is_kaldi else None)
+        else:
+            excerpt = _read_file(stage, mark)
+        return excerpt if has_passed or not excerpt else excerpt._replace(is_complete=False)
+
+    def _wait_for_tee(self, pid: int, source: str) -> bool:
+        """It has passed on everything once it waits in a call on its stdin, or is on its way out."""
+        deadline = time.monotonic() + _SECONDS_FOR_TEE
+        while time.monotonic() < deadline:
+            call, state = procfs.read(pid, "syscall").split(), procfs.state(pid)
+            if state in (b"", b"Z", b"t") or (state == b"S" and call[1:2] == [b"0x0"]):
+                return True
+            if self.relay and source in self._relayed:
+                self.relay.catch_up(source)
+            time.sleep(0.0005)
+        return False
+
+
+def _is_script(stage: Stage) -> bool:
+    return not stage.is_kaldi and (is_shell(stage.argv) or stage.program != os.path.basename(stage.argv[0]))
+
+
+def _keep_last_words(stage: Stage, stdout_later_by: float) -> None:
+    """A shell's lines come as its script runs, so the stream that it wrote last has its last words."""
+    captured = stage.captured
+    captured.stdout_is_later = stdout_later_by > 0
+    if stdout_later_by < -_SAME_MOMENT:
+        captured.stdout = b""
+    elif stdout_later_by > _SAME_MOMENT and captured.stdout_is_shown:
+        captured.stderr = b""
+
+
+def _read_file(stage: Stage, mark: Mark) -> Excerpt | None:
+    """Its two ends. The rest is read later, while the job goes on."""
+    with contextlib.suppress(OSError), open(mark.source, "rb", buffering=0, opener=_without_blocking) as file:
+        fd, start, found = file.fileno(), mark.offset, os.fstat(file.fileno())
+        end = found.st_size
+        if start == 0 and not stage.is_kaldi and found.st_mtime < stage.started - _CLOCK_SKEW:
+            start = end  # it opened an old file to append, and wrote nothing
+        if end - start > HEAD + TAIL:
+            text = joined(os.pread(fd, HEAD, start), os.pread(fd, TAIL, end - TAIL))
+        else:
+            text = os.pread(fd, max(0, end - start), start)
+        if stage.is_kaldi:
+            stage.captured.log_span = (start, end)
+        return Excerpt(text, found.st_mtime, end >= start)
+    return None
+
+
+def _without_blocking(path: str, flags: int) -> int:
+    return os.open(path, flags | os.O_NONBLOCK | os.O_NOCTTY)

@@ -1,0 +1,44 @@
+"""The recent bytes of one stream, and Kaldi's warnings among the older ones."""
+
+import time
+from collections import deque
+
+from kaldicheck.supervise.excerpt import MAX_WARNING_BYTES, Excerpt, kaldi_warnings, shortened
+
+_KEPT, _DROPPED_AT_ONCE = 2 << 20, 1 << 20
+
+
+class History:
+    def __init__(self) -> None:
+        self.size = 0  # of all that has passed
+        self._recent = bytearray()
+        self._last_written = 0.0
+        self._warnings: deque[tuple[int, bytes]] = deque()  # each with its offset
+        self._warning_bytes = 0
+        self._forgotten = 0  # warnings before this offset may be gone
+
+    def add(self, content: bytes) -> None:
+        self._recent += content
+        self.size += len(content)
+        self._last_written = time.time()
+        if len(self._recent) > _KEPT + _DROPPED_AT_ONCE:
+            self._drop(self._recent.rfind(b"\n", 0, _DROPPED_AT_ONCE) + 1 or _DROPPED_AT_ONCE)
+
+    def since(self, start: int, program: str | None) -> Excerpt:
+        first = self.size - len(self._recent)
+        older = [line for offset, line in self._warnings if offset >= start] if program and start < first else []
+        text = b"".join(older) + self._recent[max(0, start - first) :]
+        return Excerpt(shortened(text, program), self._last_written, not program or start >= self._forgotten)
+
+    def _drop(self, count: int) -> None:
+        first = self.size - len(self._recent)
+        is_text = self._recent.find(b"\0", 0, 4096) < 0  # searching an archive on stdout would slow it
+        if is_text or self._recent.find(b"WARNING (", 0, count) >= 0:
+            for line in kaldi_warnings().finditer(bytes(self._recent[:count])):
+                self._warnings.append((first + line.start(), line[0]))
+                self._warning_bytes += len(line[0])
+        del self._recent[:count]
+        while self._warning_bytes > MAX_WARNING_BYTES:
+            offset, oldest = self._warnings.popleft()
+            self._warning_bytes -= len(oldest)
+            self._forgotten = offset + 1

@@ -1,0 +1,128 @@
+"""One stream on its way from the job to where the caller had pointed it."""
+
+import contextlib
+import fcntl
+import os
+import select
+import struct
+import termios
+
+from kaldicheck.supervise.history import History
+
+_CHUNK = 1 << 16
+_MAX_READ_AHEAD = 16 << 20  # while the reader lags, to have the last words of the stages that end meanwhile
+_MOST_IN_A_PIPE = 1 << 20
+
+
+class Channel:
+    """It reads on only once all is passed on, so a slow reader holds the job back as it would alone."""
+
+    def __init__(self, source: int, destination: int) -> None:
+        self.source: int | None = source  # None once the job has closed its end
+        self.destination: int | None = destination  # None once the channel is closed
+        self.history = History()
+        self.backlog = bytearray()
+        os.set_blocking(source, False)
+
+    def awaited(self) -> dict[int, int]:
+        """Its descriptors, with the events to poll for. A reader that leaves is always reported."""
+        if self.destination is None:
+            return {}
+        if self.backlog or self.source is None:
+            return {self.destination: select.POLLOUT}
+        return {self.destination: 0, self.source: select.POLLIN}
+
+    def serve(self, events: dict[int, int]) -> None:
+        if self.destination is not None and events.get(self.destination, 0) & (select.POLLERR | select.POLLHUP):
+            self._close()
+        elif self.source in events:
+            self._read()
+        self._write()
+
+    def position(self) -> int:
+        """How much the job has written."""
+        if not self.backlog:
+            self._read()
+            self._write()
+        if self.source is None:
+            return self.history.size
+        return self.history.size + int(struct.unpack("i", fcntl.ioctl(self.source, termios.FIONREAD, bytes(4)))[0])
+
+    def catch_up(self) -> bool:
+        """Read all that the job has written so far. False if there is no room for that."""
+        end = self.history.size + _MOST_IN_A_PIPE
+        while len(self.backlog) < _MAX_READ_AHEAD and self.history.size < end and self._read():
+            self._write()
+        self._write()
+        return len(self.backlog) < _MAX_READ_AHEAD
+
+    def passed_on(self) -> int:
+        return self.history.size - len(self.backlog)
+
+    def _read(self) -> int:
+        if self.source is None:
+            return 0
+        try:
+            content = self._receive(self.source)
+        except BlockingIOError:
+            return 0
+        except OSError:  # how a pseudo-terminal tells of the end
+            content = b""
+        if not content:
+            self._end_of_source(self.source)
+            return 0
+        self.backlog += content
+        self.history.add(content)
+        return len(content)
+
+    def _receive(self, source: int) -> bytes:
+        return os.read(source, _CHUNK)
+
+    def _send(self, destination: int, content: bytes) -> int:
+        return os.write(destination, content)
+
+    def _end_of_source(self, source: int) -> None:
+        os.close(source)
+        self.source = None
+
+    def _write(self) -> None:
+        try:
+            while self.backlog and self.destination is not None:
+                del self.backlog[: self._send(self.destination, self._next_piece())]
+        except BlockingIOError:
+            return
+        except OSError:
+            self._close()
+        if self.source is None:
+            self._close()
+
+    def _next_piece(self) -> bytes:
+        """Whole lines that a pipe takes at once, so that the lines of its other writers never land inside them."""
+        piece = self.backlog[: select.PIPE_BUF]
+        if len(self.backlog) <= select.PIPE_BUF or b"\0" in piece or b"\n" not in piece:
+            return bytes(self.backlog[:_CHUNK])
+        return bytes(piece[: piece.rindex(b"\n") + 1])
+
+    def _close(self) -> None:
+        """The job's next write then gets SIGPIPE, or EIO on a terminal."""
+        if self.destination is not None:
+            if self.source is not None:
+                with contextlib.suppress(OSError):  # what it wrote last is still of interest
+                    self.history.add(self._receive(self.source))
+                self._end_of_source(self.source)
+            os.close(self.destination)
+            self.destination = None
+            self.backlog.clear()
+
+
+class SocketChannel(Channel):
+    """A socket cannot be opened again, and its flags belong to the caller too."""
+
+    def _send(self, destination: int, content: bytes) -> int:
+        import _socket
+
+        connection = _socket.socket(fileno=destination)
+        try:
+            return connection.send(content, _socket.MSG_DONTWAIT)
+        finally:
+            connection.detach()

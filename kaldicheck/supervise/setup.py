@@ -1,0 +1,122 @@
+"""Chooses how a command can be supervised on this host, and starts the processes for that."""
+
+import os
+from collections.abc import Callable, Mapping
+from typing import Literal
+
+from kaldicheck.kaldi.programs import is_kaldi_command
+from kaldicheck.supervise import limits
+from kaldicheck.supervise.helper import Helper
+from kaldicheck.supervise.job import CannotFork, Job
+from kaldicheck.supervise.nesting import is_supervised
+from kaldicheck.supervise.relay.protocol import RelayClient
+from kaldicheck.supervise.relay.start import Relay, groups_to_relay
+from kaldicheck.supervise.signals import SignalState
+from kaldicheck.supervise.tracer.ptrace import KNOWS_REGISTERS
+from kaldicheck.supervise.tracer.start import start_tracing, why_refused
+
+Supervisor = Literal["auto", "trace", "wrappers"]
+
+
+class Setup:
+    """A job that waits to be released, and what will follow it. `say` gets the kind and text of each note.
+
+    Raises CannotFork if there is no room even for the job as a child.
+    """
+
+    def __init__(
+        self, argv: list[str], environ: Mapping[str, str], signals: SignalState, say: Callable[[str, str], None]
+    ) -> None:
+        self.supervisor = "none"  # or "trace", "wrappers", or "outer" if another kaldicheck does it
+        self.helper: Helper | None = None
+        self._argv, self._environ, self._signals, self._say = argv, environ, signals, say
+        self._relay: Relay | None = None
+        self._redirections: dict[int, int] = {}
+
+    @property
+    def relay(self) -> RelayClient | None:
+        """For this process. The helper has a client of its own."""
+        return self._relay.clients[0] if self._relay else None
+
+    def start(self, wanted: Supervisor, relays: bool, stdout: int | None, pauses: bool, with_usage: bool) -> None:
+        closed_streams = limits.fill_closed_streams()
+        if why := limits.why_no_child():
+            raise CannotFork(why)
+        self._redirections = {} if stdout is None else {1: stdout}
+        if is_supervised():
+            self.supervisor = "outer"
+        elif why := limits.why_unsupervised(closed_streams):
+            self._unsupervised(why)
+        elif relays:
+            self._start_relay()
+        self.job = self._new_job(self._environ)
+        if self.supervisor == "none" and not why:
+            self._start_helper(wanted, pauses, with_usage)
+
+    def give_up(self, why: str) -> None:
+        """Start again with a job that nothing follows."""
+        self.job.cancel()
+        self.close()
+        self.supervisor, self.helper, self._relay = "none", None, None
+        self.job = self._new_job(self._environ)
+        self._unsupervised(why)
+
+    def release(self) -> None:
+        if self._relay:
+            self._relay.leave_to_job()
+        self.job.release()
+
+    def close(self) -> None:
+        if self.helper:
+            self.helper.close()
+        if self._relay:
+            self._relay.close()
+
+    def _start_relay(self) -> None:
+        # The stdout of a Kaldi program is data, which has nothing to tell and should not be slowed.
+        groups = groups_to_relay([2] if is_kaldi_command(self._argv) else [1, 2], untouched=self._redirections)
+        try:
+            self._relay = Relay(groups, client_count=2) if groups else None
+        except OSError as error:
+            self._say("no-relay", f"output cannot be relayed ({error.strerror}), so some of it may go unheard")
+
+    def _new_job(self, environ: Mapping[str, str]) -> Job:
+        relayed = self._relay.redirections if self._relay else {}
+        return Job(self._argv, environ, self._signals, self._redirections | relayed)
+
+    def _start_helper(self, wanted: Supervisor, pauses: bool, with_usage: bool) -> None:
+        relay, why = self._relay.clients[1] if self._relay else None, None
+        if wanted == "auto" and not KNOWS_REGISTERS:
+            why = f"tracing can cut a job's writes short on {os.uname().machine}"
+        elif wanted != "wrappers":
+            try:
+                self.helper, self.supervisor = start_tracing(self.job, relay, pauses, with_usage), "trace"
+                return
+            except OSError as error:
+                why = f"tracing is refused here ({why_refused(error)})"
+        if wanted == "trace":
+            self._unsupervised(why)
+        else:
+            self._wrap(relay, pauses, why)
+
+    def _wrap(self, relay: RelayClient | None, pauses: bool, why: str | None) -> None:
+        from kaldicheck.supervise.wrappers.directory import Directory
+        from kaldicheck.supervise.wrappers.server import Wrapping
+
+        try:
+            directory = Directory(self._environ)
+            self.job.cancel()
+            self.job = self._new_job(directory.environ)
+            self.helper, self.supervisor = Wrapping(self.job, directory, relay, pauses), "wrappers"
+        except OSError as error:
+            self._unsupervised(" and ".join(filter(None, [why, f"wrappers cannot be set up ({error.strerror})"])))
+        else:
+            if why:
+                self._say("wrappers", f"{why}, so Kaldi's programs are supervised through wrappers")
+
+    def _unsupervised(self, why: str | None) -> None:
+        self._say("unsupervised", unsupervised_message(why))
+
+
+def unsupervised_message(why: object) -> str:
+    return f"{why}, so the command runs without supervision"
