@@ -45,7 +45,7 @@ class GroupMember:
 
     def close(self) -> None:
         with contextlib.suppress(OSError):
-            os.kill(self.pid, signal.SIGKILL)
+            os.kill(self.pid, signal.SIGCONT)  # in case the whole group was stopped, and only kaldicheck let go on
         os.close(self._asking)
         os.close(self._answers)
         own_process.reap(self.pid, _PATIENCE)
