@@ -1,103 +1,60 @@
 #!/usr/bin/env python3
-"""Run seeded random process trees with and without `kaldicheck run`, and compare what they print and return.
+"""Run seeded random commands with and without `kaldicheck run`, and compare all that a caller can see.
 
-The trees have pipes, threads, vfork, stops, kills, orphans and 200 parallel jobs. Exits 1 on any difference, hang or
-process left stopped. Run it as an ordinary user too.
+Each tree of processes ends with a large write to a slow reader, or a wait, under ignored signals. Its stdout is a
+pipe, a file or a terminal in turn. Every fifth seed also counts signals, and every fifth tries job control on a
+pseudo-terminal. Exits 1 on any difference, hang or process left stopped. Needs cc and perl. Run it as an ordinary user
+too.
 """
 
-import contextlib
+import functools
 import os
-import random
-import shlex
-import signal
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import click
-import psutil
+from soak_parts.callers import HUNG, STREAMS, control_job, count_signals, run_script
+from soak_parts.trees import random_script
 
-_PYTHON = f"{shlex.quote(os.path.realpath(sys.executable))} -IS -c"
-_THREADS = """import os, threading
-def work(): os.waitpid(os.posix_spawnp("true", ["true"], os.environ), 0)
-threads = [threading.Thread(target=work) for _ in range({n} % 7 + 1)]
-[thread.start() for thread in threads]; [thread.join() for thread in threads]
-"""
-_LEAVES = [
-    "echo {n}",
-    "sh -c 'exit {n}'; echo $?",
-    "seq {n}000 | sort -r | gzip | gzip -d | cksum",
-    "yes | head -{n} | wc -l; echo ${{PIPESTATUS[*]}}",
-    "sh -c 'kill -KILL $$'; echo $?",
-    "sh -c 'kill -SEGV $$'; echo $?",
-    "sh -c 'trap \"echo caught\" USR1; kill -USR1 $$; echo after'",
-    "sleep 60 & kill -KILL $!; wait $!; echo $?",
-    "sh -c 'kill -STOP $$; echo resumed' & until grep -q '^State:.[Tt]' /proc/$!/status; do :; done; "
-    "while kill -CONT $!; do sleep 0.01; done; wait $!",
-    "sh -c 'kill -STOP $$' & sleep 0.01; kill -KILL $!; wait $!; echo $?",
-    "( (sleep 0.01; echo orphan) & ) | cat",
-    f"{_PYTHON} '{_THREADS}print({{n}})'",
-    f'{_PYTHON} \'{_THREADS}threading.Thread(target=os.execvp, args=("echo", ["echo", "{{n}}"])).start()\'',
-    f'{_PYTHON} \'import os, threading; [threading.Thread(target=os.system, args=("exec >&-",)).start() for _ in '
-    "range(4)]; os._exit({n})'; echo $?",
-]
-_BRANCHES = [
-    "{0}; {1}",
-    "( {0} ) | cat; {1}",
-    "{{ ( {0} ) > >(cksum) | cat; }}; {1}",
-    'echo "$( {0} )" "$( {1} )"',
-    "cat <( {0} ) <( {1} )",
-    "( {0} ) > /dev/null & job=$!; ( {1} ); wait $job",
-]
-_PARALLEL = "for job in {1..200}; do (seq $job | gzip | gzip -d | wc -l; exit $job) & done | sort -n | cksum"
-_SECONDS = 120
+Trial = Callable[[list[str]], tuple[object, ...]]
 
 
-def random_tree(chance: random.Random, depth: int) -> str:
-    if depth == 0 or chance.random() < 0.15:
-        return chance.choice(_LEAVES).format(n=chance.randint(1, 99))
-    text = chance.choice(_BRANCHES).format(random_tree(chance, depth - 1), random_tree(chance, depth - 1))
-    return f"bash -c {shlex.quote(text)}" if depth < 3 and chance.random() < 0.3 else text
+def trials(seed: int) -> list[Trial]:
+    script, stream = random_script(seed), STREAMS[seed % len(STREAMS)]
+    found: list[Trial] = [lambda prefix: run_script([*prefix, "bash", "-c", script], stream)]
+    if seed % 5 in (1, 2):
+        found.append(functools.partial(count_signals if seed % 5 == 1 else control_job, seed=seed))
+    return found
 
 
-def outcome(command: list[str]) -> tuple[object, ...]:
-    """Its status, its output, and the processes that it left stopped."""
-    with (
-        tempfile.TemporaryDirectory() as place,
-        subprocess.Popen(
-            command, cwd=place, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, start_new_session=True
-        ) as shell,
-    ):
-        try:
-            output = shell.communicate(timeout=_SECONDS)[0]
-        except subprocess.TimeoutExpired:
-            output = b"hung"
-        stopped = []
-        for process in psutil.process_iter():
-            with contextlib.suppress(psutil.Error, ProcessLookupError):
-                if os.getsid(process.pid) == shell.pid and "stop" in process.status():
-                    stopped.append(process.name())
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(shell.pid, signal.SIGKILL)
-    return shell.returncode, output, stopped
+def differences(prefix: list[str], seed: int) -> list[str]:
+    pairs = [(trial([]), trial(prefix)) for trial in trials(seed)]
+    return [f"seed {seed}: alone {bare}\nsupervised {other}" for bare, other in pairs if bare != other or HUNG in bare]
 
 
 @click.command(help=__doc__)
 @click.option("--trees", default=500, show_default=True)
 @click.option("--seed", default=0, show_default=True, help="That of the first tree.")
 @click.option("--supervisor", type=click.Choice(["trace", "wrappers"]), default="trace", show_default=True)
-def main(trees: int, seed: int, supervisor: str) -> None:
-    prefix = [sys.executable, "-m", "kaldicheck", "run", "--keep-status", "--supervisor", supervisor]
-    differences = 0
-    for number in range(seed, seed + trees):
-        chance = random.Random(number)
-        script = f"ulimit -c 0; {random_tree(chance, 4)}; {_PARALLEL if number % 25 == 0 else ':'}; exit {number % 3}"
-        bare, supervised = outcome(["bash", "-c", script]), outcome([*prefix, "bash", "-c", script])
-        if bare != supervised or bare[1] == b"hung":
-            differences += 1
-            click.echo(f"seed {number}: alone {bare}\nsupervised {supervised}")
-    click.echo(f"{trees} trees, {differences} differences")
-    sys.exit(bool(differences))
+@click.option("--jobs", default=2, show_default=True, help="How many trees run at once.")
+@click.option("--python", default=sys.executable, help="The one whose kaldicheck is tried.")
+def main(trees: int, seed: int, supervisor: str, jobs: int, python: str) -> None:
+    prefix = [python, "-m", "kaldicheck", "run", "--keep-status", "--supervisor", supervisor]
+    count = 0
+    with tempfile.TemporaryDirectory() as built, ThreadPoolExecutor(jobs) as pool:
+        os.environ["CALLS"] = f"{built}/calls"
+        source = Path(__file__).parent / "soak_parts/calls.c"
+        subprocess.run(["cc", "-pthread", "-o", os.environ["CALLS"], source], check=True)
+        for found in pool.map(functools.partial(differences, prefix), range(seed, seed + trees)):
+            count += len(found)
+            for text in found:
+                click.echo(text)
+    click.echo(f"{trees} trees, {count} differences")
+    sys.exit(bool(count))
 
 
 if __name__ == "__main__":

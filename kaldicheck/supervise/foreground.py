@@ -22,7 +22,8 @@ class Foreground:
             return
         children = procfs.read(self._command, f"task/{self._command}/children").split()
         stopped = set(filter(procfs.is_stopped, map(int, children)))
-        if stopped & self._was_stopped:  # a traced process shows as stopped at every event, so look twice
+        # A traced process shows as stopped at every event, so look twice.
+        if stopped & self._was_stopped and not procfs.is_stopped(self._command):
             self.lend()
         self._was_stopped = stopped
 

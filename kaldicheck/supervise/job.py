@@ -79,8 +79,8 @@ class Job:
                     relay.flush(_FLUSH_SECONDS)
                 had_terminal, foreground = foreground.is_lent, Foreground(self.pid)
                 self.signals.stop_too(os.WSTOPSIG(status), whole_group=had_terminal)
-            self.signals.attend(_LOOK_SECONDS)
-            foreground.attend()
+            if not self.signals.attend(_LOOK_SECONDS):
+                foreground.attend()
             if self.signals.window_changed and relay:
                 self.signals.window_changed = False
                 if relay.resize():  # the job may have asked before its pseudo-terminal knew

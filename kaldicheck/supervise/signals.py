@@ -5,7 +5,7 @@ import os
 import signal
 import time
 from collections import deque
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from kaldicheck.supervise.group_signals import GroupMember, sender_of
 
@@ -14,6 +14,7 @@ _HELD_BACK = signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}
 _FROM_A_TERMINAL = {*ENDING, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU, signal.SIGCONT, signal.SIGWINCH}
 # `pkill` and schedulers signal one process after another. This is how long the command's own may take to come.
 _DELAY = 0.05
+_MISTAKEN_WITHIN = 1.0  # for this long, the command's copy of a group's signal may be taken for another
 
 
 class SignalState:
@@ -43,10 +44,15 @@ class SignalState:
         signal.pthread_sigmask(signal.SIG_SETMASK, self._mask)
 
 
-class _Arrival(NamedTuple):
+@dataclass(eq=False, repr=False)
+class _Arrival:
     number: int
     sender: int  # 0 is the kernel
     time: float
+    went_to_group: bool = False
+
+    def is_like(self, other: "_Arrival", seconds: float) -> bool:
+        return (self.number, self.sender) == (other.number, other.sender) and abs(self.time - other.time) < seconds
 
 
 class SignalForwarder:
@@ -60,6 +66,7 @@ class SignalForwarder:
         self._waiting: deque[_Arrival] = deque()
         self._at_group: deque[_Arrival] = deque(maxlen=1000)
         self._at_command: deque[_Arrival] = deque(maxlen=1000)
+        self._asked = 0.0
         self._member: GroupMember | None = None
         with contextlib.suppress(OSError):
             self._member = GroupMember(command)
@@ -68,12 +75,16 @@ class SignalForwarder:
         """From the tracer, on another thread."""
         self._at_command.append(_Arrival(number, sender, when))
 
-    def attend(self, seconds: float) -> None:
-        """Wait this long at most for a signal, SIGCHLD included, and pass on those that are due."""
+    def attend(self, seconds: float) -> bool:
+        """Wait this long at most for a signal, SIGCHLD included, and pass on what is due. False if all was quiet."""
+        was_waiting = len(self._waiting)
         self.take(min(seconds, max(0, self._waiting[0].time + _DELAY - time.time())) if self._waiting else seconds)
-        if self._waiting and self._waiting[0].time + _DELAY <= time.time():
+        is_due = bool(self._waiting) and self._waiting[0].time + _DELAY <= time.time()
+        if is_due or len(self._waiting) > was_waiting:
             self._ask_the_group()
+        if is_due:
             self._pass_on(self._waiting.popleft())
+        return is_due or bool(self._waiting)
 
     def stop_too(self, number: int, whole_group: bool) -> None:
         """The caller's shell sees only this process, and takes the terminal back once it stops."""
@@ -107,23 +118,37 @@ class SignalForwarder:
                 self._waiting.append(_Arrival(number, sender, now))
 
     def _ask_the_group(self) -> None:
-        arrived = self._member.arrived() if self._member else []
-        self.take(0)  # so that no signal that the member has told of is stamped later than its word
-        self._at_group.extend(_Arrival(number, sender, time.time()) for number, sender in arrived)
+        """The kernel signals the newest member of a group first, so the member has had it if this process has."""
+        if self._member is None:
+            for arrival in self._waiting:
+                arrival.went_to_group = not arrival.sender and arrival.number != signal.SIGALRM
+            return
+        arrived = self._member.arrived()
+        self.take(0)
+        for pair in arrived:
+            alike = [a for a in self._waiting if (a.number, a.sender) == pair and not a.went_to_group]
+            # The member counts real-time signals. Of the others it has merged all that came since it was last asked.
+            merged = [arrival for arrival in alike if arrival.time > self._asked] or alike[-1:]
+            for arrival in merged[:1] if pair[0] >= signal.SIGRTMIN else merged:
+                arrival.went_to_group = True
+                self._at_group.append(arrival)
+        self._asked = time.time()
 
     def _pass_on(self, arrival: _Arrival) -> None:
-        number, sender, when = arrival
-        went_to_group = any(seen[:2] == arrival[:2] and seen.time >= when for seen in self._at_group)
-        if not self._member:
-            went_to_group = not sender and number != signal.SIGALRM
         with contextlib.suppress(OSError):
-            if went_to_group:
+            if arrival.went_to_group:
                 if has_left_its_job(self._command):
-                    os.killpg(self._command, number)
-            elif sender == self._command:
-                os.kill(os.getppid(), number)  # `kill $PPID`
-            elif not any(seen[:2] == arrival[:2] and abs(seen.time - when) < _DELAY for seen in list(self._at_command)):
-                os.kill(self._command, number)
+                    os.killpg(self._command, arrival.number)
+            elif arrival.sender == self._command:
+                os.kill(os.getppid(), arrival.number)  # `kill $PPID`
+            elif not self._has_its_own(arrival):
+                os.kill(self._command, arrival.number)
+
+    def _has_its_own(self, arrival: _Arrival) -> bool:
+        """Whether the sender has signalled the command too, as `pkill -f` does."""
+        if any(arrival.is_like(other, _MISTAKEN_WITHIN) for other in self._at_group):
+            return False
+        return any(arrival.is_like(other, _DELAY) for other in list(self._at_command))
 
 
 def has_left_its_job(command: int) -> bool:
