@@ -30,7 +30,7 @@ _VARIABLE = re.compile(r"\$(\w+)|\$\{(\w+)\}")
 _LAUNCHER_VARIABLE = re.compile(r"\$\{?(\w+_cmd)\b(?!:?[-=+])")
 _PLAIN = re.compile(r"[\w./+][\w./+-]*")
 _CONFIG = re.compile(r"(?:--[\w-]*config=)?((?:\./)?conf/[\w./-]+\.conf(?:ig)?)")
-_IN_PIPE = re.compile(r"""(?:\b(?:ark|scp)[,a-z]*:|\||^["'])\s*([a-z][\w-]+)((?:\s+--[\w=.-]+)*)(?=\s)""")
+_IN_PIPE = re.compile(r"""(?:\b(?:ark|scp)[,a-z]*:|\||(?:^|=)["'])\s*([a-z][\w-]+)((?:\s+--[\w=.-]+)*)(?=\s)""")
 _NOT_YET_MADE = re.compile(r"\[+ ! -[defs] +([\w./+-]+) \]+")
 _SETUP_FILES = ("path.sh", "cmd.sh", "parse_options.sh")
 
