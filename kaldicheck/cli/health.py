@@ -1,17 +1,29 @@
 """`kaldicheck health`."""
 
+from collections.abc import Callable
 from typing import Any
 
 import click
 
-from kaldicheck.cli.output import json_option
-from kaldicheck.cli.plugin import conclude, critical_option, quiet_option, store, timeout_option, warning_option
+from kaldicheck.cli.output import json_option, write_json
+from kaldicheck.cli.plugin import (
+    critical_option,
+    print_status,
+    quiet_option,
+    timeout_option,
+    warning_option,
+    write_or_report,
+)
 from kaldicheck.findings import CannotCheck, Report
 
 _WRITE_SECONDS = 2.0
 
 
-@click.command("health", short_help="Check disks, memory, limits and running pipelines; made for cron.")
+@click.command(
+    "health",
+    short_help="Check disks, memory, limits and running pipelines; made for cron.",
+    epilog="Example: kaldicheck health --state ~/.kaldicheck-state /data/exp",
+)
 @click.argument("paths", nargs=-1, metavar="[PATH]...")
 @warning_option
 @critical_option
@@ -20,7 +32,7 @@ _WRITE_SECONDS = 2.0
     "--stall", type=float, default=600, show_default=True, metavar="SECONDS", help="A pipeline idle so long is stuck."
 )
 @quiet_option
-@click.option("--state", metavar="FILE", help="Remember checks there: speak only of changes, and warn of trends.")
+@click.option("--state", metavar="FILE", help="Remember checks there: print only changes, and warn of trends.")
 @click.option("--prometheus", metavar="FILE", help="Also write a node_exporter text file, atomically.")
 @json_option
 def command(quiet: bool, prometheus: str | None, json_path: str | None, **options: Any) -> int:
@@ -32,12 +44,30 @@ def command(quiet: bool, prometheus: str | None, json_path: str | None, **option
     from kaldicheck.commands.health import check_health
 
     report = check_health(**options)
-    stored = prometheus is None or store(report, lambda: _write_metrics(report, prometheus))
+    if prometheus is not None:
+        _write_output(report, "--prometheus", lambda: _write_metrics(report, prometheus), options["state"])
+    if json_path is not None:
+        _write_output(report, "--json", lambda: write_json(report, json_path), options["state"])
     if changes := report.facts.get("changes"):
-        speak = bool(changes["new"] or changes["recovered"]) or not stored
+        silent = not changes["new"] and not changes["recovered"]
     else:
-        speak = not quiet or report.verdict != "ok"
-    return conclude("HEALTH", report, json_path, speak=speak)
+        silent = quiet and report.verdict == "ok"
+    return print_status("HEALTH", report, silent=silent or json_path == "-")
+
+
+def _write_output(report: Report, option: str, write: Callable[[], None], state: str) -> None:
+    """With a state file, a failure to write is an alarm like any other: it is reported once, and so is its end."""
+    from kaldicheck.health.changes import Comparison, compare_output
+    from kaldicheck.host.isolation import call_with_timeout
+
+    failure = write_or_report(report, write)
+    if changes := report.facts.get("changes"):
+        try:
+            comparison = call_with_timeout(_WRITE_SECONDS, state, lambda: compare_output(state, option, failure))
+        except CannotCheck:
+            comparison = Comparison(new=[failure] if failure else [])
+        changes["new"] += comparison.new
+        changes["recovered"] += comparison.recovered
 
 
 def _write_metrics(report: Report, path: str) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import click
 
 from kaldicheck import codes
-from kaldicheck.cli.output import show, write_json
+from kaldicheck.cli.output import show
 from kaldicheck.findings import CannotCheck, Finding, Report
 from kaldicheck.render.style import Style
 
@@ -20,22 +20,21 @@ timeout_option = click.option(
 quiet_option = click.option("-q", "--quiet", is_flag=True, help="Print nothing when all is well.")
 
 
-def store(report: Report, write: Callable[[], None]) -> bool:
-    """A file that cannot be written joins the findings: it must not hide the full disk that is the reason."""
+def write_or_report(report: Report, write: Callable[[], None]) -> str | None:
+    """Returns why a file could not be written. That joins the findings: it must not hide the full disk behind it."""
     try:
         write()
     except CannotCheck as error:
         notes = sum(finding.severity == "note" for finding in report.findings)
         report.findings.insert(len(report.findings) - notes, Finding(codes.NOT_CHECKED, "warning", str(error)))
-        return False
-    return True
+        return str(error)
+    return None
 
 
-def conclude(name: str, report: Report, json_path: str | None, *, speak: bool, perfdata: bool = True) -> int:
-    """Store and print the report, and return its exit status."""
+def print_status(name: str, report: Report, *, silent: bool, perfdata: bool = True) -> int:
+    """Print the report as a monitoring plugin does, and return its exit status."""
     from kaldicheck.render.monitoring import monitoring_lines, status_of
 
-    stored = store(report, lambda: write_json(report, json_path))
-    if (speak or not stored) and json_path != "-":
+    if not silent:
         show(monitoring_lines(name, report, Style.of(sys.stdout), perfdata=perfdata), sys.stdout)
     return int(status_of(report))

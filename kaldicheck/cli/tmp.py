@@ -5,21 +5,32 @@ from typing import Any
 
 import click
 
-from kaldicheck.cli.output import json_option
-from kaldicheck.cli.plugin import conclude, critical_option, quiet_option, timeout_option, warning_option
+from kaldicheck.cli.output import json_option, write_json
+from kaldicheck.cli.plugin import (
+    critical_option,
+    print_status,
+    quiet_option,
+    timeout_option,
+    warning_option,
+    write_or_report,
+)
 from kaldicheck.units import parse_size
 
 _HOUR = 3600
 
 
-@click.command("tmp", short_help="Check the temporary directories: room, writes, and who holds the space.")
+@click.command(
+    "tmp",
+    short_help="Check the temporary directories: free space, writes, and who holds the rest.",
+    epilog="Example: kaldicheck tmp --need-for data/train",
+)
 @click.argument("directories", nargs=-1, metavar="[DIR]...")
 @click.option("--need", type=parse_size, metavar="SIZE", help="Fail unless this much fits, such as 20G.")
 @click.option(
     "--need-for", multiple=True, metavar="DATA_DIR", help="Fail unless nnet1's copy of these features fits. Repeatable."
 )
-@click.option("--clean", is_flag=True, help="List your own stale leftovers of Kaldi and sort.")
-@click.option("--yes", is_flag=True, help="With --clean: remove them.")
+@click.option("--clean", is_flag=True, help="List the leftovers of Kaldi and sort, and which can go.")
+@click.option("--yes", is_flag=True, help="With --clean: remove those that can go.")
 @click.option(
     "--older-than", type=float, default=24, show_default=True, metavar="HOURS", help="Stale means unused for so long."
 )
@@ -37,5 +48,6 @@ def command(older_than: float, quiet: bool, json_path: str | None, **options: An
 
     report = check_tmp(older_than=older_than * _HOUR, **options)
     stale = any(not leftover["kept_because"] for leftover in report.facts.get("leftovers", []))
-    speak = not quiet or report.verdict != "ok" or stale
-    return conclude("TMP", report, json_path, speak=speak, perfdata=not sys.stdout.isatty())
+    write_or_report(report, lambda: write_json(report, json_path))
+    silent = json_path == "-" or (quiet and report.verdict == "ok" and not stale)
+    return print_status("TMP", report, silent=silent, perfdata=not sys.stdout.isatty())

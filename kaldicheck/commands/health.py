@@ -6,6 +6,7 @@ from typing import Any
 
 from kaldicheck import codes
 from kaldicheck.findings import CannotCheck, Finding, Report
+from kaldicheck.health.alarms import alarms_of
 from kaldicheck.health.arguments import Paths, absolute_paths, deadline_after
 from kaldicheck.health.changes import compare
 from kaldicheck.health.directories import Inspector
@@ -44,8 +45,8 @@ def check_health(
     inspections = Inspector(thresholds).inspect(wanted, deadline)
     machine = task.result(deadline).value or MachineState()
 
-    findings = directory_findings(inspections, thresholds, timeout)
-    findings += [*machine.limit_findings().values(), *machine.pipe_findings(timeout)]
+    of_directories, of_pipelines = directory_findings(inspections, thresholds, timeout), machine.pipe_findings(timeout)
+    findings = [*of_directories, *machine.limit_findings().values(), *of_pipelines]
     summary = [line for inspection in inspections for line in summary_lines(inspection)]
     summary += [f"{use.resource}: {use_text(use)}" for use in machine.uses]
     facts: dict[str, Any] = {
@@ -56,8 +57,9 @@ def check_health(
     }
     if state is not None:
         path, seconds = os.fspath(state), max(deadline - time.monotonic(), _STATE_SECONDS)
+        alarms = alarms_of(of_directories + of_pipelines, inspections, thresholds, machine)
         try:
-            comparison = call_with_timeout(seconds, path, lambda: compare(path, inspections, findings, checked))
+            comparison = call_with_timeout(seconds, path, lambda: compare(path, inspections, alarms, checked))
         except CannotCheck as error:
             findings.append(Finding(codes.NOT_CHECKED, "warning", f"cannot keep the state: {error}", path=path))
         else:

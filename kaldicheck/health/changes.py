@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from kaldicheck import codes
 from kaldicheck.findings import Finding
+from kaldicheck.health.alarms import Alarms, subject_of
 from kaldicheck.health.directories import Inspection
 from kaldicheck.health.space import disk_label, fill_rate
 from kaldicheck.health.state import History, Trend, kept_history
@@ -15,12 +16,12 @@ from kaldicheck.units import duration_text, size_text
 _HOUR = 3600
 _HORIZON = 6 * _HOUR
 _WINDOW = 2 * _HOUR
-_OLDEST = 72 * _HOUR  # a seldom check keeps its last samples even though they are outside the window
+_OLDEST = 72 * _HOUR  # an infrequent check keeps its last samples even though they are outside the window
 _MOST_SAMPLES = 240
 # Over a short time only a large loss is a trend: any burst of writes would "fill the disk call_with_timeout hours".
 _SHORTEST_TREND = 600
 _LARGE_LOSS = 0.05
-_FIGURES = re.compile(r"\d[\d.,]*(?: [KMGTP]?i?B)?")
+_RANKS = {"warning": 1, "error": 2}
 
 
 @dataclass
@@ -30,46 +31,62 @@ class Comparison:
     recovered: list[str] = field(default_factory=list)
 
 
-def compare(path: str, inspections: list[Inspection], findings: list[Finding], checked: float) -> Comparison:
+def compare(path: str, inspections: list[Inspection], alarms: Alarms, checked: float) -> Comparison:
     """Record the check made at the time `checked` in the state file, and say how it differs from the last."""
     with kept_history(path) as history:
-        if checked < history.checked <= time.time():  # a later check has overtaken this one, and has spoken
+        if checked < history.checked <= time.time():  # a later check has overtaken this one, and has reported
             return Comparison()
-        result = Comparison(_filling_disks(history, inspections, findings, checked))
-        every = findings + result.findings
-        alarms = {
-            _subject(found): found for level in ("warning", "error") for found in every if found.severity == level
-        }
-        for subject, finding in alarms.items():
-            if subject not in history.alarms or history.alarms[subject][0] != finding.severity:
-                result.new.append(finding.message)
-        gone = {subject: alarm for subject, alarm in history.alarms.items() if subject not in alarms}
-        unknown = {subject: alarm for subject, alarm in gone.items() if _overshadowed(subject, findings)}
-        result.recovered = [message for subject, (_, message) in gone.items() if subject not in unknown]
-        history.alarms = unknown | {subject: (found.severity, found.message) for subject, found in alarms.items()}
-        history.checked = checked
+        result = Comparison(_filling_disks(history, inspections, list(alarms.raised.values()), checked))
+        raised = alarms.raised | {subject_of(finding): finding for finding in result.findings}
+        _rename_old_subjects(history, raised)
+        before, history.checked = history.alarms, checked
+        history.alarms = {subject: (finding.severity, finding.message) for subject, finding in raised.items()}
+        for subject, (severity, message) in before.items():
+            now, near = raised.get(subject), alarms.within_margin.get(subject)
+            only_just_eased = _rank(now) < _RANKS.get(severity, 0) <= _rank(near)
+            if only_just_eased or (not now and _overshadowed(subject, list(alarms.raised.values()))):
+                history.alarms[subject] = (severity, message)
+            elif not now:
+                result.recovered.append(message)
+        for subject, (severity, message) in history.alarms.items():
+            if subject not in before or before[subject][0] != severity:
+                result.new.append(message)
         if history.damaged_copy:
-            message = (
-                f"{path} was no readable state file and is started afresh; its content is in {history.damaged_copy}"
-            )
+            message = f"{path} was not a valid state file and is started anew; its content is in {history.damaged_copy}"
             result.findings.append(Finding(codes.STATE_RESET, "note", message, path=path))
         return result
 
 
-def _subject(finding: Finding) -> str:
-    """What an alarm is about, without the figures that differ at every check."""
-    if finding.stage:
-        return f"{finding.code} stage {' '.join(finding.stage.argv)}"
-    return f"{finding.code} {finding.path or _FIGURES.sub('', finding.message)}"
+def compare_output(path: str, option: str, failure: str | None) -> Comparison:
+    """Record whether the file of an option such as --json was written. That is known only after the check."""
+    with kept_history(path) as history:
+        before = history.unwritten.pop(option, None)
+        if failure:
+            history.unwritten[option] = failure
+            return Comparison(new=[] if before else [failure])
+        return Comparison(recovered=[before] if before else [])
+
+
+def _rank(finding: Finding | None) -> int:
+    return _RANKS[finding.severity] if finding else 0
+
+
+def _rename_old_subjects(history: History, raised: dict[str, Finding]) -> None:
+    """A state file of 0.1.0 has words of the message, or a stage, where a subject now has a name in brackets."""
+    for subject, finding in raised.items():
+        if subject.startswith(f"{finding.code} [") and subject not in history.alarms:
+            alike = (old for old in history.alarms if re.match(rf"{finding.code} [^/\[]", old) and old not in raised)
+            if old := next(alike, None):
+                history.alarms[subject] = history.alarms.pop(old)
 
 
 def _overshadowed(subject: str, findings: list[Finding]) -> bool:
-    """What is out of sight has not recovered, nor has a filling disk that is now full."""
+    """What could not be seen has not recovered, nor has a filling disk that is now full."""
     about = subject.partition(" ")[2]
     hiding = [codes.MOUNT_DEAD, codes.FILE_MISSING, codes.NOT_CHECKED]
     if subject.startswith(codes.DISK_FILLING):
         hiding += [codes.DISK_FULL, codes.TMP_FULL]
-    blind = [found for found in findings if found.code in hiding and found.severity != "note"]
+    blind = [found for found in findings if found.code in hiding]
     return any(found.path == about if found.path else not about.startswith("/") for found in blind)
 
 
@@ -88,7 +105,7 @@ def _filling_disks(
         samples = [*_recent(old.samples if old and old.total == disk.total else [], now), (now, disk.free)]
         history.trends[mount] = Trend(disk.total, samples)
         # Once given, the warning ends only at twice the horizon, or an uneven job would send mail at every check.
-        horizon = _HORIZON * (2 if f"disk-filling {disk.path}" in history.alarms else 1)
+        horizon = _HORIZON * (2 if f"{codes.DISK_FILLING} {disk.path}" in history.alarms else 1)
         if disk.path not in full and (warning := _filling(disk, samples, horizon)):
             warnings.append(warning)
     history.trends = {mount: trend for mount, trend in history.trends.items() if _recent(trend.samples, now + 1)}

@@ -12,11 +12,11 @@ _FEW_OPEN_FILES = 128
 _SMALL_FILE_LIMIT = 4 << 30  # archives and lattices commonly reach gigabytes
 
 
-def use_findings(uses: list[LimitUse]) -> dict[str, Finding]:
+def use_findings(uses: list[LimitUse], *, with_margin: bool = False) -> dict[str, Finding]:
     """By scope and resource."""
     findings = {}
     for use in uses:
-        if severity := _thresholds(use).severity(use.limit - use.used, use.limit):
+        if severity := _thresholds(use).severity(use.limit - use.used, use.limit, with_margin=with_margin):
             if use.resource == "memory":
                 advice = "run fewer jobs at once; files in a tmpfs take up memory too"
                 finding = Finding(codes.MEMORY_LOW, severity, f"memory is low: {use_text(use)}", advice)

@@ -9,12 +9,14 @@ from kaldicheck.health.stalls import stall_finding
 from kaldicheck.host.idle import SchedulerIdleTimes
 from kaldicheck.host.pipelines import Pipelines, Stall
 from kaldicheck.host.processes import Process, ProcessTable
-from kaldicheck.host.waits import Blocked, Wait
+from kaldicheck.host.supervisors import TRACER_NAME
+from kaldicheck.host.waits import PIPE_WAITS, Blocked, Wait, wait_of
 from kaldicheck.kaldi.programs import SHELLS
 from kaldicheck.units import counted
 
 _SECOND_LOOK = 0.5  # seconds; a CPU limiter stops and continues a process many times a second
 _LONGEST_TRACER_STOP = 30
+_TRACER_LOOKS = 25
 
 
 @dataclass
@@ -49,15 +51,11 @@ def _stop_findings(
     stopped: list[Process], culprits: dict[Process, Process], table: ProcessTable, idle: SchedulerIdleTimes
 ) -> list[Finding]:
     """One stopped process is a fault at once. A job that was paused as a whole is none until it counts as stalled."""
-    stopped = [
-        process
-        for process in stopped
-        if not process.stopped_under_tracer or idle.at_least(process) > _LONGEST_TRACER_STOP
-    ]
+    stopped = [process for process in stopped if _stopped_by_a_signal(process, table, idle)]
     paused = {
         process.group: process
         for process in stopped
-        if all(other.stopped for other in table if other.group == process.group)
+        if all(other.stopped or other.is_supervisor for other in table if other.group == process.group)
     }
     findings = []
     for group, process in paused.items():
@@ -75,25 +73,51 @@ def _stop_findings(
     return findings
 
 
+def _stopped_by_a_signal(process: Process, table: ProcessTable, idle: SchedulerIdleTimes) -> bool:
+    """A traced process also stops at each event, until its tracer has dealt with that.
+
+    kaldicheck's tracer sleeps only once it has dealt with them all, or on a pipe to its supervisor.
+    """
+    if not process.stopped_under_tracer or idle.at_least(process) > _LONGEST_TRACER_STOP:
+        return True
+    tracer = table.by_pid.get(process.tracer or 0)
+    if not tracer or tracer.name != TRACER_NAME:
+        return False
+    progress = process.progress
+    for _ in range(_TRACER_LOOKS):
+        asleep = any(now.asleep and wait_of(now).on not in PIPE_WAITS for now in ProcessTable([tracer.pid]))
+        time.sleep(_SECOND_LOOK / _TRACER_LOOKS)
+        if not any(now.stopped and now.progress == progress for now in ProcessTable([process.pid])):
+            return False
+        if asleep:
+            return True
+    return False
+
+
 def _orphaned_chain(stage: Process, table: ProcessTable) -> list[Process]:
-    """The stage and the shells and launchers that it runs under, if whoever started those is gone."""
+    """The stage and the shells, launchers and supervisors that it runs under, if whoever started those is gone."""
     chain = [stage]
     for parent in table.ancestors(stage):
         top = chain[-1]
         if parent.session != top.session:
             # A child starts in its parent's session, and leaves it only by leading a new one.
             return chain if top.session != top.pid else []
-        if not (parent.is_kaldi or parent.program in SHELLS or parent.program == "run.pl") or parent.pid == 1:
+        part_of_job = parent.is_kaldi or parent.is_supervisor or parent.program in SHELLS or _is_run_pl(parent)
+        if not part_of_job or parent.pid == 1:
             # In a container, process 1 both starts jobs and adopts them.
-            return chain if parent.pid == 1 and parent.program != "run.pl" and _lost_run_pl(chain) else []
+            return chain if parent.pid == 1 and not _is_run_pl(parent) and _lost_run_pl(chain) else []
         chain.append(parent)
     return []
 
 
+def _is_run_pl(process: Process) -> bool:
+    return process.program == "run.pl" and not process.is_supervisor
+
+
 def _lost_run_pl(chain: list[Process]) -> bool:
     """run.pl forks a copy of itself for each job, and that copy pipes the job's text into a bare bash."""
-    launchers, top = [process for process in chain if process.program == "run.pl"], chain[-1]
-    fed = top.argv == ["bash"] and 0 in top.descriptors and top.descriptors[0].target.startswith("pipe:")
+    launchers, top = list(filter(_is_run_pl, chain)), chain[-1]
+    fed = top.argv == ["bash"] and 0 in top.descriptors and top.descriptors[0].is_pipe
     return launchers[-1].forked_without_exec if launchers else fed and chain[0].view().log is not None
 
 

@@ -37,15 +37,17 @@ def disk_label(disk: DiskState) -> str:
     return disk.path if disk.path == disk.mount else f"{disk.path} (on {disk.mount})"
 
 
-def shortages(disk: DiskState, thresholds: Thresholds, temporary: bool) -> list[Finding]:
+def shortages(disk: DiskState, thresholds: Thresholds, temporary: bool, *, with_margin: bool = False) -> list[Finding]:
     """What a file system is short of: space, inodes, both or neither."""
     findings = []
-    if disk.total and (severity := thresholds.severity(disk.free, disk.total)):
+    if disk.total and (severity := thresholds.severity(disk.free, disk.total, with_margin=with_margin)):
         state = "is full" if is_full(disk) else "is nearly full" if severity == "error" else "is low on space"
         left = f"{size_text(disk.free)} of {size_text(disk.total)} free ({disk.free / disk.total:.0%})"
         message = f"{disk_label(disk)} {state}: {left}"
         findings.append(Finding(full_code(temporary), severity, message, "free some space there", path=disk.path))
-    if disk.total_inodes and (severity := INODES.severity(disk.free_inodes, disk.total_inodes)):
+    if disk.total_inodes and (
+        severity := INODES.severity(disk.free_inodes, disk.total_inodes, with_margin=with_margin)
+    ):
         state = "is out of inodes" if lacks_inodes(disk) else "is low on inodes"
         message = f"{disk_label(disk)} {state}: {disk.free_inodes:,} of {disk.total_inodes:,} free"
         advice = "remove or archive small files there: each takes an inode, however much space is free"

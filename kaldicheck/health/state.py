@@ -1,6 +1,7 @@
 """The file in which `health --state` remembers earlier checks."""
 
 import contextlib
+import errno
 import fcntl
 import itertools
 import json
@@ -29,6 +30,7 @@ class History:
     checked: float = 0.0
     alarms: dict[str, tuple[str, str]] = field(default_factory=dict)  # severity and message, by subject
     trends: dict[str, Trend] = field(default_factory=dict)  # by mount point
+    unwritten: dict[str, str] = field(default_factory=dict)  # why the file of an option could not be written
     damaged_copy: str | None = None  # where an unreadable file was put
 
 
@@ -43,9 +45,19 @@ def kept_history(path: str) -> Iterator[History]:
             yield history
             document = {"kind": _KIND, "format": FORMAT, **asdict(history)}
             del document["damaged_copy"]
-            replace_file(path, json.dumps(document).encode() + b"\n")
+            _store(path, file, json.dumps(document).encode() + b"\n")
     except OSError as error:
         raise CannotCheck(f"{path}: {error.strerror}") from error
+
+
+def _store(path: str, file: BinaryIO, content: bytes) -> None:
+    try:
+        replace_file(path, content)
+    except OSError as error:
+        # The disk that is full may be this file's own. Its alarm would repeat at every check if it were not stored.
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT) or len(content) > os.fstat(file.fileno()).st_blocks * 512:
+            raise
+        os.ftruncate(file.fileno(), os.pwrite(file.fileno(), content, 0))
 
 
 @contextlib.contextmanager
@@ -72,7 +84,8 @@ def _parse(content: bytes, path: str) -> History | None:
             raise CannotCheck(f"{path} has format {document['format']}, from a newer kaldicheck, and is left as it is")
         alarms = {subject: (str(severity), str(text)) for subject, (severity, text) in document["alarms"].items()}
         trends = {mount: _parse_trend(trend) for mount, trend in document["trends"].items()}
-        return History(float(document["checked"]), alarms, trends)
+        unwritten = {option: str(reason) for option, reason in document.get("unwritten", {}).items()}
+        return History(float(document["checked"]), alarms, trends, unwritten)
     except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
         return None
 

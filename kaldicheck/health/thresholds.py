@@ -6,6 +6,8 @@ from typing import NamedTuple
 from kaldicheck.findings import CannotCheck, Severity
 from kaldicheck.units import parse_size
 
+_MARGIN_OF_FLOOR, _MARGIN_OF_TOTAL = 0.25, 0.05
+
 
 class Floor(NamedTuple):
     """The least that should be free. With both a share and an amount, the lower one counts."""
@@ -25,8 +27,14 @@ class Thresholds(NamedTuple):
     def floors(self, total: int) -> tuple[int, int]:
         return self.warning.of(total), self.critical.of(total)
 
-    def severity(self, free: int, total: int) -> Severity | None:
+    def severity(self, free: int, total: int, *, with_margin: bool = False) -> Severity | None:
+        """An alarm that has been raised lasts `with_margin`, so that a level that hovers does not raise it anew."""
         warning, critical = self.floors(total)
+        if with_margin:
+            warning, critical = (
+                floor + int(min(floor * _MARGIN_OF_FLOOR, total * _MARGIN_OF_TOTAL, (total - floor) / 2))
+                for floor in (warning, critical)
+            )
         return "error" if free < critical or free <= 0 else "warning" if free < warning else None
 
 

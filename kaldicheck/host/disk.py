@@ -18,13 +18,14 @@ def disk_state(path: str) -> DiskState:
     """
     real_path = existing_ancestor(path)
     stats = os.statvfs(real_path)
+    counts_inodes = 0 <= stats.f_favail <= stats.f_files  # CephFS makes them on demand, and gives -1 as free
     return DiskState(
         path=path,
         mount=mount_point(real_path),
         total=stats.f_blocks * stats.f_frsize,
         free=stats.f_bavail * stats.f_frsize,
-        total_inodes=stats.f_files,
-        free_inodes=stats.f_favail,
+        total_inodes=stats.f_files if counts_inodes else 0,
+        free_inodes=stats.f_favail if counts_inodes else 0,
         read_only=bool(stats.f_flag & os.ST_RDONLY),
     )
 

@@ -82,7 +82,10 @@ def _run_in_child(work: Callable[[], Iterable[object]], pipe: int) -> NoReturn:
         null = os.open(os.devnull, os.O_RDWR)
         for number in map(int, os.listdir("/proc/self/fd")):
             if number not in (pipe, null):
-                os.dup2(null, number)
+                try:
+                    os.dup2(null, number)
+                except OSError:  # it was opened before `ulimit -n` was lowered below its number
+                    os.close(number)
         with open(pipe, "wb") as stream:
 
             def send(kind: str, content: object = None) -> None:

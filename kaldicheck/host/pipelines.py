@@ -55,7 +55,7 @@ class Pipelines:
         above = [process for process in self._table.ancestors(stage) if not process.is_kaldi]
         for member in members:
             yield member
-            joined = self._table.children(member) + self._awaited(member)
+            joined = self._table.working_children(member) + self._awaited(member)
             if self._wait(member).on is Blocked.FIFO:
                 joined += self._possible_openers(member)
             for pipe, writing in _data_pipes(member):
@@ -76,22 +76,21 @@ class Pipelines:
         """The processes that could end its wait."""
         wait = self._wait(process)
         if wait.on in (Blocked.CHILD, Blocked.UNKNOWN):
-            return self._table.children(process)
+            return self._table.working_children(process)
         if wait.on not in PIPE_WAITS:
             return []
         writing = wait.on is Blocked.PIPE_WRITE
         pipes = [wait.target] if wait.target else [pipe for pipe, way in _data_pipes(process) if way == writing]
-        return [other for pipe in pipes for other in self._table.other_ends(pipe, writing)]
+        return [other for pipe in pipes for other in _peers_or_supervisors(self._table, pipe, writing)]
 
     def _possible_openers(self, waiter: Process) -> list[Process]:
         """Those who may yet open the FIFO: until they do, no pipe shows that they belong to the pipeline."""
         path = self._wait(waiter).target
+        working = [process for process in self._table if not process.is_supervisor]
         if path is None:
-            return [process for process in self._table if process.group == waiter.group]
+            return [process for process in working if process.group == waiter.group]
         name = os.path.basename(path)
-        return [
-            process for process in self._table if name in (text := _command_and_script(process)) or "mkfifo" in text
-        ]
+        return [process for process in working if name in (text := _command_and_script(process)) or "mkfifo" in text]
 
     def culprit(self, stage: Process) -> Process:
         """Where the waiting ends that starts at this stage: the stage itself, if it waits for no process."""
@@ -103,11 +102,16 @@ class Pipelines:
         return min(ends or chain, key=lambda process: (self._wait(process).on, process.pid))
 
 
+def _peers_or_supervisors(table: ProcessTable, pipe: str, writing: bool) -> list[Process]:
+    """Where only kaldicheck holds the other end, it is what a blocked process waits for."""
+    return table.other_ends(pipe, writing) or table.holders(pipe, reading=writing)
+
+
 def _data_pipes(process: Process) -> list[tuple[str, bool]]:
     """Its pipes, and whether it writes them. The one that takes its stderr carries a log, not data."""
     stderr = process.descriptors.get(2)
     ends = [end for end in process.descriptors.values() if not stderr or end.target != stderr.target]
-    return [(end.target, end.writes) for end in ends if end.target.startswith("pipe:")]
+    return [(end.target, end.writes) for end in ends if end.is_pipe]
 
 
 def _command_and_script(process: Process) -> str:
@@ -129,9 +133,9 @@ def outside_peers(stall: Stall) -> list[Process]:
     if stall.deadlock or stall.wait.on not in PIPE_WAITS or not stall.wait.target:
         return []
     host, me = ProcessTable(), os.getpid()
-    found = host.other_ends(stall.wait.target, writing=stall.wait.on is Blocked.PIPE_WRITE)
+    found = _peers_or_supervisors(host, stall.wait.target, writing=stall.wait.on is Blocked.PIPE_WRITE)
     for process in found:  # and further along that pipeline
         end = process.descriptors.get(0 if stall.wait.on is Blocked.PIPE_READ else 1)
-        if end and end.target.startswith("pipe:"):
+        if end and end.is_pipe:
             found += [other for other in host.other_ends(end.target, end.writes) if other not in found]
     return [member for process in found if process.pid != me for member in host.family(process, without=me)]

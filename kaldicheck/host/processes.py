@@ -11,7 +11,8 @@ from typing import NamedTuple, TypeVar
 import psutil
 
 from kaldicheck.findings import StageView
-from kaldicheck.host.kernel_files import kernel_text
+from kaldicheck.host.kernel_files import kernel_number, kernel_text
+from kaldicheck.host.supervisors import HELPER_NAMES, RELAY_NAME, starts_a_job
 from kaldicheck.kaldi.programs import is_kaldi_command, program_name
 
 T = TypeVar("T")
@@ -26,6 +27,10 @@ class Descriptor(NamedTuple):
     target: str  # a path, or a name such as "pipe:[123]"
     reads: bool
     writes: bool
+
+    @property
+    def is_pipe(self) -> bool:
+        return self.target.startswith("pipe:")
 
     @property
     def is_file(self) -> bool:
@@ -58,6 +63,10 @@ class Process:
         return self.status == psutil.STATUS_RUNNING
 
     @property
+    def asleep(self) -> bool:
+        return self.status == psutil.STATUS_SLEEPING
+
+    @property
     def stopped(self) -> bool:
         return self.status == psutil.STATUS_STOPPED or self.stopped_under_tracer
 
@@ -80,7 +89,17 @@ class Process:
 
     @cached_property
     def is_kaldi(self) -> bool:
-        return is_kaldi_command(self.argv)
+        return is_kaldi_command(self.argv) and not starts_a_job(self.argv)  # a wrapper has its stage's name
+
+    @cached_property
+    def is_supervisor(self) -> bool:
+        """Whether this is one of kaldicheck's own processes around a job."""
+        return self.name in HELPER_NAMES or starts_a_job(self.argv)
+
+    @property
+    def tracer(self) -> int | None:
+        """Its pid, which psutil omits."""
+        return kernel_number(f"/proc/{self.pid}/status", "TracerPid") or None
 
     @property
     def label(self) -> str:
@@ -214,9 +233,31 @@ class ProcessTable:
             members += [child for child in self.children(member) if child.pid not in (without, process.pid)]
         return members
 
-    def other_ends(self, target: str, writing: bool) -> list[Process]:
-        """Those who read the pipe that one is writing, or who write the pipe that one is reading."""
-        return [process for process, end in self._holders.get(target, []) if (end.reads if writing else end.writes)]
+    def working_children(self, process: Process) -> list[Process]:
+        """Its children as they would be without kaldicheck. A supervisor whose job has ended stands for itself."""
+        found = []
+        for child in self.children(process):
+            if child.name not in HELPER_NAMES:
+                found += (self.working_children(child) if child.is_supervisor else []) or [child]
+        return found
+
+    def other_ends(self, pipe: str, writing: bool) -> list[Process]:
+        """Those who read the pipe that one is writing, or who write the pipe that one is reading.
+
+        As without kaldicheck: its relay is looked through, unless that is stopped and so holds the pipe up.
+        """
+        found, pipes = [], [pipe]
+        for name in pipes:
+            for process in self.holders(name, reading=writing):
+                if process.name == RELAY_NAME and not process.stopped:
+                    onward = [end for end in process.descriptors.values() if end.writes == writing]
+                    pipes += [end.target for end in onward if end.is_pipe and end.target not in pipes]
+                elif process.name == RELAY_NAME or not process.is_supervisor:
+                    found.append(process)
+        return found
+
+    def holders(self, pipe: str, reading: bool) -> list[Process]:
+        return [process for process, end in self._holders.get(pipe, []) if (end.reads if reading else end.writes)]
 
     @cached_property
     def _holders(self) -> dict[str, list[tuple[Process, Descriptor]]]:

@@ -81,7 +81,7 @@ def test_a_monitor_need_not_be_allowed_to_write(alone, nobody):
 
 @pytest.mark.parametrize("limit", ["-n 64", "-f 1000"])
 def test_tight_ulimits(alone, limit):
-    result = alone(f"ulimit {limit}; {HEALTH} /tmp")
+    result = alone(f"exec 99< /dev/null; ulimit {limit}; {HEALTH} /tmp")
     assert (result.status, result.first["advice"]) == (1, f"raise `ulimit {limit[:2]}`")
 
 

@@ -1,6 +1,7 @@
 """What `health` says of real Kaldi pipelines."""
 
 import os
+import shlex
 from pathlib import Path
 
 import pytest
@@ -63,3 +64,48 @@ def test_other_users_stages_are_counted_as_unseen(alone, nobody):
     result = alone(f"{PIPELINE}; cd /; as_nobody kaldicheck health --stall 0.01 /tmp")
     assert result.status == 0
     assert "2 Kaldi stages running (2 not looked into)" in result.out
+
+
+def supervised(command, then):
+    """In a session of its own, as seen from cron. `$stage` is the pid of copy-feats."""
+    return f"""mkfifo never; setsid bash -c {shlex.quote(command + "; :")} > >(cat > out) 2> >(cat > err) &
+        until_exists out.ark
+        for _ in $(seq 200); do
+            stage=$(grep -lsx copy-feats /proc/[0-9]*/comm | cut -d/ -f3 | sort -n | tail -1)
+            readlink /proc/$stage/exe | grep -q copy-feats && break; sleep 0.05
+        done
+        {then}"""
+
+
+@pytest.mark.parametrize("supervisor", ["trace", "wrappers"])
+@pytest.mark.parametrize(
+    ("job", "then", "stall", "culprit"),
+    [
+        ("sleep 60 | copy-feats ark:- ark:out.ark", "sleep 1.2", 1, "sleep"),
+        ("touch out.ark; copy-feats ark:never ark:-", "sleep 1.5", 1, "copy-feats"),
+        ("sleep 60 | copy-feats ark:- ark:out.ark", "kill -STOP $stage", 600, "copy-feats"),
+        ("while :; do :; done | copy-feats ark:- ark:out.ark", "sleep 1.2", 1, None),
+    ],
+    ids=["idle", "fifo", "stopped", "busy"],
+)
+def test_stalls_in_a_job_that_kaldicheck_supervises(alone, supervisor, job, then, stall, culprit):
+    command = f"kaldicheck run --supervisor {supervisor} bash -c '{job}'"
+    result = alone(supervised(command, f"{then}; {HEALTH} --stall {stall}"))
+    found = [(finding["code"], finding["stage"]["program"]) for finding in result.report["findings"]]
+    assert (found, result.report["facts"]["stages"]["running"]) == ([("stalled", culprit)] if culprit else [], 1)
+
+
+@pytest.mark.parametrize(("reader", "culprits"), [("sleep 60", ["sleep"]), ("while :; do :; done", [])])
+def test_the_reader_of_a_supervised_stage_counts(corpus, alone, reader, culprits):
+    job = f"touch out.ark; kaldicheck run copy-feats scp:data/feats.scp ark,t:- | {reader}"
+    result = alone(supervised(job, f"until_blocked $stage pipe; sleep 1.5; {HEALTH} --stall 1"))
+    assert [finding["stage"]["program"] for finding in result.report["findings"]] == culprits
+
+
+@pytest.mark.parametrize("prefix", ["kaldicheck cmd", "kaldicheck run", "kaldicheck run --supervisor wrappers"])
+def test_a_supervised_job_whose_launcher_was_killed(alone, prefix):
+    job = f"{prefix} run.pl log/job.log sleep 60 '|' copy-feats ark:- ark:out.ark"
+    first = "cut -d/ -f3 | sort -n | head -1"
+    launcher = rf"$(grep -lsaPz '^/[^ ]*run.pl$' /proc/[0-9]*/cmdline | xargs grep -Lsa kaldicheck-wrappers | {first})"
+    result = alone(supervised(job, f"{HEALTH}; echo $? > before; kill -9 {launcher}; sleep 0.5; {HEALTH}"))
+    assert (Path("before").read_text(), result.status, result.codes) == ("0\n", 1, ["orphaned"])

@@ -6,16 +6,25 @@ from pathlib import Path
 import pytest
 
 from kaldicheck import CannotCheck, Finding
+from kaldicheck.findings import StageView
+from kaldicheck.health.alarms import Alarms
 from kaldicheck.health.changes import compare
 from kaldicheck.health.directories import Inspection
+from kaldicheck.health.state import kept_history
 from kaldicheck.stages import DiskState
 
 GIB = 1 << 30
 CHECK = "kaldicheck health --state state exp"
 FULL = Finding("disk-full", "error", "/exp is full", path="/exp")
-FORMAT_1 = """{"kind": "kaldicheck health state", "format": 1, "checked": 1700000000.0,
- "alarms": {"disk-full /exp": ["error", "/exp is full"]},
- "trends": {"/exp": {"total": 1000, "samples": [[1700000000.0, 0]]}}}"""
+# Written by `kaldicheck health --state` of version 0.1.0.
+FORMAT_1 = Path(__file__).with_name("state_format_1.json").read_text()
+
+
+def check(path, inspections, findings, checked):
+    alarms = Alarms()
+    for finding in findings:
+        alarms.add(finding)
+    return compare(path, inspections, alarms, checked)
 
 
 def checks(free_gib, minutes):
@@ -23,33 +32,33 @@ def checks(free_gib, minutes):
     start = time.time() - len(free_gib) * minutes * 60
     disks = [DiskState("/exp", "/exp", 1000 * GIB, int(free * GIB), 0, 0) for free in free_gib]
     return [
-        compare("state", [Inspection("/exp", False, disk=disk)], [], start + i * minutes * 60)
+        check("state", [Inspection("/exp", False, disk=disk)], [], start + i * minutes * 60)
         for i, disk in enumerate(disks)
     ]
 
 
-def test_it_speaks_only_of_changes(alone):
+def test_it_prints_only_changes(alone):
     steps = [":", "head -c 950k /dev/zero > exp/a", "echo >> exp/b", "cp exp/a exp/c", ":", "rm exp/*", ":"]
     script = "".join(f"{step}; {CHECK} > out; echo $? $(head -1 out | cut -d' ' -f3)\n" for step in steps)
     lines = alone(f"small exp size=1m\n{script}").out.splitlines()
     assert lines == ["0", "1 WARNING:", "1 WARNING:", "2 CRITICAL:", "2", "0 OK:", "0"]  # the third is the trend
 
 
-def test_overlapping_checks_speak_once(alone):
+def test_overlapping_checks_print_once(alone):
     result = alone(f"small exp size=1m; head -c 1m /dev/zero > exp/x; for i in 1 2 3 4; do {CHECK} & done; wait")
     assert result.out.count("KALDICHECK HEALTH") == 1
     assert len(json.loads(Path("state").read_text())["alarms"]) == 1
 
 
 def test_a_check_that_was_overtaken_changes_nothing(work):
-    compare("state", [], [FULL], time.time())
-    assert not compare("state", [], [], time.time() - 5).recovered
-    assert compare("state", [], [], time.time()).recovered == [FULL.message]
+    check("state", [], [FULL], time.time())
+    assert not check("state", [], [], time.time() - 5).recovered
+    assert check("state", [], [], time.time()).recovered == [FULL.message]
 
 
 def test_a_clock_that_was_set_back_does_not_silence_it(work):
-    compare("state", [], [], time.time() + 9999)
-    assert compare("state", [], [FULL], time.time()).new
+    check("state", [], [], time.time() + 9999)
+    assert check("state", [], [FULL], time.time()).new
 
 
 def test_a_steady_loss_warns_once(work):
@@ -72,39 +81,85 @@ def test_no_trend(work, free_gib, minutes):
 
 
 def test_what_is_out_of_sight_has_not_recovered(work):
-    compare("state", [], [FULL], time.time())
-    assert not compare("state", [], [Finding("mount-dead", "error", "no answer", path="/exp")], time.time()).recovered
-    back = compare("state", [], [FULL], time.time())
+    check("state", [], [FULL], time.time())
+    assert not check("state", [], [Finding("mount-dead", "error", "no answer", path="/exp")], time.time()).recovered
+    back = check("state", [], [FULL], time.time())
     assert (back.new, back.recovered) == ([], ["no answer"])
 
 
-def test_format_1_stays_readable(work):
+def test_a_file_of_format_1_opens_whole(work):
     Path("state").write_text(FORMAT_1)
-    result = compare("state", [], [FULL], time.time())
-    assert (result.new, result.findings) == ([], [])
+    with kept_history("state") as history:
+        assert (len(history.alarms), len(history.trends), history.damaged_copy) == (3, 2, None)
+    assert json.loads(Path("state").read_text()) == json.loads(FORMAT_1) | {"unwritten": {}}
+
+
+def test_the_alarms_in_a_file_of_format_1_are_not_repeated(alone):
+    Path("state").write_text(FORMAT_1)
+    result = alone("""small /tmp/exp size=1m; head -c 1m /dev/zero > /tmp/exp/fill; ulimit -n 64 -f 100000
+        kaldicheck health --state state /tmp/exp""")
+    assert (result.status, result.out) == (2, "")
+
+
+@pytest.mark.parametrize(
+    ("fills", "printed"),
+    [
+        ("8992 9008 8992 9008 8800 9008 8700 8992 9008", "- WARNING - - - - OK - WARNING"),
+        ("9512 9492 9512 9492 9300 9492 9512", "CRITICAL - - - WARNING - CRITICAL"),
+    ],
+)
+def test_a_level_that_hovers_at_a_threshold_is_reported_once(alone, fills, printed):
+    step = f"head -c ${{kib}}k /dev/zero > exp/x; {CHECK} | grep -oP 'HEALTH \\K[A-Z]+' || echo -"
+    assert alone(f"small exp size=10000k; for kib in {fills}; do {step}; done").out.split() == printed.split()
+
+
+@pytest.mark.parametrize("option", ["--prometheus", "--json"])
+def test_a_file_that_cannot_be_written_is_reported_once_and_so_is_its_recovery(alone, option):
+    step = f"{CHECK} {option} absent/file > out; echo $? $(grep -c 'cannot write' out)"
+    lines = alone(f"small exp size=8g; {step}; {step}; mkdir absent; {step}; {step}").out.splitlines()
+    assert lines == ["3 2", "3 0", "0 1", "0 0"]
+
+
+def test_a_state_file_on_the_disk_that_fills_still_remembers(alone):
+    step = "kaldicheck health --state exp/state exp | grep -c KALDICHECK"
+    result = alone(f"small exp size=1m; {step}; head -c 1m /dev/zero > exp/x; {step}; {step}")
+    assert result.out.split() == ["0", "1", "0"]
+
+
+def test_an_orphaned_job_stays_one_alarm_from_stage_to_stage(work):
+    stages = [StageView(program, [program], log="/exp/a.log") for program in ("copy-feats", "add-deltas")]
+    results = [check("state", [], [Finding("orphaned", "warning", "orphaned", stage=s)], time.time()) for s in stages]
+    assert [(len(result.new), result.recovered) for result in results] == [(1, []), (0, [])]
 
 
 @pytest.mark.parametrize(
     "content",
-    [FORMAT_1[:90], "\0\0\0", "[]", "utt1 a b c\n", FORMAT_1.replace("1000", "NaN"), FORMAT_1.replace("0]]", "[]]]")],
+    [
+        FORMAT_1[:90],
+        "\0\0\0",
+        "[]",
+        "utt1 a b c\n",
+        FORMAT_1.replace("1048576", "NaN"),
+        FORMAT_1.replace(" 0]]", " []]]"),
+    ],
 )
-def test_a_damaged_file_is_kept_and_started_afresh(work, content):
+def test_a_damaged_file_is_kept_and_started_anew(work, content):
     Path("state").write_text(content)
-    result = compare("state", [], [FULL], time.time())
+    result = check("state", [], [FULL], time.time())
     assert (result.new, result.findings[0].code) == ([FULL.message], "state-reset")
     assert Path("state.damaged").read_text() == content
-    assert not compare("state", [], [FULL], time.time()).new
+    assert not check("state", [], [FULL], time.time()).new
 
 
 def test_a_newer_format_is_left_alone(work):
     Path("state").write_text(newer := FORMAT_1.replace('"format": 1', '"format": 2'))
     with pytest.raises(CannotCheck, match="newer kaldicheck"):
-        compare("state", [], [], time.time())
+        check("state", [], [], time.time())
     assert Path("state").read_text() == newer
 
 
 def test_only_a_regular_file_is_replaced(work):
     os.mkfifo("state")
     with pytest.raises(CannotCheck, match="not a regular file"):
-        compare("state", [], [], time.time())
+        check("state", [], [], time.time())
     assert Path("state").is_fifo()

@@ -1,0 +1,54 @@
+"""The alarms of one health check, each under a subject that stays the same while its figures change.
+
+A subject is a code, then a path, or "stage" and a command line, or a name in brackets. The state file stores them.
+"""
+
+from dataclasses import dataclass, field
+
+from kaldicheck import codes
+from kaldicheck.findings import Finding
+from kaldicheck.health.directories import Inspection
+from kaldicheck.health.limits import use_findings
+from kaldicheck.health.machine import MachineState
+from kaldicheck.health.space import shortages
+from kaldicheck.health.thresholds import Thresholds
+
+
+@dataclass
+class Alarms:
+    raised: dict[str, Finding] = field(default_factory=dict)
+    within_margin: dict[str, Finding] = field(default_factory=dict)  # what slightly stricter thresholds would raise
+
+    def add(self, finding: Finding, name: str | None = None) -> None:
+        """Of two with one subject, the error counts."""
+        subject = subject_of(finding, name)
+        if finding.severity == "error" or (finding.severity == "warning" and subject not in self.raised):
+            self.raised[subject] = finding
+
+
+def subject_of(finding: Finding, name: str | None = None) -> str:
+    if name:
+        return f"{finding.code} [{name}]"
+    if finding.code == codes.ORPHANED and finding.stage and finding.stage.log:  # its stages come and go
+        return f"{finding.code} [{finding.stage.log}]"
+    if finding.stage:
+        return f"{finding.code} stage {' '.join(finding.stage.argv)}"
+    return f"{finding.code} {finding.path or '[host]'}"
+
+
+def alarms_of(
+    findings: list[Finding], inspections: list[Inspection], thresholds: Thresholds, machine: MachineState
+) -> Alarms:
+    """`findings` are those about directories and pipelines."""
+    alarms = Alarms()
+    for finding in findings:
+        alarms.add(finding)
+    for name, finding in machine.limit_findings().items():
+        alarms.add(finding, name)
+    for name, finding in use_findings(machine.uses, with_margin=True).items():
+        alarms.within_margin[subject_of(finding, name)] = finding
+    for inspection in inspections:
+        if inspection.disk:
+            for finding in shortages(inspection.disk, thresholds, inspection.temporary, with_margin=True):
+                alarms.within_margin[subject_of(finding)] = finding
+    return alarms
