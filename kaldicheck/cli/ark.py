@@ -40,7 +40,7 @@ def command(
     """Check tables for damage, NaN and odd dimensions, and name each key at fault.
 
     SPECIFIER is any rspecifier, a path ending in .ark, .scp or .gz, or - for an archive on standard input.
-    The exit status is 0 if the tables are sound, 1 on errors, and 2 if they could not be checked.
+    The exit status is 0 if the tables are valid, 1 on errors, and 2 if they could not be checked.
 
     \b
       kaldicheck ark --dim 40 scp:data/train/feats.scp

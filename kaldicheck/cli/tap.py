@@ -18,7 +18,7 @@ from kaldicheck.findings import CannotCheck
 def command(dim: int | None, frames: int | None, strict: bool, json_path: str | None) -> int:
     """Pass an archive from standard input to standard output unchanged, and check it on the way.
 
-    The report goes to standard error. The exit status is 0 if the archive is sound and 1 on errors.
+    The report goes to standard error. The exit status is 0 if the archive is valid and 1 on errors.
 
     \b
       copy-feats scp:feats.scp ark:- | kaldicheck tap --dim 13 | add-deltas ark:- ark:out.ark

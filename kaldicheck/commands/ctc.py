@@ -8,7 +8,7 @@ from typing import Any, SupportsIndex
 
 from kaldicheck import codes
 from kaldicheck.ctc.frames import count_frames
-from kaldicheck.ctc.labels import CASES, UNITS, Encoder
+from kaldicheck.ctc.labels import CASES, UNITS, LabelEncoder
 from kaldicheck.ctc.loss import BACKENDS, CtcLoss, check_batches
 from kaldicheck.ctc.subsampling import parse_front_end
 from kaldicheck.ctc.targets import check_targets
@@ -70,10 +70,10 @@ def check_ctc(
         faults.add(Fault(codes.OPTION_UNUSED, what, severity="note"), None)
 
     sample = [value.decode(errors="replace") for value in text.values[:: len(text.values) // _SAMPLED_TEXTS + 1]]
-    encoder = Encoder(token_list, sample, unit=unit, case=case, blank=blank, unk=unk, space=space)
+    encoder = LabelEncoder(token_list, sample, unit=unit, case=case, blank=blank, unk=unk, space=space)
     blank_id, classes = _blank_and_classes(token_list, encoder.blank, backend, num_classes)
     loss = CtcLoss(backend, front_end, blank_id, classes, max_labels, fixed_length, counts_repeats=encoder.is_exact)
-    tally = check_targets(text, frames, encoder, loss, faults)
+    counts = check_targets(text, frames, encoder, loss, faults)
     if batch_size:
         check_batches(backend, len(text.keys), batch_size, devices, faults)
 
@@ -91,8 +91,8 @@ def check_ctc(
         "frames_from": frames.source,
         "subsampling": front_end.name,
         "backend": backend,
-        "most_labels": tally.most_labels,
-        "unknown_symbols": dict(tally.unknown.most_common(1000)),
+        "most_labels": counts.most_labels,
+        "unknown_symbols": dict(counts.unknown.most_common(1000)),
     }
     summary = _summary(os.fspath(tokens), data.path, facts)
     return Report(faults.findings(), summary=summary, facts=facts, bad_keys=bad_keys)

@@ -1,4 +1,4 @@
-"""Whether Kaldi data directories are sound."""
+"""Whether Kaldi data directories are valid."""
 
 import os
 

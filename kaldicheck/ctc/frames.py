@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from kaldicheck.ctc.subsampling import FrontEnd
+from kaldicheck.ctc.subsampling import Subsampler
 from kaldicheck.datadir.audio import read_audio
 from kaldicheck.datadir.directory import USUAL_FRAME_SHIFT, DataDirectory
 from kaldicheck.datadir.faults import FileFaults
@@ -12,7 +12,7 @@ from kaldicheck.findings import CannotCheck
 
 
 @dataclass
-class Frames:
+class FrameCounts:
     counts: Sequence[float]  # NaN where unknown
     source: str  # in words
     from_durations: bool = False
@@ -21,19 +21,19 @@ class Frames:
 def count_frames(
     directory: DataDirectory,
     keys: list[bytes],
-    front_end: FrontEnd,
+    front_end: Subsampler,
     frame_shift: float | None,
     from_durations: bool,
     faults: FileFaults,
-) -> Frames:
+) -> FrameCounts:
     """From utt2num_frames, else the features, else durations."""
     if not (from_durations or front_end.sample_rate):
         if file := directory.read("utt2num_frames", faults):
-            return Frames(file.lookup(directory.numbers("utt2num_frames"), keys), "utt2num_frames")
+            return FrameCounts(file.lookup(directory.numbers("utt2num_frames"), keys), "utt2num_frames")
         if file := directory.read("feats.scp", faults):
             from kaldicheck.datadir.features import feature_lengths  # loads numpy
 
-            return Frames(file.lookup(feature_lengths(file, faults), keys), "feats.scp")
+            return FrameCounts(file.lookup(feature_lengths(file, faults), keys), "feats.scp")
     seconds, source = _durations(directory, keys, faults)
     if front_end.sample_rate:
         shift, how = 1 / front_end.sample_rate, f"as samples at {front_end.sample_rate} Hz"
@@ -43,7 +43,7 @@ def count_frames(
         shift = stated or USUAL_FRAME_SHIFT
         how = f"at {shift:g} s a frame" + ("" if stated else " (assumed; see --frame-shift)")
     # Without the small addend, 0.29 / 0.01 would round down to 28.
-    return Frames([(duration / shift + 1e-6) // 1 for duration in seconds], f"{source} {how}", from_durations=True)
+    return FrameCounts([(duration / shift + 1e-6) // 1 for duration in seconds], f"{source} {how}", from_durations=True)
 
 
 def _durations(directory: DataDirectory, keys: list[bytes], faults: FileFaults) -> tuple[Sequence[float], str]:

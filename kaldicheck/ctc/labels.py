@@ -26,7 +26,7 @@ _LONGEST_PIECE = 64
 Splitter = Callable[[str], Sequence[str]]
 
 
-class Encoder:
+class LabelEncoder:
     """`sample` is some of the transcripts, to infer the unit from. Options that are None are inferred."""
 
     def __init__(
@@ -44,9 +44,9 @@ class Encoder:
         known = tokens.pronunciations or tokens.ids
         self._ordinary = [token for token in known if not _SPECIAL.fullmatch(token)]
         # The vertical bar is the space only in Hugging Face and fairseq lists, which have no other.
-        self.space = _pick("--space", space, (*_SPACES, "|"), tokens.ids)
-        self.blank = _pick("--blank", blank, _BLANKS, tokens.ids)
-        self.unk = _pick("--unk", unk, _UNKNOWNS, known)
+        self.space = _special_token("--space", space, (*_SPACES, "|"), tokens.ids)
+        self.blank = _special_token("--blank", blank, _BLANKS, tokens.ids)
+        self.unk = _special_token("--unk", unk, _UNKNOWNS, known)
         self.unit = unit or self._infer_unit(sample)
         self.case = case or self._infer_case()
         self.is_exact = True  # else the labels are the fewest that any encoder could give
@@ -75,7 +75,7 @@ class Encoder:
                 labels.append(label)
         return labels, unknown
 
-    def says_nothing(self, labels: list[int]) -> bool:
+    def is_all_unknown(self, labels: list[int]) -> bool:
         """Whether these labels are only unknown tokens and the spaces between them."""
         return {*self._unk_ids, self._ids.get(self.space or "")}.issuperset(labels)
 
@@ -124,7 +124,7 @@ class Encoder:
         return _by_word(lambda word: [word], between) if between else str.split
 
 
-def _pick(option: str, given: str | None, usual: Sequence[str], known: Container[str]) -> str | None:
+def _special_token(option: str, given: str | None, usual: Sequence[str], known: Container[str]) -> str | None:
     """An empty `given` says that there is no such token."""
     if given and given not in known:
         raise CannotCheck(f"{option} {given!r} is not in the token list")

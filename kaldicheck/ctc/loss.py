@@ -8,7 +8,7 @@ from itertools import islice
 
 from kaldicheck import codes
 from kaldicheck.codes import Code
-from kaldicheck.ctc.subsampling import FrontEnd
+from kaldicheck.ctc.subsampling import Subsampler
 from kaldicheck.datadir.faults import Fault, FileFaults
 from kaldicheck.findings import Severity
 from kaldicheck.units import counted
@@ -61,7 +61,7 @@ def adjacent_repeats(labels: Sequence[int]) -> int:
 @dataclass(frozen=True)
 class CtcLoss:
     backend_name: str
-    front_end: FrontEnd
+    front_end: Subsampler
     blank: int | None
     classes: int | None
     max_labels: int | None
@@ -160,17 +160,17 @@ def check_batches(backend_name: str, count: int, batch_size: int, devices: int, 
         return
     crash = 'ctc_batch_cost in Keras up to 2.1.5 stops with "slice index 0 of dimension 0 out of bounds"'
     full_batches, leftover = divmod(count, batch_size)
-    if full_batches and (lone := _lone_row(batch_size, devices)):
+    if full_batches and (lone := _batch_of_one(batch_size, devices)):
         advice = f"use a batch size of at least {2 * devices}, or Keras 2.1.6 or later"
         faults.add(Fault(codes.BATCH_OF_ONE, f"every batch {lone}; {crash}", advice), None)
-    elif leftover and (lone := _lone_row(leftover, devices)):
+    elif leftover and (lone := _batch_of_one(leftover, devices)):
         what = f"with {counted(count, 'utterance')} in batches of {batch_size}, the last batch {lone}; {crash}"
         fault = Fault(codes.BATCH_OF_ONE, what, "drop or fill the last batch, or use Keras 2.1.6 or later")
         # Some loaders fill or drop a short last batch, which cannot be seen from here.
         faults.add(replace(fault, severity="warning") if full_batches else fault, None)
 
 
-def _lone_row(size: int, devices: int) -> str | None:
+def _batch_of_one(size: int, devices: int) -> str | None:
     """Keras gives each device size // devices rows, and the last one the remainder as well."""
     if size == 1:
         return "holds one utterance"

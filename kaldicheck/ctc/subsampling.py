@@ -7,7 +7,7 @@ from kaldicheck.findings import CannotCheck
 
 
 @dataclass(frozen=True)
-class FrontEnd:
+class Subsampler:
     """Every stack of strided convolutions comes down to (frames - lost) // stride."""
 
     name: str
@@ -26,15 +26,15 @@ class FrontEnd:
 _NAMED = {
     front_end.name: front_end
     for front_end in (
-        FrontEnd("conv2d1", 1, 4, gains_from_padding=True),
-        FrontEnd("conv2d2", 2, 5, gains_from_padding=True),
-        FrontEnd("conv2d", 4, 3, gains_from_padding=True),
-        FrontEnd("conv2d6", 6, 5, gains_from_padding=True),
-        FrontEnd("conv2d8", 8, 7, gains_from_padding=True),
-        FrontEnd("wenet-conv2d2", 2, 1, gains_from_padding=True),
-        FrontEnd("zipformer", 4, 5),
-        FrontEnd("kur", 2, 9),
-        FrontEnd("wav2vec2", 320, 80, sample_rate=16000),
+        Subsampler("conv2d1", 1, 4, gains_from_padding=True),
+        Subsampler("conv2d2", 2, 5, gains_from_padding=True),
+        Subsampler("conv2d", 4, 3, gains_from_padding=True),
+        Subsampler("conv2d6", 6, 5, gains_from_padding=True),
+        Subsampler("conv2d8", 8, 7, gains_from_padding=True),
+        Subsampler("wenet-conv2d2", 2, 1, gains_from_padding=True),
+        Subsampler("zipformer", 4, 5),
+        Subsampler("kur", 2, 9),
+        Subsampler("wav2vec2", 320, 80, sample_rate=16000),
     )
 }
 # These round up, as a bare factor does.
@@ -42,7 +42,7 @@ _USUAL_FACTORS = {"dw_striding": 4, "nnet3": 3, "subsample-feats": 1}
 _WITH_FACTOR = re.compile(r"(?:([a-z][\w-]*):)?([1-9]\d{0,5})(?::(\d{1,6}))?", re.ASCII)
 
 
-def parse_front_end(subsampling: int | str) -> FrontEnd:
+def parse_front_end(subsampling: int | str) -> Subsampler:
     name = str(subsampling).strip().lower()
     if name in _NAMED:
         return _NAMED[name]
@@ -55,4 +55,4 @@ def parse_front_end(subsampling: int | str) -> FrontEnd:
             "dw_striding:FACTOR, nnet3:FACTOR, subsample-feats:N[:OFFSET]"
         )
     factor, offset = int(match[2]), int(match[3] or 0)
-    return FrontEnd(name, factor, offset - factor + 1)
+    return Subsampler(name, factor, offset - factor + 1)

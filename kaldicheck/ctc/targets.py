@@ -5,8 +5,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from kaldicheck import codes
-from kaldicheck.ctc.frames import Frames
-from kaldicheck.ctc.labels import Encoder
+from kaldicheck.ctc.frames import FrameCounts
+from kaldicheck.ctc.labels import LabelEncoder
 from kaldicheck.ctc.loss import CtcLoss, utterance_fault
 from kaldicheck.datadir.faults import Fault, FileFaults, quoted
 from kaldicheck.datadir.keyed import KeyedFile
@@ -30,22 +30,24 @@ class TargetCounts:
     unknown: Counter[str] = field(default_factory=Counter)
 
 
-def check_targets(text: KeyedFile, frames: Frames, encoder: Encoder, loss: CtcLoss, faults: FileFaults) -> TargetCounts:
-    tally = TargetCounts()
+def check_targets(
+    text: KeyedFile, frames: FrameCounts, encoder: LabelEncoder, loss: CtcLoss, faults: FileFaults
+) -> TargetCounts:
+    counts = TargetCounts()
     no_length = utterance_fault(
         codes.KEY_MISSING, f"no length in {frames.source}, so not checked for it", None, "warning"
     )
     with_unknowns = []
     for (key, line, words), count in zip(text.rows(text.values), frames.counts, strict=True):
         labels, unknown = encoder.encode(words.decode(errors="surrogateescape"))
-        tally.most_labels = max(tally.most_labels, len(labels))
+        counts.most_labels = max(counts.most_labels, len(labels))
         context = ""
         if unknown:
-            tally.unknown.update(unknown)
+            counts.unknown.update(unknown)
             with_unknowns.append((key, line))
             if not labels:
                 context = f": every symbol of {quoted(words)} is outside the vocabulary"
-            elif encoder.says_nothing(labels):
+            elif encoder.is_all_unknown(labels):
                 faults.add(_ONLY_UNKNOWNS, text.path, key, line, quoted(words))
         elif not labels:
             context = f": {quoted(words)} encodes to nothing" if words else ": the text is empty"
@@ -53,15 +55,15 @@ def check_targets(text: KeyedFile, frames: Frames, encoder: Encoder, loss: CtcLo
             faults.add(no_length, text.path, key, line)
         loss.check(key, labels, int(count) if math.isfinite(count) else None, faults, text.path, line, context)
     if with_unknowns:
-        fault = _unknown_symbols(tally.unknown, encoder)
+        fault = _unknown_symbols(counts.unknown, encoder)
         for key, line in with_unknowns:
             faults.add(fault, text.path, key, line)
     if not encoder.is_exact:
         faults.add(_ESTIMATED, None)
-    return tally
+    return counts
 
 
-def _unknown_symbols(unknown: Counter[str], encoder: Encoder) -> Fault:
+def _unknown_symbols(unknown: Counter[str], encoder: LabelEncoder) -> Fault:
     commonest = unknown.most_common(_SHOWN_SYMBOLS)
     listed = ", ".join(f"'{symbol[:40]}' x{count:,}" for symbol, count in commonest)
     more = ", ..." if len(unknown) > _SHOWN_SYMBOLS else ""

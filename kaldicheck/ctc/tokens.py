@@ -34,7 +34,7 @@ class TokenList:
     model: Any = None  # a SentencePieceProcessor
 
 
-class _Unreadable(Exception):
+class _BadTokenList(Exception):
     """Worded to follow the file's name."""
 
 
@@ -52,8 +52,8 @@ def parse_tokens(data: bytes, path: str, token_format: str | None = None, langua
             return _read_model(data)
         tokens = _parse_text(_decode(data), os.path.basename(path), token_format, language)
         if not tokens.ids:
-            raise _Unreadable("holds no tokens")
-    except _Unreadable as error:
+            raise _BadTokenList("holds no tokens")
+    except _BadTokenList as error:
         raise CannotCheck(f"the token list {path} {error}") from error
     return tokens
 
@@ -61,12 +61,12 @@ def parse_tokens(data: bytes, path: str, token_format: str | None = None, langua
 def _decode(data: bytes) -> str:
     plain = as_utf8(data)
     if plain is None or b"\0" in plain:
-        raise _Unreadable("is neither text nor a SentencePiece model")
+        raise _BadTokenList("is neither text nor a SentencePiece model")
     try:
         return plain.decode().replace("\r\n", "\n")
     except UnicodeDecodeError as error:
         line = plain.count(b"\n", 0, error.start) + 1
-        raise _Unreadable(
+        raise _BadTokenList(
             f"is not UTF-8 (line {line}); if it is Latin-1, convert it with iconv -f LATIN1 -t UTF-8"
         ) from error
 
@@ -95,7 +95,7 @@ def _infer_format(rows: list[list[str]]) -> str:
     if 2 * sum(1 for second in seconds if _ID.fullmatch(second)) > len(several):
         return "symbol-id"
     if 2 * sum(1 for second in seconds if _SCORE.fullmatch(second)) > len(several):
-        raise _Unreadable("holds pieces and scores, like a SentencePiece .vocab file; give the .model beside it")
+        raise _BadTokenList("holds pieces and scores, like a SentencePiece .vocab file; give the .model beside it")
     return "lexicon"
 
 
@@ -104,7 +104,7 @@ def _read_lines(lines: dict[int, str]) -> dict[str, int]:
     for number, line in lines.items():
         token = line.strip(" \t") or " "  # a lone space is a token
         if token in first_lines and token != " ":
-            raise _Unreadable(f"has {token!r} twice, on lines {first_lines[token]} and {number}")
+            raise _BadTokenList(f"has {token!r} twice, on lines {first_lines[token]} and {number}")
         first_lines.setdefault(token, number)
     return {token: index for index, token in enumerate(first_lines)}
 
@@ -118,10 +118,10 @@ def _read_symbol_table(lines: dict[int, str]) -> dict[str, int]:
         if len(fields) == 3 and not fields[0]:
             del fields[0]
         if len(fields) != 2 or not _ID.fullmatch(fields[1]):
-            raise _Unreadable(f"is read as 'symbol id' lines, but line {number} is {line[:60]!r}")
+            raise _BadTokenList(f"is read as 'symbol id' lines, but line {number} is {line[:60]!r}")
         symbol, token_id = fields[0] or " ", int(fields[1])  # icefall writes the space as itself
         if ids.setdefault(symbol, token_id) != token_id:
-            raise _Unreadable(f"gives {symbol!r} two ids, {ids[symbol]} and {token_id} (line {number})")
+            raise _BadTokenList(f"gives {symbol!r} two ids, {ids[symbol]} and {token_id} (line {number})")
     return {symbol: token_id for symbol, token_id in ids.items() if not _DISAMBIGUATION.fullmatch(symbol)}
 
 
@@ -132,7 +132,7 @@ def _read_lexicon(rows: dict[int, list[str]]) -> TokenList:
     for number, (word, *units) in rows.items():
         units = [unit for unit in units[has_probabilities:] if not _DISAMBIGUATION.fullmatch(unit)]
         if not units:
-            raise _Unreadable(f"is read as a lexicon, but {word[:60]!r} on line {number} has no units")
+            raise _BadTokenList(f"is read as a lexicon, but {word[:60]!r} on line {number} has no units")
         pronunciations[word] = units  # the last one wins, as in Eesen
     units = sorted({unit for units in pronunciations.values() for unit in units})
     return TokenList("lexicon", {unit: index for index, unit in enumerate(units)}, pronunciations)
@@ -142,31 +142,31 @@ def _read_json(text: str, language: str | None) -> TokenList:
     try:
         document = json.loads(text)
     except (ValueError, RecursionError) as error:
-        raise _Unreadable(f"is not valid JSON: {error}") from error
+        raise _BadTokenList(f"is not valid JSON: {error}") from error
     if isinstance(document, list) and all(isinstance(token, str) for token in document):
         ids: dict[str, int] = {}
         for index, token in enumerate(document):
             if ids.setdefault(token, index) != index:
-                raise _Unreadable(f"has {token!r} twice, at positions {ids[token]} and {index}")
+                raise _BadTokenList(f"has {token!r} twice, at positions {ids[token]} and {index}")
         return TokenList("json-list", ids)
     if isinstance(document, dict) and document and all(isinstance(value, dict) for value in document.values()):
         if language not in document and (language or len(document) > 1):
-            raise _Unreadable(f"has a vocabulary for each of {', '.join(list(document)[:10])}; pick with --language")
+            raise _BadTokenList(f"has a vocabulary for each of {', '.join(list(document)[:10])}; pick with --language")
         document = document[language or next(iter(document))]
     if isinstance(document, dict) and all(type(value) is int and value >= 0 for value in document.values()):
         return TokenList("json-vocab", document)
-    raise _Unreadable("is JSON, but neither a list of tokens nor an object that maps tokens to ids")
+    raise _BadTokenList("is JSON, but neither a list of tokens nor an object that maps tokens to ids")
 
 
 def _read_model(data: bytes) -> TokenList:
     try:
         import sentencepiece
     except ImportError as error:
-        raise _Unreadable("is a SentencePiece model, which needs: pip install sentencepiece") from error
+        raise _BadTokenList("is a SentencePiece model, which needs: pip install sentencepiece") from error
     model = sentencepiece.SentencePieceProcessor()
     try:
         model.load_from_serialized_proto(data)
         ids = {model.id_to_piece(index): index for index in range(model.get_piece_size())}
     except (RuntimeError, ValueError) as error:
-        raise _Unreadable("is not a whole SentencePiece model") from error
+        raise _BadTokenList("is not a whole SentencePiece model") from error
     return TokenList("sentencepiece", ids, model=model)

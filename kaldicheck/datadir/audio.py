@@ -10,7 +10,7 @@ from itertools import chain
 
 from kaldicheck import codes
 from kaldicheck.codes import Code
-from kaldicheck.datadir.commands import CommandRunner
+from kaldicheck.datadir.commands import AudioCommandRunner
 from kaldicheck.datadir.faults import Fault, FileFaults, shortened
 from kaldicheck.datadir.keyed import KeyedFile
 from kaldicheck.datadir.segments import FRAME_LENGTH
@@ -49,22 +49,22 @@ _TIMED_OUT = _audio_fault(codes.STALLED, "a command that did not end in time", "
 
 
 @dataclass(frozen=True, slots=True)
-class Sound:
+class Recording:
     rate: int
     channels: int
     seconds: float
 
 
 @dataclass
-class Audio:
-    sounds: dict[bytes, Sound] = field(default_factory=dict)  # the recordings without an error
+class CheckedAudio:
+    recordings: dict[bytes, Recording] = field(default_factory=dict)  # the recordings without an error
     unchecked: int = 0
 
     def lengths(self) -> dict[bytes, float]:
-        return {key: sound.seconds for key, sound in self.sounds.items()}
+        return {key: recording.seconds for key, recording in self.recordings.items()}
 
 
-_Outcome = Sound | tuple[Fault, str] | None  # None: not checked
+_RecordingOrFault = Recording | tuple[Fault, str] | None  # None: not checked
 
 
 def read_audio(
@@ -72,15 +72,15 @@ def read_audio(
     faults: FileFaults,
     *,
     jobs: int | None = None,
-    runner: CommandRunner | None = None,
+    runner: AudioCommandRunner | None = None,
     progress: Callable[[int, int], None] | None = None,
-) -> Audio:
+) -> CheckedAudio:
     """Commands are run only with a `runner`."""
-    audio = Audio()
+    audio = CheckedAudio()
     outcomes = _outcomes(scp.values, jobs or min(os.cpu_count() or 1, _MOST_JOBS), runner)
     for done, ((key, line, value), outcome) in enumerate(zip(scp.rows(scp.values), outcomes, strict=True), 1):
-        if isinstance(outcome, Sound):
-            audio.sounds[key] = outcome
+        if isinstance(outcome, Recording):
+            audio.recordings[key] = outcome
         elif outcome:
             faults.add(outcome[0], scp.path, key, line, outcome[1])
         elif value:
@@ -90,10 +90,10 @@ def read_audio(
     return audio
 
 
-def _outcomes(values: list[bytes], jobs: int, runner: CommandRunner | None) -> Iterator[_Outcome]:
+def _outcomes(values: list[bytes], jobs: int, runner: AudioCommandRunner | None) -> Iterator[_RecordingOrFault]:
     size = 1 if runner and any(value.endswith(b"|") for value in values) else _FILES_A_TASK
 
-    def task(start: int) -> list[_Outcome]:
+    def task(start: int) -> list[_RecordingOrFault]:
         return [_examine(value, runner) for value in values[start : start + size]]
 
     starts = range(0, len(values), size)
@@ -107,7 +107,7 @@ def _outcomes(values: list[bytes], jobs: int, runner: CommandRunner | None) -> I
         pool.shutdown(cancel_futures=True)
 
 
-def _examine(value: bytes, runner: CommandRunner | None) -> _Outcome:
+def _examine(value: bytes, runner: AudioCommandRunner | None) -> _RecordingOrFault:
     name = parse_rxfilename(os.fsdecode(value))
     if name.range:
         return _UNREADABLE, f"ends in {name.range.text}, which Kaldi takes for a range, and audio cannot have one"
@@ -118,7 +118,7 @@ def _examine(value: bytes, runner: CommandRunner | None) -> _Outcome:
     return None
 
 
-def _examine_file(path: str, offset: int) -> _Outcome:
+def _examine_file(path: str, offset: int) -> _RecordingOrFault:
     try:
         status = os.stat(path)
         if not stat.S_ISREG(status.st_mode):
@@ -140,7 +140,7 @@ def _examine_file(path: str, offset: int) -> _Outcome:
     return _measure(wav, status.st_size - offset, path)
 
 
-def _examine_command(command: str, runner: CommandRunner) -> _Outcome:
+def _examine_command(command: str, runner: AudioCommandRunner) -> _RecordingOrFault:
     result = runner.run(command)
     name = f"'{shortened(os.fsencode(command))}'"
     if result.status is None:
@@ -156,20 +156,20 @@ def _examine_command(command: str, runner: CommandRunner) -> _Outcome:
         return _CUT if error.cut else _UNREADABLE, f"the output of {name} {error}{said}"
 
 
-def _measure(wav: Wav, size: int, name: str, slack: float = 0) -> _Outcome:
+def _measure(wav: Wav, size: int, name: str, slack: float = 0) -> _RecordingOrFault:
     samples = wav.samples(size)
     if wav.is_cut(size) and (declared := wav.samples(wav.data_end or 0)) - samples > slack * wav.rate:
         return _CUT, f"{name} holds {samples / wav.rate:.3f} of the {declared / wav.rate:.3f} s that it declares"
     if samples < max(int(FRAME_LENGTH * wav.rate), 1):
         return _NO_FRAME, f"{name} holds {samples} samples at {wav.rate} Hz"
-    return Sound(wav.rate, wav.channels, samples / wav.rate)
+    return Recording(wav.rate, wav.channels, samples / wav.rate)
 
 
-def check_uniform(scp: KeyedFile, audio: Audio, faults: FileFaults, *, picks_channels: bool) -> None:
+def check_uniform(scp: KeyedFile, audio: CheckedAudio, faults: FileFaults, *, picks_channels: bool) -> None:
     """Odd sample rates and channel counts. They can be meant, so these are warnings."""
-    if not audio.sounds:
+    if not audio.recordings:
         return
-    [(rate, _)] = Counter(sound.rate for sound in audio.sounds.values()).most_common(1)
+    [(rate, _)] = Counter(recording.rate for recording in audio.recordings.values()).most_common(1)
     what = f"a sample rate other than the {rate} Hz of most; Kaldi's feature programs skip what is not at their rate"
     advice = "resample it, or set --allow-downsample or --allow-upsample in the feature configuration"
     other_rate = Fault(codes.BAD_AUDIO, what, advice, "warning", "recording")
@@ -177,10 +177,10 @@ def check_uniform(scp: KeyedFile, audio: Audio, faults: FileFaults, *, picks_cha
     what = "several channels, of which Kaldi's feature programs take only the first unless given --channel"
     several = Fault(codes.BAD_AUDIO, what, None, "warning", "recording")
     for key, line in zip(scp.keys, scp.lines, strict=True):
-        if not (sound := audio.sounds.get(key)):
+        if not (recording := audio.recordings.get(key)):
             continue
-        if sound.rate not in _PLAUSIBLE_RATES or sound.rate != rate:
-            fault = other_rate if sound.rate in _PLAUSIBLE_RATES else unlikely_rate
-            faults.add(fault, scp.path, key, line, f"{sound.rate} Hz")
-        if not picks_channels and sound.channels > 1:
-            faults.add(several, scp.path, key, line, f"{sound.channels} channels")
+        if recording.rate not in _PLAUSIBLE_RATES or recording.rate != rate:
+            fault = other_rate if recording.rate in _PLAUSIBLE_RATES else unlikely_rate
+            faults.add(fault, scp.path, key, line, f"{recording.rate} Hz")
+        if not picks_channels and recording.channels > 1:
+            faults.add(several, scp.path, key, line, f"{recording.channels} channels")

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from kaldicheck import codes
-from kaldicheck.datadir.audio import Audio, check_uniform, read_audio
-from kaldicheck.datadir.commands import CommandRunner
+from kaldicheck.datadir.audio import CheckedAudio, check_uniform, read_audio
+from kaldicheck.datadir.commands import AudioCommandRunner
 from kaldicheck.datadir.directory import (
     LAYOUTS,
     DataDirectory,
@@ -33,11 +33,11 @@ class Depth:
 def check_directory(path: str, waivers: Waivers, depth: Depth | None) -> Report:
     faults = FileFaults()
     directory = check_text_files(path, waivers, faults)
-    audio, tables = Audio(), {}
+    audio, tables = CheckedAudio(), {}
     if depth:
-        from kaldicheck.datadir.features import check_tables  # loads numpy, which --quick does without
+        from kaldicheck.datadir.features import check_feature_tables  # loads numpy, which --quick does without
 
-        tables = check_tables(directory, faults, run_commands=depth.run_commands, progress=None)
+        tables = check_feature_tables(directory, faults, run_commands=depth.run_commands, progress=None)
         audio = _check_audio(directory, depth, faults)
     seconds = check_durations(directory, audio.lengths(), faults)
     check_expected_files(directory, waivers, faults)  # last: more often a forgotten flag than a fault
@@ -46,15 +46,17 @@ def check_directory(path: str, waivers: Waivers, depth: Depth | None) -> Report:
     return Report(faults.findings(), list(tables.values()), facts=facts, bad_keys=faults.sorted_bad_keys())
 
 
-def _check_audio(directory: DataDirectory, depth: Depth, faults: FileFaults) -> Audio:
+def _check_audio(directory: DataDirectory, depth: Depth, faults: FileFaults) -> CheckedAudio:
     scp = directory.files.get("wav.scp")
     if not scp:
-        return Audio()
-    runner = CommandRunner(depth.timeout) if depth.run_commands else None
+        return CheckedAudio()
+    runner = AudioCommandRunner(depth.timeout) if depth.run_commands else None
     audio = read_audio(scp, faults, jobs=depth.jobs, runner=runner)
     check_uniform(scp, audio, faults, picks_channels=directory.has("segments"))
     if directory.segments:
-        check_channels(directory.segments, {key: sound.channels for key, sound in audio.sounds.items()}, faults)
+        check_channels(
+            directory.segments, {key: recording.channels for key, recording in audio.recordings.items()}, faults
+        )
     if audio.unchecked:
         what = f"{audio.unchecked:,} of {counted(len(scp.keys), 'recording')} unchecked: commands, or named pipes"
         faults.add(
@@ -64,15 +66,15 @@ def _check_audio(directory: DataDirectory, depth: Depth, faults: FileFaults) -> 
 
 
 def _spread_to_utterances(directory: DataDirectory, faults: FileFaults) -> None:
-    """A speaker or recording at fault spoils its utterances, and those are what people filter by."""
+    """A speaker or recording at fault affects its utterances, and those are what people filter by."""
     for noun, owners in (("speaker", directory.files.get("utt2spk")), ("recording", directory.files.get("segments"))):
-        paths = [directory.path_of(name) for name, layout in LAYOUTS.items() if layout.keyed_by == noun]
+        paths = [directory.path_of(name) for name, line_format in LAYOUTS.items() if line_format.keyed_by == noun]
         if owners and (bad := set[bytes]().union(*(faults.bad_keys[path] for path in paths))):
             faults.bad_keys[owners.path].update(key for key, _, owner in owners.rows(owners.values) if owner in bad)
 
 
 def _facts(
-    directory: DataDirectory, audio: Audio, seconds: float | None, features: TableSummary | None
+    directory: DataDirectory, audio: CheckedAudio, seconds: float | None, features: TableSummary | None
 ) -> dict[str, Any]:
     def count(name: str) -> int | None:
         return len(directory.files[name].keys) if name in directory.files else None
@@ -84,7 +86,9 @@ def _facts(
         "recordings": count("wav.scp"),
         "seconds": seconds and round(seconds, 3),
         "dim": features and features.dim,
-        "sample_rates": [rate for rate, _ in Counter(sound.rate for sound in audio.sounds.values()).most_common()],
+        "sample_rates": [
+            rate for rate, _ in Counter(recording.rate for recording in audio.recordings.values()).most_common()
+        ],
         "unchecked_recordings": audio.unchecked,
     }
 

@@ -28,7 +28,7 @@ class CommandResult:
         return os.fsdecode(self.errors.strip().rpartition(b"\n")[2])
 
 
-class CommandRunner:
+class AudioCommandRunner:
     def __init__(self, timeout: float) -> None:
         self.timeout = timeout
         self._environ = original_environ()

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from kaldicheck import codes
 from kaldicheck.datadir.faults import Fault, FileFaults, quoted
-from kaldicheck.datadir.keyed import KeyedFile, Layout, check_order, parse_number, read_keyed, read_plain
+from kaldicheck.datadir.keyed import KeyedFile, LineFormat, check_order, parse_number, read_keyed, read_plain
 from kaldicheck.datadir.matching import (
     USABLE,
     check_same_keys,
@@ -24,24 +24,24 @@ from kaldicheck.findings import CannotCheck
 
 USUAL_FRAME_SHIFT = 0.01
 LAYOUTS = {
-    "utt2spk": Layout("utterance speaker"),
-    "spk2utt": Layout("speaker utterance...", takes_crlf=True),
-    "text": Layout("utterance [word...]"),
-    "segments": Layout("utterance recording start end [channel]", takes_crlf=True),
-    "wav.scp": Layout("recording rxfilename...", takes_crlf=True),
-    "images.scp": Layout("recording rxfilename...", takes_crlf=True),
-    "feats.scp": Layout("utterance rxfilename...", takes_crlf=True),
-    "cmvn.scp": Layout("speaker rxfilename...", takes_crlf=True),
-    "vad.scp": Layout("utterance rxfilename...", takes_crlf=True),
-    "utt2dur": Layout("utterance seconds", takes_crlf=True),
-    "utt2num_frames": Layout("utterance frames"),
-    "utt2lang": Layout("utterance language..."),
-    "utt2uniq": Layout("utterance original..."),
-    "utt2warp": Layout("utterance factor"),
-    "spk2warp": Layout("speaker factor"),
-    "spk2gender": Layout("speaker gender"),
-    "reco2dur": Layout("recording seconds", takes_crlf=True),
-    "reco2file_and_channel": Layout("recording file channel"),
+    "utt2spk": LineFormat("utterance speaker"),
+    "spk2utt": LineFormat("speaker utterance...", takes_crlf=True),
+    "text": LineFormat("utterance [word...]"),
+    "segments": LineFormat("utterance recording start end [channel]", takes_crlf=True),
+    "wav.scp": LineFormat("recording rxfilename...", takes_crlf=True),
+    "images.scp": LineFormat("recording rxfilename...", takes_crlf=True),
+    "feats.scp": LineFormat("utterance rxfilename...", takes_crlf=True),
+    "cmvn.scp": LineFormat("speaker rxfilename...", takes_crlf=True),
+    "vad.scp": LineFormat("utterance rxfilename...", takes_crlf=True),
+    "utt2dur": LineFormat("utterance seconds", takes_crlf=True),
+    "utt2num_frames": LineFormat("utterance frames"),
+    "utt2lang": LineFormat("utterance language..."),
+    "utt2uniq": LineFormat("utterance original..."),
+    "utt2warp": LineFormat("utterance factor"),
+    "spk2warp": LineFormat("speaker factor"),
+    "spk2gender": LineFormat("speaker gender"),
+    "reco2dur": LineFormat("recording seconds", takes_crlf=True),
+    "reco2file_and_channel": LineFormat("recording file channel"),
 }
 _RANGES = {
     "utt2dur": (0, math.inf),
@@ -142,7 +142,7 @@ def check_text_files(path: str, waivers: Waivers, faults: FileFaults) -> DataDir
     # Nothing requires these files, so their faults do not fail the directory.
     optional: list[tuple[str, KeyedFile]] = []
     keyed_by: dict[str, list[KeyedFile]] = {"utterance": [], "speaker": [], "recording": []}
-    for name, layout in LAYOUTS.items():
+    for name, line_format in LAYOUTS.items():
         is_waived = name == "text" and waivers.no_text
         file_faults = faults.lenient() if is_waived else faults
         if not (file := directory.read(name, file_faults, non_print=waivers.non_print)):
@@ -154,12 +154,12 @@ def check_text_files(path: str, waivers: Waivers, faults: FileFaults) -> DataDir
         if is_waived:
             optional.append(("utterance", file))
         else:
-            keyed_by[layout.keyed_by].append(file)
+            keyed_by[line_format.keyed_by].append(file)
     for name in names:
         # utt2spk_old is a backup, not a file of its own.
         if (match := _OTHER_FILE.fullmatch(name)) and not name.startswith(tuple(LAYOUTS)):
             noun = _OTHER_KEYS[match[1]]
-            if file := read_keyed(directory.path_of(name), Layout(f"{noun} value..."), faults.lenient()):
+            if file := read_keyed(directory.path_of(name), LineFormat(f"{noun} value..."), faults.lenient()):
                 check_order(file, faults.lenient())
                 optional.append((noun, file))
     directory.read_frame_shift(faults)

@@ -23,7 +23,7 @@ class Fault:
     advice: str | None = None
     severity: Severity = "error"
     noun: str = "line"  # what a case is
-    spoils_key: bool = True  # False where the file needs fixing, and dropping the key would not help
+    is_bad_key: bool = True  # False where the file needs fixing, and dropping the key would not help
 
 
 class FileFaults:
@@ -48,7 +48,7 @@ class FileFaults:
             self._found[likeness] = self._findings.add(likeness, finding)
         if key or line:
             self._findings.count_case(likeness, os.fsdecode(key) if key else None)
-        if key and fault.spoils_key and finding.severity == "error":
+        if key and fault.is_bad_key and finding.severity == "error":
             self.bad_keys[path].add(key)
         if key or line or detail:
             self._findings.quote_case(likeness, lambda: _case_text(key, line, detail))

@@ -19,7 +19,7 @@ _KINDS = {"feats.scp": "matrix", "cmvn.scp": "matrix", "vad.scp": "vector"}
 _REDO_CMVN = "compute them again from these features with steps/compute_cmvn_stats.sh"
 
 
-def check_tables(
+def check_feature_tables(
     directory: DataDirectory, faults: FileFaults, *, run_commands: bool, progress: ProgressCallback | None
 ) -> dict[str, TableSummary]:
     """Returns what each table holds, by the name of its scp."""
@@ -52,7 +52,7 @@ def check_tables(
 def feature_lengths(scp: KeyedFile, faults: FileFaults) -> list[float]:
     """The frames of each line of feats.scp, from headers alone; NaN where unknown."""
     result = scan_table(f"scp:{scp.path}", ScanOptions(quick=True, certain_only=True, offers_bad_keys=True))
-    faults.adopt(scp.path, _news(result.findings, scp, faults), [])
+    faults.adopt(scp.path, _not_yet_reported(result.findings, scp, faults), [])
     return _column(scp, result)
 
 
@@ -60,7 +60,9 @@ def _scan(scp: KeyedFile, options: ScanOptions, faults: FileFaults, *, judges_di
     result = scan_table(f"scp:{scp.path}", options)
     if not result.opened:  # it has just been read, so the fault is in the name
         faults.add(Fault(codes.UNCHECKED, "Kaldi cannot open a table by this name", "rename the directory"), scp.path)
-    findings = [f for f in _news(result.findings, scp, faults) if judges_dim or f.code != codes.DIMENSION_MISMATCH]
+    findings = [
+        f for f in _not_yet_reported(result.findings, scp, faults) if judges_dim or f.code != codes.DIMENSION_MISMATCH
+    ]
     for index, finding in enumerate(findings):
         # utils/copy_data_dir.sh with a prefix renames every key, and leaves each with a record of its own.
         if (finding.code, finding.severity) == (codes.STALE_OFFSET, "warning") and finding.count == len(
@@ -72,7 +74,7 @@ def _scan(scp: KeyedFile, options: ScanOptions, faults: FileFaults, *, judges_di
     return result
 
 
-def _news(findings: list[Finding], scp: KeyedFile, faults: FileFaults) -> list[Finding]:
+def _not_yet_reported(findings: list[Finding], scp: KeyedFile, faults: FileFaults) -> list[Finding]:
     """Leaves out what the check of the scp's own lines has already said."""
     named = faults.bad_keys[scp.path]
     return [

@@ -33,7 +33,7 @@ _NUMBER_BYTES = b"0123456789.eE+-"
 _DECIMAL_COMMA = re.compile(rb"-?\d*,\d+")
 
 
-class Layout:
+class LineFormat:
     """What a line holds. In `form`, "[field]" may be left out and "field..." is the rest of the line."""
 
     def __init__(self, form: str, *, takes_crlf: bool = False) -> None:
@@ -75,24 +75,24 @@ class KeyedFile:
 
 
 def read_keyed(
-    path: str, layout: Layout, faults: FileFaults, *, non_print: bool = False, usual_keys: Sequence[bytes] = ()
+    path: str, line_format: LineFormat, faults: FileFaults, *, non_print: bool = False, usual_keys: Sequence[bytes] = ()
 ) -> KeyedFile | None:
     """None, with a fault that says why, if the file has no lines to check.
 
     Keys that equal the `usual_keys` are not stored a second time.
     """
-    data = read_plain(path, faults, takes_crlf=layout.takes_crlf, non_print=non_print)
+    data = read_plain(path, faults, takes_crlf=line_format.takes_crlf, non_print=non_print)
     if data is None:
         return None
     file = KeyedFile(path, [], [], range(0))
-    columns: dict[str, list[bytes]] = {name: [] for name in layout.fields if name not in _NUMBER_FIELDS}
-    numbers = {name: array("d") for name in layout.fields if name in _NUMBER_FIELDS}
+    columns: dict[str, list[bytes]] = {name: [] for name in line_format.fields if name not in _NUMBER_FIELDS}
+    numbers = {name: array("d") for name in line_format.fields if name in _NUMBER_FIELDS}
     for block in _blocks(data):
         done = len(file.keys)
-        keys, *parts = _split_regular(block, layout) or _split_by_line(block, layout, path, done + 1, faults)
+        keys, *parts = _split_regular(block, line_format) or _split_by_line(block, line_format, path, done + 1, faults)
         usual = usual_keys[done : done + len(keys)]
         file.keys += usual if usual == keys else keys
-        for name, part in zip(layout.fields, parts, strict=True):
+        for name, part in zip(line_format.fields, parts, strict=True):
             if name in numbers:
                 rows = KeyedFile(path, keys, [], range(done + 1, len(file.keys) + 1))
                 numbers[name].fromlist(_read_numbers(rows, part, faults, whole=name == "frames"))
@@ -131,11 +131,11 @@ def joined(column: list[bytes]) -> Iterator[bytes]:
         yield b"\n".join([b"", *column[start : start + _BLOCK_FIELDS], b""])
 
 
-def _split_regular(block: bytes, layout: Layout) -> list[list[bytes]] | None:
+def _split_regular(block: bytes, line_format: LineFormat) -> list[list[bytes]] | None:
     """Split in one call, if every line has as many fields as the first, with single blanks between them."""
     first = block[: block.index(b"\n")]
     width = len(first.split())
-    if not max(layout.least, 1) <= width - 1 <= layout.most:
+    if not max(line_format.least, 1) <= width - 1 <= line_format.most:
         return None
     if first.endswith(b" "):  # as Kaldi's `ark,t:` writes
         block = block.replace(b" \n", b"\n")
@@ -146,18 +146,20 @@ def _split_regular(block: bytes, layout: Layout) -> list[list[bytes]] | None:
     fields = block.split()
     if len(fields) != width * count:
         return None
-    return [fields[index::width] if index < width else [b""] * count for index in range(1 + layout.most)]
+    return [fields[index::width] if index < width else [b""] * count for index in range(1 + line_format.most)]
 
 
-def _split_by_line(block: bytes, layout: Layout, path: str, first_line: int, faults: FileFaults) -> list[list[bytes]]:
+def _split_by_line(
+    block: bytes, line_format: LineFormat, path: str, first_line: int, faults: FileFaults
+) -> list[list[bytes]]:
     """A blank line gets an empty key."""
     parts = _KEY_AND_REST.split(block)
     keys, rests = parts[1::3], list(map(bytes.rstrip, parts[2::3]))
-    least, most = layout.least, layout.most
-    if layout.takes_rest and (not least or all(rests)):
+    least, most = line_format.least, line_format.most
+    if line_format.takes_rest and (not least or all(rests)):
         return [keys, rests]
-    malformed = Fault(codes.MALFORMED_LINE, f"a line that is not '{layout.form}'")
-    rows = [[rest] if rest else [] for rest in rests] if layout.takes_rest else list(map(bytes.split, rests))
+    malformed = Fault(codes.MALFORMED_LINE, f"a line that is not '{line_format.form}'")
+    rows = [[rest] if rest else [] for rest in rests] if line_format.takes_rest else list(map(bytes.split, rests))
     for line, (key, rest, fields) in enumerate(zip(keys, rests, rows, strict=True), first_line):
         if key and not least <= len(fields) <= most:
             found = f"{len(fields) + 1} fields, {quoted(key + b' ' + rest)}" if rest else "nothing follows the key"
@@ -186,7 +188,7 @@ def check_order(file: KeyedFile, faults: FileFaults) -> None:
     check_unique(file, faults)
     path = shlex.quote(file.path)
     advice = f"sort it by bytes, whatever the locale: LC_ALL=C sort -k1,1 -o {path} {path}"
-    unsorted = Fault(codes.UNSORTED, "keys are not in byte order", advice, spoils_key=False)
+    unsorted = Fault(codes.UNSORTED, "keys are not in byte order", advice, is_bad_key=False)
     for key, line, previous in file.rows([b"", *file.keys[:-1]]):
         if key < previous:
             faults.add(unsorted, file.path, key, line, f"belongs before {shortened(previous)}")
@@ -216,7 +218,7 @@ def _read_numbers(file: KeyedFile, column: list[bytes], faults: FileFaults, *, w
         "a decimal comma, where Kaldi needs a point",
         "write the numbers with a point; under LC_ALL=C, awk and printf do",
         noun="value",
-        spoils_key=False,
+        is_bad_key=False,
     )
     numbers = []
     for key, line, text in file.rows(column):

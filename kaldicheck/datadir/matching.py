@@ -48,16 +48,16 @@ def _take_out_respelled(
         f"a key that looks like one in {reference.name}, but has other bytes: "
         "Latin-1 against UTF-8, accents composed in another way, or invisible marks"
     )
-    fault = Fault(codes.MALFORMED_LINE, what, "write the keys of every file in the same way", spoils_key=False)
-    by_look = {_look(key): key for key in missing}
+    fault = Fault(codes.MALFORMED_LINE, what, "write the keys of every file in the same way", is_bad_key=False)
+    by_look = {_appearance(key): key for key in missing}
     for key, line in zip(file.keys, file.lines, strict=True):
-        if key in extra and (twin := by_look.pop(_look(key), None)):
+        if key in extra and (twin := by_look.pop(_appearance(key), None)):
             faults.add(fault, file.path, key, line, f"{key!r} against {twin!r}")
             extra.remove(key)
             missing.remove(twin)
 
 
-def _look(key: bytes) -> str:
+def _appearance(key: bytes) -> str:
     if key.isascii():
         return key.decode()
     try:
@@ -111,7 +111,7 @@ def check_speaker_order(utt2spk: KeyedFile, faults: FileFaults) -> None:
     else:
         remedy = "start each utterance id with its speaker id and '-'"
     what = "speaker ids do not sort with their utterances; Kaldi splits jobs by speaker, and needs one order for both"
-    fault = Fault(codes.UNSORTED, what, f"{remedy} (--no-spk-sort skips this rule)", spoils_key=False)
+    fault = Fault(codes.UNSORTED, what, f"{remedy} (--no-spk-sort skips this rule)", is_bad_key=False)
     for (previous_key, _, previous), (key, line, speaker) in pairwise(rows):
         if speaker < previous:
             detail = f"sorts after {shortened(previous_key)}, but its speaker {shortened(speaker)} sorts before"

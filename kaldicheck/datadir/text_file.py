@@ -27,7 +27,7 @@ _SCP_LINE = re.compile(rf"(\s*\S*[\s{_ZERO_WIDTH}]*)(.*[^\s{_ZERO_WIDTH}])?(.*)"
 
 
 def _saving_fault(what: str, advice: str | None, severity: Severity = "error") -> Fault:
-    return Fault(codes.MALFORMED_LINE, what, advice, severity, spoils_key=False)
+    return Fault(codes.MALFORMED_LINE, what, advice, severity, is_bad_key=False)
 
 
 _ODD_SPACE = _saving_fault(
@@ -136,8 +136,8 @@ def _with_plain_characters(data: bytes, unusual: bytes, path: str, faults: FileF
             continue
         if not (suspect and suspect.search(text)):
             continue
-        mended, found = _mend_line(text, suspect, path.endswith(".scp"))
-        lines[index] = mended.encode()
+        fixed_line, found = _fix_line(text, suspect, path.endswith(".scp"))
+        lines[index] = fixed_line.encode()
         for fault, character in found.items():
             if is_transcript and non_print and fault is not _ODD_SPACE:
                 if fault is _CONTROL and character != "\0":
@@ -148,11 +148,11 @@ def _with_plain_characters(data: bytes, unusual: bytes, path: str, faults: FileF
     return b"\n".join(lines)
 
 
-def _mend_line(text: str, suspect: re.Pattern[str], is_scp: bool) -> tuple[str, dict[Fault, str]]:
+def _fix_line(text: str, suspect: re.Pattern[str], is_scp: bool) -> tuple[str, dict[Fault, str]]:
     """The line without odd spaces, and the first character of each kind of fault in it."""
     found: dict[Fault, str] = {}
 
-    def mend(match: re.Match[str]) -> str:
+    def fix(match: re.Match[str]) -> str:
         character, neighbours = match[0], match.string[max(match.start() - 1, 0) : match.end() + 1]
         fault = _fault_of(character)
         if not fault or (character == "\u200b" and _UNSPACED_SCRIPT.search(neighbours)):
@@ -161,8 +161,8 @@ def _mend_line(text: str, suspect: re.Pattern[str], is_scp: bool) -> tuple[str, 
         return {_ODD_SPACE: " ", _INVISIBLE: ""}.get(fault, character)
 
     if is_scp and (parts := _SCP_LINE.fullmatch(text)):
-        return suspect.sub(mend, parts[1]) + (parts[2] or "") + suspect.sub(mend, parts[3]), found
-    return suspect.sub(mend, text), found
+        return suspect.sub(fix, parts[1]) + (parts[2] or "") + suspect.sub(fix, parts[3]), found
+    return suspect.sub(fix, text), found
 
 
 def _fault_of(character: str) -> Fault | None:

@@ -49,10 +49,14 @@ def submission_lines(report: Report, style: Style) -> list[str]:
         number = f"job {first.job}, " if first.job else ""
         lines.append(printable(f"  First: {number}{first.stage.program}, in {first.stage.log}"))
     others = [finding for finding in report.findings[1:] if finding.severity != "note"][:_OTHERS_SHOWN]
-    return lines + [f"  {_also(finding, style)}" for finding in others] + _outlook(first, style, "  ")[-1:]
+    return (
+        lines
+        + [f"  {_other_finding_line(finding, style)}" for finding in others]
+        + _ruled_out_and_advice(first, style, "  ")[-1:]
+    )
 
 
-def _also(finding: Finding, style: Style) -> str:
+def _other_finding_line(finding: Finding, style: Style) -> str:
     return _clipped(f"Also [{finding.code}]: {finding.message}{_where(finding)}", 2 * style.width)
 
 
@@ -69,7 +73,7 @@ def findings_lines(findings: list[Finding], style: Style) -> list[str]:
     others = [finding for finding in findings[1:] if finding.severity != "note"]
     lines = detail_lines(findings[0], style)
     for finding in others[:_OTHERS_SHOWN]:
-        lines.append(_also(finding, style))
+        lines.append(_other_finding_line(finding, style))
     if others[_OTHERS_SHOWN:]:
         lines.append(f"{counted(len(others) - _OTHERS_SHOWN, 'more finding')} in the --json report")
     return lines
@@ -91,7 +95,7 @@ def detail_lines(finding: Finding, style: Style) -> list[str]:
     lines.append(f"{label}: {_clipped(finding.message, 3 * style.width)}")
     if finding.keys:
         lines.append(f"Utterances: {keys_text(finding)}")
-    return lines + _outlook(finding, style, "")
+    return lines + _ruled_out_and_advice(finding, style, "")
 
 
 def news_lines(finding: Finding, style: Style) -> list[str]:
@@ -100,10 +104,10 @@ def news_lines(finding: Finding, style: Style) -> list[str]:
     lines = [f"kaldicheck: {label}{printable(_where(finding))}: {printable(finding.message)}"]
     if finding.code == codes.EARLY_CLOSE:
         lines.append(f"  It explains: {_clipped(finding.evidence[0], 2 * style.width)}" if finding.evidence else "")
-    return [line for line in lines + _outlook(finding, style, "  ") if line]
+    return [line for line in lines + _ruled_out_and_advice(finding, style, "  ") if line]
 
 
-def _outlook(finding: Finding, style: Style, indent: str) -> list[str]:
+def _ruled_out_and_advice(finding: Finding, style: Style, indent: str) -> list[str]:
     lines = [f"{indent}Ruled out: {', '.join(finding.ruled_out)}"] if finding.ruled_out else []
     return lines + ([f"{indent}Next: {_clipped(finding.advice, 3 * style.width)}"] if finding.advice else [])
 

@@ -13,12 +13,12 @@ def pipeline_lines(stages: list[StageView], style: Style) -> list[str]:
     if len(stages) < 2:
         return []
     straight = all(stage.feeds == position + 1 for position, stage in enumerate(stages[:-1]))
-    across = _across(stages, style) if straight else None
+    across = _on_one_line(stages, style) if straight else None
     if across:
         return across
     centre = next((position for position, stage in enumerate(stages) if stage.role == "culprit"), 0)
     start = max(0, min(centre - 2, len(stages) - _MAX_ROWS))
-    rows = _down(stages, style, [_outcome(stage) for stage in stages])[start : start + _MAX_ROWS]
+    rows = _as_list(stages, style, [_outcome(stage) for stage in stages])[start : start + _MAX_ROWS]
     hidden = len(stages) - len(rows)
     return rows + ([f"    and {hidden} more"] if hidden else [])
 
@@ -27,10 +27,10 @@ def usage_lines(stages: list[StageView], style: Style) -> list[str]:
     """A pipeline with what each stage moved and used."""
     log = next((stage.log for stage in reversed(stages) if stage.log), None)
     heading = "kaldicheck: pipeline" + (f" in {printable(log)}" if log else "")
-    return [style.paint(heading, "dim"), *_down(stages, style, [_usage(stage) for stage in stages])]
+    return [style.paint(heading, "dim"), *_as_list(stages, style, [_usage(stage) for stage in stages])]
 
 
-def _across(stages: list[StageView], style: Style) -> list[str] | None:
+def _on_one_line(stages: list[StageView], style: Style) -> list[str] | None:
     names = outcomes = "  "
     width = 2
     for stage in stages:
@@ -48,7 +48,7 @@ def _across(stages: list[StageView], style: Style) -> list[str] | None:
     return [names, outcomes.rstrip()] if width <= style.width else None
 
 
-def _down(stages: list[StageView], style: Style, details: list[str]) -> list[str]:
+def _as_list(stages: list[StageView], style: Style, details: list[str]) -> list[str]:
     names = [printable(stage.program) for stage in stages]
     arrows = []
     for position, stage in enumerate(stages):

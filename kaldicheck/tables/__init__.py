@@ -1,1 +1,1 @@
-"""Kaldi tables: specifiers, scp files and archives."""
+"""Kaldi tables: scp files and archives."""

@@ -21,7 +21,7 @@ def check_aligned(tables: list[ScanResult], other: ScanResult) -> None:
     order = np.argsort(other.index.column("hash"), kind="stable")
     used = np.zeros(len(order), bool)
     for table in tables:
-        partners, found = _partners(table.index.column("hash"), other.index.column("hash"), order)
+        partners, found = _positions_in_other(table.index.column("hash"), other.index.column("hash"), order)
         used[partners[found]] = True
         if other.complete:
             flaw = Flaw(codes.KEY_MISSING, f"is not in {name}")
@@ -36,7 +36,7 @@ def check_aligned(tables: list[ScanResult], other: ScanResult) -> None:
             other.faults.add(flaw, other.index.place(index), "this is harmless if you took a subset on purpose")
 
 
-def _partners(hashes: Column, others: Column, order: Column) -> tuple[Column, NDArray[np.bool_]]:
+def _positions_in_other(hashes: Column, others: Column, order: Column) -> tuple[Column, NDArray[np.bool_]]:
     """Where each key is in the other table, and whether it is. Two keys hardly ever share a 64-bit hash."""
     if not len(order):
         return np.zeros(len(hashes), np.int64), np.zeros(len(hashes), bool)

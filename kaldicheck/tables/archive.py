@@ -6,7 +6,7 @@ import shlex
 from typing import NamedTuple
 
 from kaldicheck import codes
-from kaldicheck.tables.batches import RecordLayout, follow
+from kaldicheck.tables.batches import RecordLayout, next_batch
 from kaldicheck.tables.formats.fst import FST_MAGIC
 from kaldicheck.tables.formats.records import (
     KEY,
@@ -42,26 +42,26 @@ _ANY_OBJECT = re.compile(rb" (?:%b| \[\s+[-\d])" % _MARKS, re.DOTALL)
 _FIELD_NAME = re.compile(rb"<\w+>\Z")  # inside an example, such as <Fsts>
 _LOG_LINE = re.compile(rb"(?:LOG|WARNING|ERROR|VLOG\[\d\]) \([^\s()]+:\S*\(\):")
 _SHORT_READ = 256
-_MAX_RUN = 4096  # records; with small records that is a few MiB at most
+_MAX_BATCH = 4096  # records; with small records that is a few MiB at most
 
 
-class _Previous(NamedTuple):
+class _PreviousRecord(NamedTuple):
     key: bytes
     start: int
     end: int
 
 
 def walk_archive(source: Source, path: str, offset: int, state: ScanState) -> None:
-    _Walk(source, path, offset, state).run()
+    _ArchiveWalk(source, path, offset, state).run()
 
 
-class _Walk:
+class _ArchiveWalk:
     def __init__(self, source: Source, path: str, offset: int, state: ScanState) -> None:
         self._source, self._path, self._state = source, path, state
         self._offset: int | None = offset  # of the next key; None at the end
-        self._previous: _Previous | None = None  # the record that ends at the offset
+        self._previous: _PreviousRecord | None = None  # the record that ends at the offset
         self._damaged_places = 0
-        self._run_limit, self._alone = 16, 0  # how many to try at once next, and how many to read alone before that
+        self._batch_limit, self._alone = 16, 0  # how many to try at once next, and how many to read alone before that
         if isinstance(source, FileSource):
             state.share_done = lambda: (self._offset or 0) / max(source.size, 1)
         else:
@@ -76,7 +76,7 @@ class _Walk:
             if self._alone:
                 self._alone -= 1
             elif record and (layout := RecordLayout.of(record, self._state.options.quick)) and self._may_batch(record):
-                self._take_runs(layout, record.end)
+                self._take_batches(layout, record.end)
 
     def _may_batch(self, record: Record) -> bool:
         """In a stream, kaldiio has to confirm each record of an odd dimension as it passes."""
@@ -121,20 +121,20 @@ class _Walk:
             return None
         self._state.add(place, record)
         reading.confirm = reading.confirm and not record.floats
-        self._previous, self._offset = _Previous(key, start, record.end), record.end
+        self._previous, self._offset = _PreviousRecord(key, start, record.end), record.end
         if record.padding:
             self._blame_padding(key, record.end)
         return record
 
-    def _take_runs(self, layout: RecordLayout, offset: int) -> None:
+    def _take_batches(self, layout: RecordLayout, offset: int) -> None:
         """Take records in growing batches. Where that does not pay, leave it for a while."""
         state, taken = self._state, 0
-        while run := follow(self._source, offset, layout, self._run_limit, state.pulse):
-            state.add_many(run.keys, run.rows, layout.dim, state.index.path_id(self._path), run.starts, NONE)
-            self._previous = _Previous(run.keys[-1], int(run.starts[-1]), run.end)
-            self._offset = offset = run.end
-            taken += len(run.keys)
-            self._run_limit = min(2 * len(run.keys) + 8, _MAX_RUN, CHUNK // 2 // layout.stride() + 1)
+        while batch := next_batch(self._source, offset, layout, self._batch_limit, state.pulse):
+            state.add_many(batch.keys, batch.rows, layout.dim, state.index.path_id(self._path), batch.starts, NONE)
+            self._previous = _PreviousRecord(batch.keys[-1], int(batch.starts[-1]), batch.end)
+            self._offset = offset = batch.end
+            taken += len(batch.keys)
+            self._batch_limit = min(2 * len(batch.keys) + 8, _MAX_BATCH, CHUNK // 2 // layout.stride() + 1)
             state.pulse()
         self._alone = 32 if taken < 8 else 0
 
@@ -196,7 +196,7 @@ class _Walk:
             return Flaw(codes.TABLE_CORRUPT, f"ends in zeros, and {zeros} follow in place of the next record"), True
         return Flaw(codes.TABLE_CORRUPT, f"holds {zeros} in place of a record{after}"), False
 
-    def _overrun(self, previous: _Previous, data: bytes) -> str:
+    def _overrun(self, previous: _PreviousRecord, data: bytes) -> str:
         body = self._source.read(previous.start, min(previous.end - previous.start, CHUNK))
         if body.count(b"\n") == body.count(b"\r\n") > 1:
             return "is longer than it declares, and every LF in it follows a CR: line ends were converted, as in a text"

@@ -1,6 +1,6 @@
 """The fast path: many binary records at a time, when they look like one that was just read.
 
-It only ever says "sound". Whatever it does not pass is read alone, so faults are judged in one place.
+It only ever says "valid". Whatever it does not pass is read alone, so faults are judged in one place.
 """
 
 import os
@@ -24,8 +24,8 @@ _SMALL = 4200  # bytes; larger plain records are read by `BulkValues`
 _USUAL_KEY, _KEY_AND_HEADER = 32, 256
 
 
-class Run(NamedTuple):
-    """Sound records that follow each other in an archive."""
+class RecordBatch(NamedTuple):
+    """Valid records that follow each other in an archive."""
 
     keys: list[bytes]
     starts: Column
@@ -73,40 +73,40 @@ class RecordLayout(NamedTuple):
         return self.width if self.rows is None else self.size(self.rows) + _USUAL_KEY
 
     def screen(self, data: Bytes) -> tuple[Mask, Column, Column]:
-        """Which rows of bytes start a sound record, and the row count and size of each."""
+        """Which rows of bytes start a valid record, and the row count and size of each."""
         if self.rows is None:
             return self._screen_headers(data)
-        sound = self._same(data, 0, len(self.header))
+        valid = self._same(data, 0, len(self.header))
         if (rest := np.ascontiguousarray(data[:, len(self.header) :])).size:
             values = rest.view(np.dtype(self.dtype))
-            sound &= np.isfinite(np.einsum("ij,ij->i", values, values))
+            valid &= np.isfinite(np.einsum("ij,ij->i", values, values))
             if not values[:, :: self.dim].all():
-                sound &= np.all(values.reshape(len(data), self.rows, self.dim).any(axis=2), axis=1)
-        return sound, np.full(len(data), self.rows), np.full(len(data), self.size(self.rows))
+                valid &= np.all(values.reshape(len(data), self.rows, self.dim).any(axis=2), axis=1)
+        return valid, np.full(len(data), self.rows), np.full(len(data), self.size(self.rows))
 
-    def sweep(self, sound: Mask, fds: list[int], starts: Column, sizes: Column, pulse: Pulse) -> Mask:
-        """Those of the `sound` records whose values are too, where `screen` has not seen these."""
+    def check_values_in_bulk(self, valid: Mask, fds: list[int], starts: Column, sizes: Column, pulse: Pulse) -> Mask:
+        """Those of the `valid` records whose values are too, where `screen` has not seen these."""
         if self.rows is not None or self.dtype is None or self.quick:
-            return sound
+            return valid
         header = len(self.header)
-        return BulkValues(fds, starts + header, sizes - header, self.dtype, self.dim).sound_among(sound, pulse)
+        return BulkValues(fds, starts + header, sizes - header, self.dtype, self.dim).valid_among(valid, pulse)
 
     def _screen_headers(self, data: Bytes) -> tuple[Mask, Column, Column]:
         at = self.rows_at
         rows = np.ascontiguousarray(data[:, at : at + 4]).view("<i4")[:, 0].astype(np.int64)
-        sound = self._same(data, 0, at if self.dtype else at - 8) & self._same(data, at + 4, len(self.header))
+        valid = self._same(data, 0, at if self.dtype else at - 8) & self._same(data, at + 4, len(self.header))
         if self.dtype is None:
             low_and_spread = np.ascontiguousarray(data[:, at - 8 : at]).view("<f4")
-            sound &= np.abs(low_and_spread).sum(axis=1) < FLOAT_MAX
-        return sound & (rows > 0), rows, self.size(0) + rows * (self.size(1) - self.size(0))
+            valid &= np.abs(low_and_spread).sum(axis=1) < FLOAT_MAX
+        return valid & (rows > 0), rows, self.size(0) + rows * (self.size(1) - self.size(0))
 
     def _same(self, data: Bytes, start: int, end: int) -> Mask:
         same: Mask = np.ascontiguousarray(data[:, start:end]).view(f"V{end - start}") == np.void(self.header[start:end])
         return same[:, 0]
 
 
-def follow(source: Source, offset: int, layout: RecordLayout, limit: int, pulse: Pulse) -> Run | None:
-    """Up to about `limit` sound records from this offset of an archive, where a key starts."""
+def next_batch(source: Source, offset: int, layout: RecordLayout, limit: int, pulse: Pulse) -> RecordBatch | None:
+    """Up to about `limit` valid records from this offset of an archive, where a key starts."""
     if layout.rows is not None:
         keys, starts, data = _adjacent_small(source, offset, layout, layout.size(layout.rows), limit)
     elif isinstance(source, FileSource):
@@ -115,27 +115,27 @@ def follow(source: Source, offset: int, layout: RecordLayout, limit: int, pulse:
         return None
     if not keys:
         return None
-    sound, rows, sizes = layout.screen(data)
+    valid, rows, sizes = layout.screen(data)
     if isinstance(source, FileSource):
-        sound &= starts + sizes < source.size  # the last record is where a cut or zeros show
-        sound = layout.sweep(sound, [source.fd] * len(keys), starts, sizes, pulse)
-    count = len(keys) if sound.all() else int(sound.argmin())
-    return Run(keys[:count], starts[:count], rows[:count], int((starts + sizes)[count - 1])) if count else None
+        valid &= starts + sizes < source.size  # the last record is where a cut or zeros show
+        valid = layout.check_values_in_bulk(valid, [source.fd] * len(keys), starts, sizes, pulse)
+    count = len(keys) if valid.all() else int(valid.argmin())
+    return RecordBatch(keys[:count], starts[:count], rows[:count], int((starts + sizes)[count - 1])) if count else None
 
 
 def screen_entries(
     keys: list[bytes], files: list[FileSource], which: Column, offsets: Column, layout: RecordLayout, pulse: Pulse
 ) -> tuple[Mask, Column]:
-    """Which scp entries point just past their own key, at a sound record; and their row counts."""
+    """Which scp entries point just past their own key, at a valid record; and their row counts."""
     before = np.fromiter(map(len, keys), np.int64, len(keys)) + 1
     file_sizes = np.array([file.size for file in files])[which]
     fds = np.array([file.fd for file in files])[which].tolist()
     starts = np.clip(offsets - before, 0, file_sizes)
     data = None if files[1:] else _read_together(keys, fds[0], starts, before, layout.width)
     data = _read_apart(keys, fds, starts, before, layout.width) if data is None else data
-    sound, rows, sizes = layout.screen(data[:, 1:])
-    sound &= (data[:, 0] == ord(" ")) & (starts + before == offsets) & (sizes < file_sizes - offsets)
-    return layout.sweep(sound, fds, offsets, sizes, pulse), rows
+    valid, rows, sizes = layout.screen(data[:, 1:])
+    valid &= (data[:, 0] == ord(" ")) & (starts + before == offsets) & (sizes < file_sizes - offsets)
+    return layout.check_values_in_bulk(valid, fds, offsets, sizes, pulse), rows
 
 
 def _read_together(keys: list[bytes], fd: int, starts: Column, before: Column, width: int) -> Bytes | None:

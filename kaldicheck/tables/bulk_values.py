@@ -1,4 +1,4 @@
-"""The values of many large matrices, read and tested in bulk on several cores. Like a batch, it only says "sound"."""
+"""The values of many large matrices, read and tested in bulk on several cores. Like a batch, it only says "valid"."""
 
 import contextlib
 import math
@@ -25,9 +25,9 @@ class BulkValues:
     def __init__(self, fds: list[int], starts: Column, sizes: Column, dtype: str, dim: int) -> None:
         self._fds, self._starts, self._sizes = fds, starts.tolist(), sizes.tolist()
         self._dtype, self._dim = dtype, dim
-        self._sound = np.zeros(len(fds), bool)
+        self._valid = np.zeros(len(fds), bool)
 
-    def sound_among(self, wanted: NDArray[np.bool_], pulse: Pulse) -> NDArray[np.bool_]:
+    def valid_among(self, wanted: NDArray[np.bool_], pulse: Pulse) -> NDArray[np.bool_]:
         spans = list(self._spans(np.flatnonzero(wanted).tolist()))
         pending, helpers = iter(spans), []
         for _ in range(min(_THREADS - 1, len(spans) // 8)):
@@ -40,7 +40,7 @@ class BulkValues:
             spans.clear()
             for helper in helpers:
                 helper.join()
-        return self._sound
+        return self._valid
 
     def _spans(self, indices: list[int]) -> Iterator[list[int]]:
         """Matrices that one read can take."""
@@ -73,7 +73,7 @@ class BulkValues:
                 total, end = total + size, start + size
             with contextlib.suppress(OSError), np.errstate(all="ignore"):
                 if os.preadv(self._fds[span[0]], buffers, first) == end - first:
-                    self._sound[span] = self._passes(values[: total // values.itemsize])
+                    self._valid[span] = self._passes(values[: total // values.itemsize])
 
     def _passes(self, values: NDArray[np.floating]) -> bool:
         """A sum of squares is finite only if every value is."""

@@ -36,7 +36,7 @@ _ADVICE = {  # by code and topic
         codes.STALE_OFFSET,
         "renamed",
     ): "this is harmless if the keys were renamed on purpose; if not, write the scp again",
-    (codes.NON_FINITE, ""): f"compute these records again from sound input, {_DROP}",
+    (codes.NON_FINITE, ""): f"compute these records again from valid input, {_DROP}",
     (
         codes.ZERO_FILLED,
         "",

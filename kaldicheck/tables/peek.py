@@ -6,7 +6,7 @@ import struct
 from typing import NamedTuple
 
 
-class Peek(NamedTuple):
+class RecordShape(NamedTuple):
     key: str
     object: str  # "matrix", "vector", "wav", "fst", "lattice", "egs" or "other"
     dim: int | None  # columns of a matrix, length of a vector
@@ -20,7 +20,7 @@ _TEXT_VECTOR = re.compile(rb" +\[ (?:" + _NUMBERS + rb" \]\r?\n)?")
 _DIM_AT = {b"FM ": 11, b"DM ": 11, b"CM ": 17, b"CM2": 18, b"CM3": 18, b"FV ": 6, b"DV ": 6}
 
 
-def peek_record(data: bytes) -> Peek | None:
+def peek_record(data: bytes) -> RecordShape | None:
     """None unless the bytes surely start an archive. Never raises."""
     match = _KEY.match(data)
     if not match:
@@ -29,19 +29,19 @@ def peek_record(data: bytes) -> Peek | None:
     if body.startswith(b"\0B"):
         return _peek_binary(key, body)
     if body.startswith(b"\xd6\xfd\xb2\x7e"):
-        return Peek(key, "lattice" if b"lattice" in body[:48] else "fst", None)
+        return RecordShape(key, "lattice" if b"lattice" in body[:48] else "fst", None)
     if body[:4] in (b"RIFF", b"RIFX") and body[8:12] == b"WAVE":
-        return Peek(key, "wav", None)
+        return RecordShape(key, "wav", None)
     for name, pattern in (("matrix", _TEXT_MATRIX), ("vector", _TEXT_VECTOR)):
         if text := pattern.match(body):
-            return Peek(key, name, len(text[1].split()) if text[1] else None)
+            return RecordShape(key, name, len(text[1].split()) if text[1] else None)
     return None
 
 
-def _peek_binary(key: str, body: bytes) -> Peek:
+def _peek_binary(key: str, body: bytes) -> RecordShape:
     token = body[2:5]
     if token not in _DIM_AT:
-        return Peek(key, "egs" if re.match(rb"<\w+(?:Eg|Example)> ", body[2:]) else "other", None)
+        return RecordShape(key, "egs" if re.match(rb"<\w+(?:Eg|Example)> ", body[2:]) else "other", None)
     field = body[_DIM_AT[token] :][:4]
     dim = struct.unpack("<i", field)[0] if len(field) == 4 else 0
-    return Peek(key, "vector" if token.endswith(b"V ") else "matrix", dim if dim > 0 else None)
+    return RecordShape(key, "vector" if token.endswith(b"V ") else "matrix", dim if dim > 0 else None)

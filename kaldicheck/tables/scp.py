@@ -1,4 +1,4 @@
-"""Files of "KEY VALUE" lines, split as Kaldi splits them, and the ways an editor can spoil them."""
+"""Files of "KEY VALUE" lines, split as Kaldi splits them, and the ways an editor can damage them."""
 
 import os
 from collections.abc import Iterator
@@ -22,7 +22,7 @@ class LineTooLong(Exception):
 
 
 @dataclass(frozen=True)
-class SavedAs:
+class TextFileForm:
     """A form of a text file that Kaldi misreads."""
 
     form: Literal["bom", "utf-16", "utf-32", "cr-only", "gzip", "binary"]
@@ -35,22 +35,24 @@ class SavedAs:
         return self.form == "bom"
 
 
-def how_saved(head: bytes) -> SavedAs | None:
+def how_saved(head: bytes) -> TextFileForm | None:
     """What is wrong with a text file that starts with these bytes (a few KiB), if anything. CRLF is not judged."""
     if head.startswith(BOM):
         problem = "starts with a byte-order mark, which Kaldi takes as part of the first key"
-        return SavedAs("bom", problem, r"remove it: sed -i '1s/^\xef\xbb\xbf//' {}")
+        return TextFileForm("bom", problem, r"remove it: sed -i '1s/^\xef\xbb\xbf//' {}")
     if head.startswith(b"\x1f\x8b\x08"):
-        return SavedAs("gzip", "is compressed with gzip, which Kaldi does not undo", "read it through: gunzip -c {} |")
+        return TextFileForm(
+            "gzip", "is compressed with gzip, which Kaldi does not undo", "read it through: gunzip -c {} |"
+        )
     if encoding := _wide_encoding(head):
         form: Literal["utf-16", "utf-32"] = "utf-16" if "16" in encoding else "utf-32"
         remedy = f"convert it: iconv -f {encoding} -t UTF-8 {{}}"
-        return SavedAs(form, f"is saved as {form.upper()}, which Kaldi cannot read", remedy)
+        return TextFileForm(form, f"is saved as {form.upper()}, which Kaldi cannot read", remedy)
     if b"\0" in head.partition(b"\n")[0]:
-        return SavedAs("binary", "is a binary file, not lines of text", "if it is an archive, read it as ark:{}")
+        return TextFileForm("binary", "is a binary file, not lines of text", "if it is an archive, read it as ark:{}")
     if b"\n" not in head and b"\r" in head.rstrip():
         problem = "ends its lines with CR alone, so Kaldi reads it as one line"
-        return SavedAs("cr-only", problem, r"convert it: sed -i 's/\r/\n/g' {}")
+        return TextFileForm("cr-only", problem, r"convert it: sed -i 's/\r/\n/g' {}")
     return None
 
 

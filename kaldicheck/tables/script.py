@@ -31,7 +31,7 @@ def walk_script(source: Source, path: str, offset: int, state: ScanState) -> Non
         offset += len(BOM)
         state.faults.add(Flaw(codes.MALFORMED_LINE, saved.problem, topic="form"), Place(None, path, line=1), advice)
     with closing(Entries(state)) as entries:
-        walk = _Walk(path, entries, state)
+        walk = _ScpWalk(path, entries, state)
         for block in _blocks(source, offset, state):
             if block is None:
                 state.faults.add(
@@ -57,7 +57,7 @@ def _blocks(source: Source, offset: int, state: ScanState) -> Iterator[bytes | N
             size = min(size * 4, MAX_LINE_BYTES + 1)
 
 
-class _Walk:
+class _ScpWalk:
     def __init__(self, path: str, entries: Entries, state: ScanState) -> None:
         self.line = 1  # the next one
         self._path, self._entries, self._state = path, entries, state
@@ -112,15 +112,15 @@ class _Walk:
         try:
             offsets = np.fromiter(map(int, digits), np.int64, count)
             files = [self._entries.archive(path) for path in paths]
-            sound, rows = screen_entries(keys, files, which, offsets, layout, self._state.pulse)
+            valid, rows = screen_entries(keys, files, which, offsets, layout, self._state.pulse)
         except (OSError, NotRegular, OverflowError, ValueError):
             return False
         for number, path in enumerate(paths):
             if path not in self._entries.confirmed:
-                sound[(which == number).argmax()] = False
+                valid[(which == number).argmax()] = False
         path_ids = np.array([self._state.index.path_id(path) for path in paths])[which]
         start = 0
-        for stop in [*np.flatnonzero(~sound).tolist(), count]:
+        for stop in [*np.flatnonzero(~valid).tolist(), count]:
             if start < stop:
                 run, lines = slice(start, stop), np.arange(self.line, self.line + stop - start)
                 self._state.add_many(keys[run], rows[run], layout.dim, path_ids[run], offsets[run], lines)

@@ -69,13 +69,13 @@ class BadValueCounts:
 
 
 def check_values(source: Source, record: Record, floats: Floats, part: Part | None, confirm: bool) -> None:
-    """Add the flaws of a binary record's values to it. With `confirm`, kaldiio decodes it even if it looks sound."""
+    """Add the flaws of a binary record's values to it. With `confirm`, kaldiio decodes it even if it looks valid."""
     if floats.dtype is None:
         if confirm or record.flaws:
             decode(source, record, floats)
         if floats.encoding == "CM" and not record.flaws:
             record.flaws = _zeroed_last_column(source, record, floats)
-    elif record.end > floats.start and (confirm or part or not _looks_sound(source, record, floats)):
+    elif record.end > floats.start and (confirm or part or not _looks_valid(source, record, floats)):
         _take_bad_values(source, record, floats, part)
 
 
@@ -88,7 +88,7 @@ def compressed_flaws(floats: Floats) -> tuple[Flaw, ...]:
     return (Flaw(codes.NON_FINITE, problem),)
 
 
-def _looks_sound(source: Source, record: Record, floats: Floats) -> bool:
+def _looks_valid(source: Source, record: Record, floats: Floats) -> bool:
     """A quick test that never passes a flawed record. A sum of squares is finite only if every value is."""
     size = record.end - floats.start
     if size > 4 * CHUNK or record.dim <= 0 or len(data := source.read(floats.start, size)) < size:

@@ -13,7 +13,7 @@ SEGMENTS = (
 pytestmark = pytest.mark.usefixtures("corpus")
 
 
-def test_a_sound_directory_with_a_full_tmp_and_any_locale():
+def test_a_valid_directory_with_a_full_tmp_and_any_locale():
     result = sh(
         f"small /tmp size=4k; echo > /tmp/x; sed -i '1s/$/ café 你好 مرحبا/' data/text; LC_ALL=C {DATA} data",
         private_mounts=True,

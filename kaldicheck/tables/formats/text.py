@@ -26,7 +26,7 @@ def read_bracketed(source: Source, start: int, head: bytes, part: Part | None, q
 
 def read_numbers(source: Source, start: int, part: Part | None, quick: bool) -> Record:
     """From just after the opening bracket."""
-    numbers = _Numbers(part, quick)
+    numbers = _BracketedNumbers(part, quick)
     end, closed = start, False
     for piece, end, closed in pieces(source, start, b"]"):
         if not closed and not piece[-1:].isspace():
@@ -41,7 +41,7 @@ def read_numbers(source: Source, start: int, part: Part | None, quick: bool) -> 
     return numbers.record(end)
 
 
-class _Numbers:
+class _BracketedNumbers:
     """The rows between two brackets, which may arrive in pieces."""
 
     def __init__(self, part: Part | None, quick: bool) -> None:
