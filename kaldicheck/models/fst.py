@@ -16,7 +16,7 @@ from kaldicheck.codes import Code
 from kaldicheck.models.context import Context
 from kaldicheck.models.files import open_file, unreadable
 from kaldicheck.models.record import Checked
-from kaldicheck.tables.formats.structured import FST_MAGIC as FST_MAGIC
+from kaldicheck.tables.formats.fst import FST_MAGIC as FST_MAGIC
 from kaldicheck.units import counted
 
 FST = "FST"

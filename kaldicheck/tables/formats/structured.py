@@ -3,7 +3,6 @@
 import re
 
 from kaldicheck.tables.formats.fields import check_fields
-from kaldicheck.tables.formats.fst import FST_MAGIC as FST_MAGIC
 from kaldicheck.tables.formats.records import KEY, Record, corrupt, cut
 from kaldicheck.tables.source import CHUNK, Source
 
