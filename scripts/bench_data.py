@@ -1,5 +1,6 @@
 """The data that benchmark.py measures on. Each function makes its files in the working directory, once."""
 
+import gzip
 import os
 import random
 import string
@@ -101,3 +102,58 @@ def many_logs(scale: float) -> None:
         path = Path(f"exp/{number // 5000}/log/align.{number // 100}.{number % 100 + 1}.log")
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(_log_start(number % 100 + 1) + progress + ending + _FOOTER.format(255 * fails))
+
+
+def lang(name: str, scale: float) -> None:
+    """200,000 words of 3 to 10 phones, by utils/prepare_lang.sh. With no G.fst, which slows only the validator."""
+    if os.path.exists(name):
+        return
+    chance, phones = random.Random(0), [f"p{number}" for number in range(40)]
+    entries = (" ".join([f"w{n}", *chance.choices(phones, k=chance.randint(3, 10))]) for n in range(int(2e5 * scale)))
+    os.makedirs(source := f"{name}.dict", exist_ok=True)
+    _write_lines(f"{source}/lexicon.txt", ["<unk> sil", *entries])
+    _write_lines(f"{source}/nonsilence_phones.txt", phones)
+    _write_lines(f"{source}/silence_phones.txt", ["sil"])
+    _write_lines(f"{source}/optional_silence.txt", ["sil"])
+    _write_lines("path.sh", ["export LC_ALL=C PATH=$PWD/utils:$PATH"])
+    command = ["utils/prepare_lang.sh", source, "<unk>", f"{name}.work", f"{name}.partial"]
+    subprocess.run(command, check=True, capture_output=True)
+    os.rename(f"{name}.partial", name)
+
+
+def arpa(name: str, scale: float) -> None:
+    """A gzipped trigram LM of 200,000 words and 5 million n-grams."""
+    if os.path.exists(name):
+        return
+    words = max(int(2e5 * scale), 3)
+    counts = {1: words, 2: 12 * words, 3: 12 * words}
+    marks = {0: "<s>", 1: "</s>"}
+    with gzip.open("partial", "wt", compresslevel=1) as file:
+        file.write("\\data\\\n" + "".join(f"ngram {order}={count}\n" for order, count in counts.items()))
+        for order, count in counts.items():
+            file.write(f"\n\\{order}-grams:\n")
+            backoff = "\t-0.31415" if order < 3 else ""
+            for n in range(count):
+                ngram = marks.get(n, f"w{n}") if order == 1 else f"w{n // 12} " * (order - 1) + f"w{n * 7 % words}"
+                file.write(f"-{1 + n % 4}.{n % 99991}\t{ngram}{backoff}\n")
+        file.write("\n\\end\\\n")
+    os.rename("partial", name)
+
+
+def graph(name: str, scale: float) -> None:
+    """A const FST, as utils/mkgraph.sh writes, of 5 million states with two arcs each: 260 MB."""
+    if os.path.exists(name):
+        return
+    states, step = int(5e6 * scale), 1 << 20
+    blocks = [(start, min(start + step, states)) for start in range(0, states, step)]
+    with open("partial", "wb") as file:
+        file.write(
+            struct.pack("<ii5si8siiQqqq", 2125659606, 5, b"const", 8, b"standard", 2, 0, 1, 0, states, 2 * states)
+        )
+        for start, end in blocks:  # final weight, first arc, arcs, and those with an epsilon on either side
+            rows = np.outer(np.arange(start, end), [0, 2, 0, 0, 0]) + np.array([0, 0, 2, 0, 0])
+            file.write(rows.astype("<i4").tobytes())
+        for start, end in blocks:  # labels, weight, next state
+            rows = np.outer(np.arange(start, end).repeat(2), [0, 0, 0, 1]) + np.array([1, 1, 0, 0])
+            file.write(rows.astype("<i4").tobytes())
+    os.rename("partial", name)

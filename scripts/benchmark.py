@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Time kaldicheck beside its peers: whole processes, in turn, on a warm cache. Prints medians and peak memory.
 
-Needs kaldicheck and Kaldi on PATH, and about 5 GB times --scale in WORK, where it makes its own data.
+Needs kaldicheck and Kaldi on PATH, and about 9 GB times --scale in WORK, where it makes its own data.
 """
 
 import os
@@ -13,6 +13,7 @@ import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import bench_data
@@ -75,6 +76,20 @@ def works(scale: float, recipe: Path | None, utils: Path | None) -> list[Work]:
         Work("wrappers", *with_run(loop(500, "copy-vector --help; :"), "--supervisor wrappers")),
         Work("processes", with_run(f"{loop(200_000, '/bin/true')}; {_OWN_MEMORY}")[0], rounds=0),
     ]
+    for size, suffix in ((scale, ""), (10 * scale, "-10x")):
+        lang, lm, graph = f"lang{suffix}", f"lm{suffix}.arpa.gz", f"HCLG{suffix}.fst"
+        found += [
+            Work(
+                f"arpa{suffix}",
+                f"kaldicheck check {lm}",
+                {"gunzip": f"gunzip -t {lm}"},
+                partial(bench_data.arpa, lm, size),
+            ),
+            Work(f"graph{suffix}", f"kaldicheck check {graph}", prepare=partial(bench_data.graph, graph, size)),
+        ]
+        if utils:
+            validator = {"validate_lang.pl": f"utils/validate_lang.pl --skip-determinization-check {lang}"}
+            found.append(Work(lang, f"kaldicheck check {lang}", validator, partial(bench_data.lang, lang, size)))
     if recipe:
 
         def fresh_copy() -> None:
@@ -126,7 +141,7 @@ _DIRECTORY = click.Path(exists=True, file_okay=False, resolve_path=True, path_ty
 @click.command(help=__doc__)
 @click.argument("work_directory", metavar="WORK", type=click.Path(file_okay=False, path_type=Path))
 @click.option("--recipe", type=_DIRECTORY, help="A recipe with a run.sh. It is copied for each run.")
-@click.option("--utils", type=_DIRECTORY, help="Kaldi's egs/wsj/s5/utils, for validate_data_dir.sh.")
+@click.option("--utils", type=_DIRECTORY, help="Kaldi's egs/wsj/s5/utils, for its validators.")
 @click.option("--only", multiple=True, metavar="NAME", help="Only this row. May be repeated.")
 @click.option("--repeats", default=5, show_default=True)
 @click.option("--scale", default=1.0, show_default=True, help="Times the usual size of the data.")

@@ -1,202 +1,21 @@
 #!/usr/bin/env python3
-"""Compare the verdicts of `kaldicheck data --quick` and of Kaldi's validate_data_dir.sh on generated directories.
+"""Compare the verdicts of kaldicheck and of Kaldi's validators on damaged directories.
 
-Each directory is a sound one with up to two edits, checked under random flags. A verdict may differ only through
-an edit that is marked below as a deliberate difference; docs/data.md gives the reasons. Exits 1 on any other.
+Data directories go to `data --quick` and validate_data_dir.sh; dictionaries and lang directories to `check`, and to
+validate_dict_dir.pl and validate_lang.pl (without its determinization test). A verdict may differ only through an
+edit that is marked as a deliberate difference; docs/data.md and docs/check.md give the reasons. Exits 1 on any other.
 """
 
-import os
 import random
-import subprocess
 import sys
-import tempfile
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 
 import click
+from validation_data import data_cases
+from validation_lang import dictionary_cases, lang_cases
 
-from kaldicheck import check_data
-
-Files = dict[str, bytes]
-Lines = list[bytes]
-
-FLAGS = ("no_feats", "no_text", "no_wav", "no_spk_sort", "non_print")
-OPTIONAL = (
-    "cmvn.scp",
-    "vad.scp",
-    "utt2dur",
-    "utt2num_frames",
-    "utt2lang",
-    "utt2uniq",
-    "utt2warp",
-    "spk2warp",
-    "spk2gender",
-    "reco2dur",
-    "reco2file_and_channel",
-)
-BY_RECORDING = ("wav.scp", "reco2dur", "reco2file_and_channel")
-ALL = ("utt2spk", "spk2utt", "text", "segments", "wav.scp", "feats.scp", *OPTIONAL)
-
-
-@dataclass(frozen=True)
-class Edit:
-    name: str
-    files: tuple[str, ...]  # it is made to one of these
-    change: Callable[[Lines, int], Lines | None]  # takes the lines and a place among them; None removes the file
-    stricter: bool = False  # kaldicheck may fail what the script passes
-    laxer: bool = False  # or the reverse
-
-
-def at_line(change: Callable[[bytes], bytes]) -> Callable[[Lines, int], Lines]:
-    return lambda lines, at: [*lines[:at], change(lines[at].rstrip(b"\n")) + b"\n", *lines[at + 1 :]]
-
-
-def appended(text: bytes) -> Callable[[Lines, int], Lines]:
-    return at_line(lambda line: line + text)
-
-
-def last_fields(*fields: bytes) -> Callable[[Lines, int], Lines]:
-    return at_line(lambda line: b" ".join([line.rsplit(b" ", len(fields))[0], *fields]))
-
-
-def everywhere(old: bytes, new: bytes) -> Callable[[Lines, int], Lines]:
-    return lambda lines, _: [line.replace(old, new) for line in lines]
-
-
-def but(*names: str) -> tuple[str, ...]:
-    return tuple(name for name in ALL if name not in names)
-
-
-def reversed_values(line: bytes) -> bytes:
-    key, *values = line.split()
-    return b" ".join([key, *reversed(values)])
-
-
-EDITS = (
-    Edit("file removed", but("segments"), lambda *_: None),
-    Edit("file emptied", ALL, lambda *_: [], stricter=True),
-    Edit("line removed", but("segments"), lambda lines, at: lines[:at] + lines[at + 1 :]),
-    Edit("line doubled", ALL, lambda lines, at: lines[: at + 1] + lines[at:]),
-    Edit("lines reversed", ALL, lambda lines, _: lines[::-1]),
-    Edit("key changed", but("segments"), at_line(lambda line: line.replace(b" ", b"x ", 1))),
-    Edit("line added", but("segments", *BY_RECORDING), lambda lines, _: [*lines, b"z" + lines[-1]]),
-    Edit("last newline removed", ALL, lambda lines, _: [*lines[:-1], lines[-1][:-1]]),
-    Edit("tabs for spaces", ALL, everywhere(b" ", b"\t")),
-    Edit("spaces at line ends", ALL, everywhere(b"\n", b" \n")),
-    Edit("blank line", but("utt2spk"), lambda lines, at: [*lines[:at], b"\n", *lines[at:]]),
-    Edit("byte order mark", ALL, lambda lines, _: [b"\xef\xbb\xbf" + lines[0], *lines[1:]]),
-    Edit("CRLF", but("utt2lang", "utt2uniq", "utt2warp", "spk2warp", "utt2num_frames"), everywhere(b"\n", b"\r\n")),
-    Edit("extra field", ("utt2dur", "utt2num_frames", "spk2gender", "utt2warp", "reco2dur"), appended(b" 1")),
-    Edit("zero", ("utt2dur", "utt2num_frames", "reco2dur", "utt2warp", "spk2warp"), last_fields(b"0")),
-    Edit("1.5", ("utt2num_frames", "utt2warp", "spk2warp", "spk2gender"), last_fields(b"1.5")),
-    Edit("channel 1", ("reco2file_and_channel",), last_fields(b"1")),
-    Edit("channel C", ("reco2file_and_channel",), last_fields(b"C")),
-    Edit("other speaker", ("utt2spk",), last_fields(b"s0")),
-    Edit("tilde", ("wav.scp",), last_fields(b"~/a.wav")),
-    Edit("command", ("wav.scp",), last_fields(b"flac -cds a.flac |")),
-    Edit("segment backwards", ("segments",), last_fields(b"2", b"1")),
-    Edit("<s> in text", ("text",), appended(b" <s>")),
-    Edit("#0 in text", ("text",), appended(b" #0 a")),
-    Edit("<eps> in text", ("text",), appended(b" <eps>")),
-    Edit("empty transcript", ("text",), at_line(lambda line: line.split()[0])),
-    Edit("control character", ("text",), appended(b" a\x07")),
-    Edit("non-breaking space", ("text",), appended(" a\u00a0b".encode())),
-    Edit("Latin-1", ("text",), appended(b" caf\xe9")),
-    Edit("third field in utt2spk", ("utt2spk",), appended(b" x"), stricter=True),
-    Edit("blank line in utt2spk", ("utt2spk",), lambda lines, _: [*lines, b"\n"], stricter=True),
-    Edit("key alone", ("feats.scp", "wav.scp", "utt2lang"), at_line(lambda line: line.split()[0]), stricter=True),
-    Edit("command without '|'", ("wav.scp",), last_fields(b"flac -cds a.flac"), stricter=True),
-    Edit("not a number", ("utt2dur", "reco2dur"), last_fields(b"abc"), stricter=True),
-    Edit("decimal comma", ("utt2dur", "segments"), everywhere(b".", b","), stricter=True),
-    Edit("negative start", ("segments",), last_fields(b"-1", b"1.5"), stricter=True),
-    Edit("segment of 1 ms", ("segments",), last_fields(b"1.000", b"1.001"), stricter=True),
-    Edit("segment removed", ("segments",), lambda lines, _: lines[1:], stricter=True),
-    Edit("wrong duration", ("utt2dur", "reco2dur"), last_fields(b"0.5"), stricter=True),
-    Edit("CRLF in a file of values", ("utt2lang", "utt2uniq", "utt2warp"), everywhere(b"\n", b"\r\n"), stricter=True),
-    Edit("zero-width space", ("text",), appended(" a\u200bb".encode()), stricter=True),
-    Edit("NUL", ("text",), appended(b" a\0b"), stricter=True),
-    Edit("other scripts", ("text",), appended(" café 你好".encode()), laxer=True),
-    Edit("#0 inside a word", ("text",), appended(b" no.#0"), laxer=True),
-    Edit(
-        "segment to -1",
-        ("segments",),
-        at_line(lambda line: line.rsplit(b" ", 1)[0] + b" -1"),
-        stricter=True,
-        laxer=True,
-    ),
-    Edit("channel in segments", ("segments",), appended(b" 0"), laxer=True),
-    Edit("unused recording", BY_RECORDING, lambda lines, _: [*lines, b"z" + lines[-1]], laxer=True),
-    Edit("spk2utt in another order", ("spk2utt",), at_line(reversed_values), laxer=True),
-    Edit("one tab in utt2spk", ("utt2spk",), at_line(lambda line: line.replace(b" ", b"\t")), laxer=True),
-)
-
-
-def sound_directory(chance: random.Random) -> Files:
-    has_segments = chance.random() < 0.5
-    rows: dict[str, list[str]] = {name: [] for name in ALL}
-    for speaker in (f"s{number}" for number in range(1, chance.randint(2, 5))):
-        keys = [f"{speaker}-u{number}" for number in range(chance.randint(2, 5))]
-        rows["spk2utt"].append(f"{speaker} {' '.join(keys)}")
-        for name, value in (("cmvn.scp", "cmvn.ark:3"), ("spk2gender", chance.choice("mf")), ("spk2warp", "1.1")):
-            rows[name].append(f"{speaker} {value}")
-        for recording in [f"r-{speaker}"] if has_segments else keys:
-            rows["wav.scp"].append(f"{recording} audio/{recording}.wav")
-            rows["reco2dur"].append(f"{recording} {3 * len(keys) if has_segments else 2.5}")
-            rows["reco2file_and_channel"].append(f"{recording} {recording} {chance.choice('AB')}")
-        for number, key in enumerate(keys):
-            values = {
-                "utt2spk": speaker,
-                "text": " ".join(chance.choices(("yes", "no", "it's", "<unk>", "[noise]"), k=chance.randint(1, 5))),
-                "segments": f"r-{speaker} {3 * number}.0 {3 * number + 2}.5",
-                "feats.scp": f"raw.ark:{100 * number + 6}",
-                "vad.scp": f"vad.ark:{100 * number + 6}",
-                "utt2dur": "2.5",
-                "utt2num_frames": "248",
-                "utt2lang": "en",
-                "utt2uniq": key,
-                "utt2warp": "0.9",
-            }
-            for name, value in values.items():
-                rows[name].append(f"{key} {value}")
-    absent = {name for name in OPTIONAL if chance.random() < 0.4} | {"" if has_segments else "segments"}
-    return {name: "".join(f"{row}\n" for row in rows[name]).encode() for name in ALL if name not in absent}
-
-
-def edited_directory(edits: list[Edit], chance: random.Random) -> tuple[Files, list[str]]:
-    """Each edit goes to a file of its own. Returns the files, and the names of those that were edited."""
-    while True:
-        files, targets = sound_directory(chance), [chance.choice(edit.files) for edit in edits]
-        if set(targets) <= files.keys():
-            break
-    for edit, name in zip(edits, targets, strict=True):
-        lines = files.pop(name).splitlines(keepends=True)
-        if (changed := edit.change(lines, chance.randrange(len(lines)))) is not None:
-            files[name] = b"".join(changed)
-    return files, targets
-
-
-def pick_edits(number: int, chance: random.Random) -> list[Edit]:
-    """Every edit in turn, then none; in every other round, with a second edit that concerns other files."""
-    rounds, index = divmod(number, len(EDITS) + 1)
-    edits = list(EDITS[index : index + 1])
-    others = [other for other in EDITS if edits and not set(other.files) & set(edits[0].files)]
-    return [*edits, chance.choice(others)] if rounds % 2 and others else edits
-
-
-def verdicts(files: Files, flags: list[str], utils: Path) -> tuple[bool, bool]:
-    """Whether the script, and whether kaldicheck, passes these files."""
-    with tempfile.TemporaryDirectory() as recipe:
-        os.symlink(utils, Path(recipe, "utils"))
-        data = Path(recipe, "data")
-        data.mkdir()
-        for name, content in files.items():
-            (data / name).write_bytes(content)
-        command = ["utils/validate_data_dir.sh", *(f"--{flag.replace('_', '-')}" for flag in flags), "data"]
-        script = subprocess.run(command, cwd=recipe, capture_output=True, check=False)
-        report = check_data(data, quick=True, **dict.fromkeys(flags, True))
-    return script.returncode == 0, report.verdict != "failed"
+KINDS = {"data": data_cases, "dict": dictionary_cases, "lang": lang_cases}
 
 
 @click.command(help=__doc__)
@@ -206,30 +25,24 @@ def verdicts(files: Files, flags: list[str], utils: Path) -> tuple[bool, bool]:
     type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
     help="Kaldi's egs/wsj/s5/utils.",
 )
+@click.option("--kind", type=click.Choice(list(KINDS)), default="data", show_default=True)
 @click.option("--count", default=500, show_default=True, help="Directories to generate.")
 @click.option("--seed", default=1, show_default=True)
-def main(utils: Path, count: int, seed: int) -> None:
+def main(utils: Path, kind: str, count: int, seed: int) -> None:
     if not (utils / "validate_data_dir.sh").is_file():
         raise click.UsageError(f"{utils} has no validate_data_dir.sh")
-    chance = random.Random(seed)
     outcomes: Counter[str] = Counter()
     differences: Counter[str] = Counter()
-    for number in range(count):
-        edits = pick_edits(number, chance)
-        files, targets = edited_directory(edits, chance)
-        flags = [flag for flag in FLAGS if chance.random() < 0.15]
-        script_passes, we_pass = verdicts(files, flags, utils)
-        reasons = [edit.name for edit in edits if (edit.laxer if we_pass else edit.stricter)]
-        if script_passes == we_pass:
-            outcomes["both pass" if we_pass else "both fail"] += 1
-        elif reasons:
-            side = "only the script fails" if we_pass else "only kaldicheck fails"
+    for number, case in enumerate(KINDS[kind](utils, count, random.Random(seed))):
+        side = "only the script fails" if case.we_pass else "only kaldicheck fails"
+        if case.script_passes == case.we_pass:
+            outcomes["both pass" if case.we_pass else "both fail"] += 1
+        elif case.reason:
             outcomes[f"{side}, on purpose"] += 1
-            differences[f"{side}: {reasons[0]}"] += 1
+            differences[f"{side}: {case.reason}"] += 1
         else:
             outcomes["unexplained"] += 1
-            names = [edit.name for edit in edits]
-            click.echo(f"directory {number}: {names} in {targets}, flags {flags}: the script passes: {script_passes}")
+            click.echo(f"directory {number}: {side}: {case.description}")
     for name, total in [*sorted(differences.items()), *sorted(outcomes.items())]:
         click.echo(f"{total:5} {name}")
     sys.exit(bool(outcomes["unexplained"]))

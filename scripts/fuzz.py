@@ -2,7 +2,7 @@
 """Feed mutated inputs to every parser, under caps of 1 GiB and 5 seconds an input.
 
 An input that raises anything but CannotCheck, or breaks a cap, is kept in WORK as find-TARGET-SEED, and the exit
-status is 1. Needs Kaldi on PATH, which writes the sound inputs that are mutated.
+status is 1. Needs Kaldi on PATH, which writes the valid inputs that are mutated.
 """
 
 import contextlib
@@ -25,7 +25,7 @@ from kaldicheck.kaldi.specifier import parse_rspecifier, parse_rxfilename, parse
 from kaldicheck.logs.messages.lookup import ENTRIES
 from kaldicheck.render.as_json import report_json
 
-_SOUND_INPUTS = r"""
+_VALID_INPUTS = r"""
 bash "$1/egs/tones/prepare.sh"; mkdir -p seeds d
 head -9 data/feats.scp | subsample-feats --n=9 scp:- ark:seeds/ark.small
 head -9 data/feats.scp | copy-feats scp:- ark,scp:seeds/ark.large,seeds/scp.plain
@@ -41,6 +41,15 @@ echo '{"en": {"a": 0, "|": 1}}' > seeds/tokens.vocab; echo '["a", " "]' > seeds/
 echo 'a x y' > seeds/tokens.lex
 cp data/{utt2spk,spk2utt,text,utt2num_frames} d; cp d/text seeds/text.words
 awk '{ print $1, $1, 0.5, 1.5 }' data/utt2spk > seeds/segments.all; cp data/wav.scp d
+mkdir -p language/{conf,local,steps,model}; cd language; bash "$1/tests/models/make_lang.sh"
+cp lm.arpa ../seeds/arpa.plain
+gzip < lm.arpa > ../seeds/arpa.zipped; printf '%s\n' --dither=0 '--use-energy=false # no' > ../seeds/config.mfcc
+sed 's/ / 1.0 /' dict/lexicon.txt > dict/lexiconp.txt; echo 'o h' > dict/extra_questions.txt
+echo 'export PATH=$PWD:$PATH' > path.sh; cat "$1"/egs/tones/*.sh > ../seeds/script.tones
+cp "$1/.ci/run" ../seeds/script.ci
+gmm-init-mono lang/topo 3 model/final.mdl model/tree; cp lang/phones.txt model; echo 2 > model/num_jobs
+echo --norm-vars=false > model/cmvn_opts; echo '--left-context=0 --right-context=0' > model/splice_opts
+echo $'[ 1 0 0\n0 1 0\n0 0 1 ]' | copy-matrix - model/final.mat; echo 1 > model/frame_subsampling_factor; cd ..
 job() { { echo "# $2"; echo '# Started at noon'; bash -c "$2"; echo "# Ended (code $?)"; } &> "seeds/log.$1"; }
 set +e
 job close "trap '' PIPE; feat-to-dim 'ark:copy-feats scp:data/feats.scp ark:- | add-deltas ark:- ark:- |' -"
@@ -87,7 +96,33 @@ TARGETS: dict[str, Callable[[str], kaldicheck.Report | None]] = {
     "tokens": lambda path: kaldicheck.check_ctc("data", tokens=path),
     "text": _as_file("d/text", lambda: kaldicheck.check_data("d", quick=True)),
     "segments": _as_file("d/segments", lambda: kaldicheck.check_data("d")),
+    "arpa": _as_file("language/lm.arpa", lambda: kaldicheck.check_paths("language/lm.arpa", "language/dict")),
+    "config": _as_file("language/conf/mfcc.conf", lambda: kaldicheck.check_paths("language/conf/mfcc.conf")),
+    "script": _as_file("language/run.sh", lambda: kaldicheck.check_paths("language")),  # it is read, and never run
 }
+# One file of the directory is mutated at a time, and it is checked together with the lang directory.
+DIRECTORIES = {"dictionary": "language/dict", "lang": "language/lang", "model": "language/model"}
+
+
+def _in_directory(file: Path, directory: str) -> Callable[[str], kaldicheck.Report]:
+    def run(path: str) -> kaldicheck.Report:
+        valid = file.read_bytes()
+        try:
+            return _as_file(
+                str(file), lambda: kaldicheck.check_paths(*dict.fromkeys([directory, DIRECTORIES["lang"]]))
+            )(path)
+        finally:
+            file.write_bytes(valid)
+
+    return run
+
+
+def _variants(name: str) -> list[tuple[str, list[bytes], Callable[[str], kaldicheck.Report | None]]]:
+    """Each has a name for its finds, valid inputs, and what parses them."""
+    if name in TARGETS:
+        return [(name, [path.read_bytes() for path in sorted(Path("seeds").glob(f"{name}.*"))], TARGETS[name])]
+    files = sorted(path for path in Path(DIRECTORIES[name]).rglob("*") if path.is_file())
+    return [(f"{name}-{file.name}", [file.read_bytes()], _in_directory(file, DIRECTORIES[name])) for file in files]
 
 
 def mutated(seeds: list[bytes], chance: random.Random) -> bytes:
@@ -110,30 +145,31 @@ def _too_slow(*_arguments: object) -> NoReturn:
 @click.argument("work", type=click.Path(file_okay=False, path_type=Path))
 @click.option("--seconds", default=30.0, show_default=True, help="For each parser.")
 @click.option("--seed", default=0, show_default=True, help="That of the first input.")
-@click.option("--only", multiple=True, type=click.Choice(list(TARGETS)))
+@click.option("--only", multiple=True, type=click.Choice([*TARGETS, *DIRECTORIES]))
 def main(work: Path, seconds: float, seed: int, only: tuple[str, ...]) -> None:
     root = Path(__file__).resolve().parent.parent
     work.mkdir(parents=True, exist_ok=True)
     os.chdir(work)
-    subprocess.run(["bash", "-ec", _SOUND_INPUTS, "bash", root], check=True, capture_output=True)
+    subprocess.run(["bash", "-ec", _VALID_INPUTS, "bash", root], check=True, capture_output=True)
     Path("seeds/log.catalogue").write_text("\n".join(entry.matches for entry in ENTRIES))
     kaldicheck.check_tables("data/feats.scp")  # numpy's threads reserve their memory before the cap
     resource.setrlimit(resource.RLIMIT_DATA, (1 << 30, 1 << 30))
     signal.signal(signal.SIGALRM, _too_slow)
     finds = 0
-    for name in only or TARGETS:
-        seeds = [path.read_bytes() for path in sorted(Path("seeds").glob(f"{name}.*"))]
+    for name in only or [*TARGETS, *DIRECTORIES]:
+        variants = _variants(name)
         number, end = seed, time.monotonic() + seconds
         while time.monotonic() < end:
+            label, seeds, parse = variants[number % len(variants)]
             Path("input").write_bytes(mutated(seeds, random.Random(number)))
             signal.alarm(5)
             try:
                 with contextlib.suppress(kaldicheck.CannotCheck):
-                    report_json(TARGETS[name]("input") or kaldicheck.Report())
+                    report_json(parse("input") or kaldicheck.Report())
             except (Exception, KeyboardInterrupt):
                 finds += 1
-                os.rename("input", f"find-{name}-{number}")
-                click.echo(f"find-{name}-{number}\n{traceback.format_exc(-2)}")
+                os.rename("input", f"find-{label}-{number}")
+                click.echo(f"find-{label}-{number}\n{traceback.format_exc(-2)}")
             signal.alarm(0)
             number += 1
         click.echo(f"{name}: {number - seed:,} inputs")

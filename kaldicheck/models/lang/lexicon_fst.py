@@ -6,11 +6,14 @@ from kaldicheck.models.fst import FstHeader, check_fst
 from kaldicheck.models.lang.arcs import Arcs, Mask, Numbers, Unfinished, among, read_arcs
 from kaldicheck.models.lang.faults import contradiction
 from kaldicheck.models.lang.parts import REMAKE_LANG, LangParts
-from kaldicheck.models.lang.symbols import SymbolTable
+from kaldicheck.models.lang.symbols import EPSILON, SymbolTable
 from kaldicheck.models.record import Checked
 
 _UNSORTED = contradiction("its arcs are not sorted by output label", REMAKE_LANG)
 _NO_END = contradiction("it has no final state, and so accepts nothing", REMAKE_LANG)
+_DEAD_END = contradiction("no path leads on from its state {}", REMAKE_LANG)
+_NO_PHONES = contradiction("it has a word with no phones", REMAKE_LANG)
+_MIXED = contradiction("it has an arc from {} to {}, where both must be the same symbol", REMAKE_LANG)
 _NO_LOOP = contradiction("it has no arc that passes {} from phones.txt on to words.txt", REMAKE_LANG)
 _HAS_LOOP = contradiction("it has the disambiguation symbol {}, which belongs in L_disambig.fst", REMAKE_LANG)
 _MISPLACED = contradiction("the phone {} is marked '{}', but {} has it {}", REMAKE_LANG)
@@ -33,6 +36,10 @@ def check_lexicon_fst(lang: LangParts, name: str) -> Checked:
         lang.faults.add(_UNSORTED, path)
     if not len(arcs.finals):
         lang.faults.add(_NO_END, path)
+    goes_on = np.zeros(fst.content.states, bool)
+    goes_on[arcs.sources] = goes_on[arcs.finals] = True
+    if len(arcs.finals) and not (reached := goes_on[arcs.targets]).all():
+        lang.faults.add(_DEAD_END, path, arcs.targets[reached.argmin()])
     phones, words = lang.phones, lang.words
     if not (phones and words and "wdisambig" in lang.lists):
         return fst
@@ -41,7 +48,13 @@ def check_lexicon_fst(lang: LangParts, name: str) -> Checked:
         return fst
     if lang.lists.get("disambig"):
         _check_word_disambiguation(lang, path, arcs, phones, words)
-    if lang.boundaries and lang.agrees(phones) and not lang.faults.has_error(lang.boundary_path or ""):
+    _check_passed_symbols(lang, path, arcs, phones, words)
+    if (
+        lang.boundaries
+        and not lang.faults.has_error(path)
+        and lang.agrees(phones)
+        and not lang.faults.has_error(lang.boundary_path or "")
+    ):
         _check_boundaries(lang, path, arcs, fst.content, phones, words)
     return fst
 
@@ -74,6 +87,18 @@ def _check_word_disambiguation(lang: LangParts, path: str, arcs: Arcs, phones: S
             lang.faults.add(_HAS_LOOP if has_loop else _NO_LOOP, path, symbol)
 
 
+def _check_passed_symbols(lang: LangParts, path: str, arcs: Arcs, phones: SymbolTable, words: SymbolTable) -> None:
+    """Nonterminals, #0 and their like pass unchanged from one table to the other."""
+    special = [number for number in lang.special_words() if number]
+    passed = [phones.ids[phone] for phone in phones.nonterminals if phone in words.ids]
+    chosen = among(arcs.outputs, special) | among(arcs.inputs, passed)
+    for phone, word in zip(arcs.inputs[chosen].tolist(), arcs.outputs[chosen].tolist(), strict=True):
+        symbol = phones.symbols.get(phone, EPSILON)
+        if words.ids.get(symbol) != word and lang.agrees(phones) and lang.agrees(words):
+            lang.faults.add(_MIXED, path, symbol, words.symbols.get(word, EPSILON))
+            return
+
+
 def _check_boundaries(
     lang: LangParts, path: str, arcs: Arcs, header: FstHeader, phones: SymbolTable, words: SymbolTable
 ) -> None:
@@ -98,11 +123,11 @@ def _check_boundaries(
         "inside a word": (opens | between) & inside[arcs.sources],
         "where no word has begun": continues & outside[arcs.sources],
     }
-    if not lang.is_subword:  # where a word's label may come before its first phone, as for the unknown word
-        wrong["at the start of a word"] = between & has_word
-        wrong["outside any word"] = (
-            opens & ~has_word & ~_reached(arcs, states, no_phone & has_word, no_phone)[arcs.sources]
-        )
+    # A word's label may come before its first phone, as for the unknown word of --unk-fst.
+    labelled = _reached(arcs, states, no_phone & has_word, no_phone)
+    if not lang.is_subword:
+        wrong["at the start of a word"] = (between & labelled[arcs.sources]) | ((between | continues) & has_word)
+        wrong["outside any word"] = opens & ~has_word & ~labelled[arcs.sources]
     boundary_path = lang.boundary_path or path
     for place, mask in wrong.items():
         if mask.any():
@@ -111,6 +136,8 @@ def _check_boundaries(
             return
     if inside[arcs.finals].any():
         lang.faults.add(_UNENDED, boundary_path, path)
+    elif not lang.is_subword and (labelled[arcs.finals].any() or (has_word & labelled[arcs.sources]).any()):
+        lang.faults.add(_NO_PHONES, path)
 
 
 def _reached(arcs: Arcs, states: int, by: Mask, then: Mask, start: int | None = None) -> Mask:

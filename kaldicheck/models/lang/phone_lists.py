@@ -98,7 +98,9 @@ def _check_list(lang: LangParts, stem: str, form: ListFormat, tables: dict[str, 
     texts = _read(lang, path, form, Tolerance(no_last_newline=form is _WORD_DISAMBIG))
     agreed = texts is not None
     for name, table in tables.items():
-        numbers = _read(lang, lang.file(name), form, Tolerance(crlf=form.takes_crlf, no_last_newline=True))
+        # check_g_properties.pl drops the last character of each line of wdisambig_words.int, whatever it is.
+        tolerance = Tolerance(crlf=form.takes_crlf, no_last_newline=not name.endswith("_words.int"))
+        numbers = _read(lang, lang.file(name), form, tolerance)
         joined = _read_csl(lang, lang.file(f"{stem}.csl"), form) if form.has_csl else None
         if texts is None or numbers is None:
             continue
