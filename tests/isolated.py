@@ -11,6 +11,8 @@ unset TMPDIR
 small /tmp size=8g
 # The daemon of this FUSE mount never answers, so whatever touches it hangs as on a dead NFS server.
 dead() { mkdir "$1"; exec 9<>/dev/fuse; mount -i -t fuse -o fd=9,rootmode=40000,user_id=0,group_id=0 none "$1"; }
+# With a source named, mount does not pass the old options again, whose uid= a user namespace would refuse.
+resize() { mount -o "remount,size=$2" none "$1" || exit 99; }
 until_blocked() { for _ in $(seq 400); do grep -qsE "$2" "/proc/$1/wchan" && return; sleep 0.02; done; exit 98; }
 until_exists() { for _ in $(seq 400); do [ -e "$1" ] && return; sleep 0.02; done; exit 98; }
 """

@@ -57,17 +57,17 @@ def command(quiet: bool, prometheus: str | None, json_path: str | None, **option
 
 def _write_output(report: Report, option: str, write: Callable[[], None], state: str) -> None:
     """With a state file, a failure to write is an alarm like any other: it is reported once, and so is its end."""
-    from kaldicheck.health.changes import Comparison, compare_output
+    from kaldicheck.health.changes import AlarmChanges, compare_output
     from kaldicheck.host.isolation import call_with_timeout
 
     failure = write_or_report(report, write)
     if changes := report.facts.get("changes"):
         try:
-            comparison = call_with_timeout(_WRITE_SECONDS, state, lambda: compare_output(state, option, failure))
+            changed = call_with_timeout(_WRITE_SECONDS, state, lambda: compare_output(state, option, failure))
         except CannotCheck:
-            comparison = Comparison(new=[failure] if failure else [])
-        changes["new"] += comparison.new
-        changes["recovered"] += comparison.recovered
+            changed = AlarmChanges(new=[failure] if failure else [])
+        changes["new"] += changed.new
+        changes["recovered"] += changed.recovered
 
 
 def _write_metrics(report: Report, path: str) -> None:

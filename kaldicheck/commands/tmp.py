@@ -1,4 +1,4 @@
-"""`kaldicheck tmp`: is there room in the temporary directories, and who holds the rest?"""
+"""`kaldicheck tmp`: is there enough space in the temporary directories, and who holds the rest?"""
 
 import functools
 from typing import Any

@@ -9,7 +9,7 @@ from kaldicheck.findings import Finding
 from kaldicheck.health.alarms import Alarms, subject_of
 from kaldicheck.health.directories import Inspection
 from kaldicheck.health.space import disk_label, fill_rate
-from kaldicheck.health.state import History, Trend, kept_history
+from kaldicheck.health.state import HealthState, Trend, kept_history
 from kaldicheck.stages import DiskState
 from kaldicheck.units import duration_text, size_text
 
@@ -18,25 +18,25 @@ _HORIZON = 6 * _HOUR
 _WINDOW = 2 * _HOUR
 _OLDEST = 72 * _HOUR  # an infrequent check keeps its last samples even though they are outside the window
 _MOST_SAMPLES = 240
-# Over a short time only a large loss is a trend: any burst of writes would "fill the disk call_with_timeout hours".
+# Over a short time only a large loss is a trend: any burst of writes would "fill the disk within hours".
 _SHORTEST_TREND = 600
 _LARGE_LOSS = 0.05
 _RANKS = {"warning": 1, "error": 2}
 
 
 @dataclass
-class Comparison:
+class AlarmChanges:
     findings: list[Finding] = field(default_factory=list)  # those that only the history shows
     new: list[str] = field(default_factory=list)  # messages of alarms that began or changed severity
     recovered: list[str] = field(default_factory=list)
 
 
-def compare(path: str, inspections: list[Inspection], alarms: Alarms, checked: float) -> Comparison:
+def compare(path: str, inspections: list[Inspection], alarms: Alarms, checked: float) -> AlarmChanges:
     """Record the check made at the time `checked` in the state file, and say how it differs from the last."""
     with kept_history(path) as history:
         if checked < history.checked <= time.time():  # a later check has overtaken this one, and has reported
-            return Comparison()
-        result = Comparison(_filling_disks(history, inspections, list(alarms.raised.values()), checked))
+            return AlarmChanges()
+        result = AlarmChanges(_filling_disks(history, inspections, list(alarms.raised.values()), checked))
         raised = alarms.raised | {subject_of(finding): finding for finding in result.findings}
         _rename_old_subjects(history, raised)
         before, history.checked = history.alarms, checked
@@ -57,21 +57,21 @@ def compare(path: str, inspections: list[Inspection], alarms: Alarms, checked: f
         return result
 
 
-def compare_output(path: str, option: str, failure: str | None) -> Comparison:
+def compare_output(path: str, option: str, failure: str | None) -> AlarmChanges:
     """Record whether the file of an option such as --json was written. That is known only after the check."""
     with kept_history(path) as history:
         before = history.unwritten.pop(option, None)
         if failure:
             history.unwritten[option] = failure
-            return Comparison(new=[] if before else [failure])
-        return Comparison(recovered=[before] if before else [])
+            return AlarmChanges(new=[] if before else [failure])
+        return AlarmChanges(recovered=[before] if before else [])
 
 
 def _rank(finding: Finding | None) -> int:
     return _RANKS[finding.severity] if finding else 0
 
 
-def _rename_old_subjects(history: History, raised: dict[str, Finding]) -> None:
+def _rename_old_subjects(history: HealthState, raised: dict[str, Finding]) -> None:
     """A state file of 0.1.0 has words of the message, or a stage, where a subject now has a name in brackets."""
     for subject, finding in raised.items():
         if subject.startswith(f"{finding.code} [") and subject not in history.alarms:
@@ -91,7 +91,7 @@ def _overshadowed(subject: str, findings: list[Finding]) -> bool:
 
 
 def _filling_disks(
-    history: History, inspections: list[Inspection], findings: list[Finding], now: float
+    history: HealthState, inspections: list[Inspection], findings: list[Finding], now: float
 ) -> list[Finding]:
     disks = {
         inspection.disk.mount: inspection.disk

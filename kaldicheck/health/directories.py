@@ -16,10 +16,10 @@ from kaldicheck.health.usage import DeletedFile, DirectoryEntry, deleted_files, 
 from kaldicheck.host.disk import DiskUsage, disk_usage, probe_write
 from kaldicheck.host.isolation import IsolatedTask
 from kaldicheck.host.mounts import Mount, mount_of, mount_table
-from kaldicheck.host.processes import ProcessTable
+from kaldicheck.host.process_table import ProcessTable
 
 _SHOWN_ENTRIES = 5
-_SHORT_WALK = 0.1  # seconds spent on the entries of a directory that has room
+_SHORT_WALK = 0.1  # seconds spent on the entries of a directory that has free space
 _LONG_WALK = 3.0  # and of one that has none
 
 

@@ -102,7 +102,7 @@ def _write_fault(inspection: Inspection, error: OSError) -> Finding:
         return Finding(codes.PERMISSION_DENIED, "note", f"{refusal}, so writes and quotas are untested", path=path)
     known: dict[int | None, tuple[Code, str]] = {
         errno.EDQUOT: (full, "this user or project is over quota, whatever is free: `quota -s` shows by how much"),
-        errno.ENOSPC: (full, "the free space that it reports cannot be used; it may be out of room for metadata"),
+        errno.ENOSPC: (full, "the free space that it reports cannot be used; it may be out of space for metadata"),
         errno.EFBIG: (codes.LIMIT_EXCEEDED, "raise `ulimit -f`"),
     }
     code, advice = known.get(error.errno, (codes.WRITE_FAILED, "look for disk or server errors in `dmesg`"))

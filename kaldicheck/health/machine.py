@@ -8,7 +8,7 @@ from kaldicheck.findings import Finding
 from kaldicheck.health.limits import inherited_limit_findings, use_findings
 from kaldicheck.health.pipes import PipeHealth, pipe_health
 from kaldicheck.host.limits import InheritedLimits, LimitUse, inherited_limits, limit_uses
-from kaldicheck.host.processes import ProcessTable
+from kaldicheck.host.process_table import ProcessTable
 from kaldicheck.units import counted, duration_text
 
 

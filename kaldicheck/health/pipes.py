@@ -8,7 +8,8 @@ from kaldicheck.findings import Finding
 from kaldicheck.health.stalls import stall_finding
 from kaldicheck.host.idle import SchedulerIdleTimes
 from kaldicheck.host.pipelines import Pipelines, Stall
-from kaldicheck.host.processes import Process, ProcessTable
+from kaldicheck.host.process_table import ProcessTable
+from kaldicheck.host.processes import Process
 from kaldicheck.host.supervisors import TRACER_NAME
 from kaldicheck.host.waits import PIPE_WAITS, Blocked, Wait, wait_of
 from kaldicheck.kaldi.programs import SHELLS

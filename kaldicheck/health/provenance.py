@@ -12,10 +12,10 @@ from kaldicheck.health.temporary_files import (
     DIRECTORY_MODE,
     FILE_MODE,
     KALDI_NAME,
-    LAYOUTS,
+    SCRIPT_DIRECTORIES,
     SORT_NAME,
     USER_NAME,
-    Layout,
+    ScriptDirectory,
 )
 from kaldicheck.health.usage import DirectoryEntry, user_name
 
@@ -65,9 +65,9 @@ def _doubt_from_outside(entry: DirectoryEntry, *, listed: bool) -> str | None:
     if mode != (usual := FILE_MODE if is_file else DIRECTORY_MODE):
         return f"its mode is {mode:o}, and {'sort' if is_file else 'mktemp'} gives {usual:o}"
     names = _file_names(entry.path) if listed and not is_file else []
-    if names and not _layouts_for(name, names):
-        known = [layout for layout in LAYOUTS if layout.name.fullmatch(name)]
-        if foreign := [file for file in names if not any(layout.content_of(file) for layout in known)]:
+    if names and not _kinds_that_fit(name, names):
+        known = [kind for kind in SCRIPT_DIRECTORIES if kind.name.fullmatch(name)]
+        if foreign := [file for file in names if not any(kind.content_of(file) for kind in known)]:
             return f"it holds {foreign[0]}, which no Kaldi script writes there"
         return "no Kaldi script leaves just these files there"
     match = SORT_NAME.fullmatch(name) or KALDI_NAME.fullmatch(name) or USER_NAME.fullmatch(name)
@@ -81,26 +81,26 @@ def _file_names(directory: str) -> list[str]:
         return sorted(entry.name for entry in itertools.islice(entries, _MOST_FILES + 1))
 
 
-def _layouts_for(directory_name: str, names: list[str]) -> list[Layout]:
+def _kinds_that_fit(directory_name: str, names: list[str]) -> list[ScriptDirectory]:
     return [
-        layout
-        for layout in LAYOUTS
-        if layout.name.fullmatch(directory_name)
+        kind
+        for kind in SCRIPT_DIRECTORIES
+        if kind.name.fullmatch(directory_name)
         and len(names) <= _MOST_FILES
-        and all(map(layout.content_of, names))
-        and any(re.fullmatch(layout.first, name) for name in names)
-        and (not layout.one_stem or len({name.rpartition(".")[0] for name in names}) == 1 < len(names))
+        and all(map(kind.content_of, names))
+        and any(re.fullmatch(kind.first, name) for name in names)
+        and (not kind.one_stem or len({name.rpartition(".")[0] for name in names}) == 1 < len(names))
     ]
 
 
 def _doubt_about_contents(directory: str) -> str | None:
     names = _file_names(directory)
-    layouts = _layouts_for(os.path.basename(directory), names)
+    kinds = _kinds_that_fit(os.path.basename(directory), names)
     for name in names:
         if doubt := _doubt_about_file(path := os.path.join(directory, name), name):
             return doubt
         head, tail = _head_and_tail(path)
-        if not any((content := layout.content_of(name)) and content.holds(head, tail) for layout in layouts):
+        if not any((content := kind.content_of(name)) and content.holds(head, tail) for kind in kinds):
             return f"{name} does not hold what Kaldi's scripts write to it"
     return None
 

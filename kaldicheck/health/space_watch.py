@@ -64,7 +64,7 @@ class SpaceWatch:
         return findings
 
     def _watch_outputs(self, pids: Iterable[int]) -> None:
-        from kaldicheck.host.processes import ProcessTable  # psutil stays off the start of `run`
+        from kaldicheck.host.process_table import ProcessTable  # psutil stays off the start of `run`
 
         mounts = mount_table()
         while self._warned_paths:

@@ -6,7 +6,7 @@ from kaldicheck.findings import Finding
 from kaldicheck.health.stalls import stall_finding
 from kaldicheck.host.idle import PolledIdleTimes
 from kaldicheck.host.pipelines import Pipelines, outside_peers
-from kaldicheck.host.processes import ProcessTable
+from kaldicheck.host.process_table import ProcessTable
 from kaldicheck.host.waits import Blocked
 
 
@@ -21,7 +21,7 @@ class StallWatch:
         self._reported: set[Hashable] = set()
 
     def reset(self) -> None:
-        """Start counting afresh, as after Ctrl-Z."""
+        """Start counting again, as after Ctrl-Z."""
         self._idle.reset()
 
     def poll(self, pids: Iterable[int]) -> list[Finding]:

@@ -26,7 +26,7 @@ class Trend:
 
 
 @dataclass
-class History:
+class HealthState:
     checked: float = 0.0
     alarms: dict[str, tuple[str, str]] = field(default_factory=dict)  # severity and message, by subject
     trends: dict[str, Trend] = field(default_factory=dict)  # by mount point
@@ -35,13 +35,13 @@ class History:
 
 
 @contextlib.contextmanager
-def kept_history(path: str) -> Iterator[History]:
+def kept_history(path: str) -> Iterator[HealthState]:
     """Load the history, and store it again afterwards. Overlapping checks take turns."""
     try:
         with _locked(path) as file:
             history = _parse(file.read(_LARGEST), path)
             if history is None:
-                history = History(damaged_copy=_set_aside(path, file))
+                history = HealthState(damaged_copy=_set_aside(path, file))
             yield history
             document = {"kind": _KIND, "format": FORMAT, **asdict(history)}
             del document["damaged_copy"]
@@ -73,9 +73,9 @@ def _locked(path: str) -> Iterator[BinaryIO]:
                 return
 
 
-def _parse(content: bytes, path: str) -> History | None:
+def _parse(content: bytes, path: str) -> HealthState | None:
     if not content:
-        return History()
+        return HealthState()
     try:
         document = json.loads(content, parse_constant=int)
         if document["kind"] != _KIND:
@@ -85,7 +85,7 @@ def _parse(content: bytes, path: str) -> History | None:
         alarms = {subject: (str(severity), str(text)) for subject, (severity, text) in document["alarms"].items()}
         trends = {mount: _parse_trend(trend) for mount, trend in document["trends"].items()}
         unwritten = {option: str(reason) for option, reason in document.get("unwritten", {}).items()}
-        return History(float(document["checked"]), alarms, trends, unwritten)
+        return HealthState(float(document["checked"]), alarms, trends, unwritten)
     except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
         return None
 

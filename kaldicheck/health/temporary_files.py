@@ -33,7 +33,7 @@ _DRAWING = Content(rb"%PDF|%!PS|<\?xml|\x89PNG|\Z", in_lines=False)
 
 
 @dataclass(frozen=True)
-class Layout:
+class ScriptDirectory:
     """The directory that some scripts make. It holds regular files only."""
 
     scripts: tuple[str, ...]
@@ -47,9 +47,9 @@ class Layout:
 
 
 _SET = "(?:train|dev|test|eval)"
-LAYOUTS = (
-    Layout(("train.sh", "pretrain_dbn.sh"), r"train\.ark", {r"(?:train|cv)\.ark": _FEATURES}),
-    Layout(
+SCRIPT_DIRECTORIES = (
+    ScriptDirectory(("train.sh", "pretrain_dbn.sh"), r"train\.ark", {r"(?:train|cv)\.ark": _FEATURES}),
+    ScriptDirectory(
         ("validate_data_dir.sh",),
         "utts",
         {
@@ -57,22 +57,22 @@ LAYOUTS = (
             r"recordings(?:\.(?:wav|r2fc|reco2dur))?|speakers(?:\.(?:cmvn|spk2gender|spk2warp))?": _KEYS,
         },
     ),
-    Layout(("fix_data_dir.sh",), "recordings|speakers", {r"(?:recordings|speakers|utts)(?:\.tmp)?": _KEYS}),
-    Layout(("validate_targets_dir.sh",), r"len\.targets", {r"len\.(?:targets|feats)": _LENGTHS}),
-    Layout(("format_lm_sri.sh",), "voc", {"voc": _KEYS}),
-    Layout(
+    ScriptDirectory(("fix_data_dir.sh",), "recordings|speakers", {r"(?:recordings|speakers|utts)(?:\.tmp)?": _KEYS}),
+    ScriptDirectory(("validate_targets_dir.sh",), r"len\.targets", {r"len\.(?:targets|feats)": _LENGTHS}),
+    ScriptDirectory(("format_lm_sri.sh",), "voc", {"voc": _KEYS}),
+    ScriptDirectory(
         ("show_lattice.sh",),
         r".+\.(?:pdf|ps|svg|png)",  # written second, but an FST alone could be anybody's
         {r".+\.fst": _FST, r".+\.(?:pdf|ps|svg|png)": _DRAWING},
         one_stem=True,
     ),
-    Layout(("subset_data_tr_cv.sh",), "speakers(?:_cv)?", {"speakers(?:_cv|_trn)?": _KEYS}, name=USER_NAME),
-    Layout(
+    ScriptDirectory(("subset_data_tr_cv.sh",), "speakers(?:_cv)?", {"speakers(?:_cv|_trn)?": _KEYS}, name=USER_NAME),
+    ScriptDirectory(
         ("timit_data_prep.sh",),
         "dev_spk",
         {rf"{_SET}_spk": _KEYS, rf"{_SET}_(?:sph\.uttids|phn\.(?:flist|uttids|trans))": _TEXT},
     ),
-    Layout(
+    ScriptDirectory(
         ("gp_prep_flists.sh",),
         "dev_spk",
         {
@@ -80,7 +80,7 @@ LAYOUTS = (
             rf"trans_(?:rmn|trl)\.list|{_SET}_(?:basenames(?:_wav2?)?|[A-Z]{{2}}(?:_wav\.scp|\.trans))": _TEXT,
         },
     ),
-    Layout(
+    ScriptDirectory(
         ("farsdat_data_prep.sh",),
         r"wav\.flist",
         {
@@ -88,7 +88,7 @@ LAYOUTS = (
             rf"{_SET}_spk\.list|(?:{_SET}|dev\+test)\.sent": _TEXT,
         },
     ),
-    Layout(("format_text.sh",), r"src\.tmp", {r"(?:src|rem|line|num)\.tmp": _TEXT}),
+    ScriptDirectory(("format_text.sh",), r"src\.tmp", {r"(?:src|rem|line|num)\.tmp": _TEXT}),
 )
 # They keep their directory for as long as they run, days for nnet1, and name it only inside scp files.
-SCRIPTS = frozenset(script for layout in LAYOUTS for script in layout.scripts)
+SCRIPTS = frozenset(script for kind in SCRIPT_DIRECTORIES for script in kind.scripts)

@@ -13,7 +13,8 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from kaldicheck.host.mounts import Mount, mount_of
-from kaldicheck.host.processes import DELETED, ProcessTable
+from kaldicheck.host.process_table import ProcessTable
+from kaldicheck.host.processes import DELETED
 
 _TURN = 2000  # entries read from one directory before the others get their turn
 _BLOCK = 512

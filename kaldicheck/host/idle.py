@@ -8,7 +8,8 @@ from collections.abc import Iterable
 import psutil
 
 from kaldicheck.host.kernel_files import kernel_number
-from kaldicheck.host.processes import Process, ProcessTable, stat_fields
+from kaldicheck.host.process_table import ProcessTable
+from kaldicheck.host.processes import Process, stat_fields
 from kaldicheck.host.waits import task_directories
 
 _PROCESSOR_FIELD = 36

@@ -107,5 +107,5 @@ def call_with_timeout(seconds: float, path: str, work: Callable[[], T]) -> T:
     """The result of `work`, which touches the file `path`. Raises CannotCheck if that takes too long."""
     result = IsolatedTask(lambda: [[work()]]).result(time.monotonic() + seconds)
     if result.value is None:
-        raise CannotCheck(f"{path}: no answer from its file system call_with_timeout {duration_text(seconds)}")
+        raise CannotCheck(f"{path}: no answer from its file system within {duration_text(seconds)}")
     return result.value[0]

@@ -15,7 +15,7 @@ import psutil
 from kaldicheck.host.kernel_files import kernel_number, kernel_text
 from kaldicheck.host.memory import memory_states
 from kaldicheck.host.mounts import cgroup_directories
-from kaldicheck.host.processes import ProcessTable
+from kaldicheck.host.process_table import ProcessTable
 
 _NO_LIMIT = 1 << 62
 _PIPE_PAGES = 16

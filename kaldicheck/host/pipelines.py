@@ -4,7 +4,8 @@ import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from kaldicheck.host.processes import Process, ProcessTable
+from kaldicheck.host.process_table import ProcessTable
+from kaldicheck.host.processes import Process
 from kaldicheck.host.waits import PIPE_WAITS, Blocked, Wait, path_being_opened, wait_of
 from kaldicheck.kaldi.programs import LAUNCHERS, is_shell
 

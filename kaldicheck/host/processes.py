@@ -1,10 +1,8 @@
 """Processes through psutil, with the pipe ends, deleted files and kernel flags that it omits."""
 
-import contextlib
 import os
 import stat
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
@@ -12,14 +10,14 @@ import psutil
 
 from kaldicheck.findings import StageView
 from kaldicheck.host.kernel_files import kernel_number, kernel_text
-from kaldicheck.host.supervisors import HELPER_NAMES, RELAY_NAME, starts_a_job
+from kaldicheck.host.supervisors import HELPER_NAMES, starts_a_job
 from kaldicheck.kaldi.programs import is_kaldi_command, program_name
 
 T = TypeVar("T")
 DELETED = " (deleted)"
 _KERNEL_THREAD_FLAG, _FORKED_FLAG = 0x200000, 0x40
 _FLAGS_FIELD, _MAJOR_FAULTS_FIELD, _CHILDREN_MAJOR_FAULTS_FIELD = 6, 9, 10
-_UNREADABLE = (psutil.Error, OSError)  # gone, a zombie, or closed to us; psutil lets a few OSErrors through
+UNREADABLE = (psutil.Error, OSError)  # gone, a zombie, or closed to us; psutil lets a few OSErrors through
 
 
 class Descriptor(NamedTuple):
@@ -192,77 +190,10 @@ class Process:
 def _or_none(read: Callable[[], T]) -> T | None:
     try:
         return read()
-    except _UNREADABLE:
+    except UNREADABLE:
         return None
 
 
 def stat_fields(directory: str) -> list[str]:
     """Those after the name in the stat file of a process or thread; none if it is gone."""
     return kernel_text(f"{directory}/stat").rpartition(") ")[2].split()
-
-
-class ProcessTable:
-    """The live ones among some processes, or among all, and how they are related."""
-
-    def __init__(self, pids: Iterable[int] | None = None) -> None:
-        self.by_pid: dict[int, Process] = {}
-        self._children: dict[int, list[Process]] = defaultdict(list)
-        for pid in sorted(psutil.pids() if pids is None else set(pids)):
-            with contextlib.suppress(*_UNREADABLE):
-                if not (process := Process(pid)).ended:
-                    self.by_pid[pid] = process
-                    self._children[process.parent].append(process)
-
-    def __iter__(self) -> Iterator[Process]:
-        return iter(self.by_pid.values())
-
-    def children(self, process: Process) -> list[Process]:
-        return self._children.get(process.pid, [])
-
-    def ancestors(self, process: Process) -> list[Process]:
-        """Its parent first."""
-        chain = [process]
-        while (parent := self.by_pid.get(chain[-1].parent)) and parent not in chain:
-            chain.append(parent)
-        return chain[1:]
-
-    def family(self, process: Process, without: int | None = None) -> list[Process]:
-        """A process and its descendants, less the branch that starts at the pid `without`."""
-        members = [process]
-        for member in members:
-            members += [child for child in self.children(member) if child.pid not in (without, process.pid)]
-        return members
-
-    def working_children(self, process: Process) -> list[Process]:
-        """Its children as they would be without kaldicheck. A supervisor whose job has ended stands for itself."""
-        found = []
-        for child in self.children(process):
-            if child.name not in HELPER_NAMES:
-                found += (self.working_children(child) if child.is_supervisor else []) or [child]
-        return found
-
-    def other_ends(self, pipe: str, writing: bool) -> list[Process]:
-        """Those who read the pipe that one is writing, or who write the pipe that one is reading.
-
-        As without kaldicheck: its relay is looked through, unless that is stopped and so holds the pipe up.
-        """
-        found, pipes = [], [pipe]
-        for name in pipes:
-            for process in self.holders(name, reading=writing):
-                if process.name == RELAY_NAME and not process.stopped:
-                    onward = [end for end in process.descriptors.values() if end.writes == writing]
-                    pipes += [end.target for end in onward if end.is_pipe and end.target not in pipes]
-                elif process.name == RELAY_NAME or not process.is_supervisor:
-                    found.append(process)
-        return found
-
-    def holders(self, pipe: str, reading: bool) -> list[Process]:
-        return [process for process, end in self._holders.get(pipe, []) if (end.reads if reading else end.writes)]
-
-    @cached_property
-    def _holders(self) -> dict[str, list[tuple[Process, Descriptor]]]:
-        holders = defaultdict(list)
-        for process in self:
-            for descriptor in process.descriptors.values():
-                holders[descriptor.target].append((process, descriptor))
-        return holders

@@ -51,7 +51,7 @@ def test_a_warning_before_the_run_is_not_repeated(said):
 
 
 def test_codes_before_the_run(said):
-    setup = "small exp size=1m,nr_inodes=2; touch exp/out.ark; mount -o remount,size=4k /tmp; echo > /tmp/x"
+    setup = "small exp size=1m,nr_inodes=2; touch exp/out.ark; resize /tmp 4k; echo > /tmp/x"
     assert [text.split()[1] for text in said(setup, "", paths="exp,/tmp")[0]] == ["inodes-full", "tmp-full"]
 
 

@@ -21,7 +21,7 @@ def test_a_healthy_directory_is_ok_and_left_as_it_was(alone):
 
 @pytest.mark.parametrize("full", ["/tmp", "spill"])
 def test_both_tmp_and_tmpdir_are_checked(alone, full):
-    fill = f"mount -o remount,size=1m {full}; head -c 1m /dev/zero > {full}/fill"
+    fill = f"resize {full} 1m; head -c 1m /dev/zero > {full}/fill"
     result = alone(f"small spill size=8g; {fill}; TMPDIR=spill {TMP}")
     assert (result.status, result.codes, result.first["path"]) == (2, ["tmp-full"], os.path.abspath(full))
     assert len(result.report["facts"]["disks"]) == 2
@@ -128,7 +128,7 @@ def test_need_for_estimates_a_large_table_and_adds_up(corpus):
 
 
 def test_need_for_applies_to_tmp_and_not_to_tmpdir(corpus, alone):
-    result = alone(f"small spill size=64k; mount -o remount,size=64k /tmp; TMPDIR=spill {TMP} --need-for data")
+    result = alone(f"small spill size=64k; resize /tmp 64k; TMPDIR=spill {TMP} --need-for data")
     assert [(found["code"], found["path"]) for found in result.report["findings"]] == [("tmp-full", "/tmp")]
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from kaldicheck.health.limits import use_findings
 from kaldicheck.host import limits, memory, mounts
-from kaldicheck.host.processes import ProcessTable
+from kaldicheck.host.process_table import ProcessTable
 
 MIB = 1 << 20
 V2 = {
