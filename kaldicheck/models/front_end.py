@@ -52,6 +52,8 @@ def read_front_end(directory: Checked, model: Checked, context: Context) -> Fron
     def has(name: str) -> bool:
         return context.exists(directory.path_of(name))
 
+    if has("online_cmvn") and has("final.mdl"):
+        directory.include("global_cmvn.stats", check_matrix(directory.path_of("global_cmvn.stats"), context))
     if has("final.mat") and model.kind not in (*objects.NNET3_MODELS, objects.NNET3_NETWORK, objects.NNET1_NETWORK):
         transform = directory.include("final.mat", check_matrix(directory.path_of("final.mat"), context))
         return _after_transform(directory, model, transform, spliced_frames(splice)) if transform.facts else None

@@ -120,9 +120,9 @@ def _other_counts(graph: Checked, fst: Checked, model: Checked) -> str | None:
     for name, noun, source in (("pdfs", "pdfs", "num_pdfs"), ("transition_ids", "transition-ids", "disambig_tid.int")):
         if name in ours and ours[name] != theirs.get(name, ours[name]):
             source = os.path.join(os.path.dirname(fst.path), source)
-            return f"by {source} it is for {ours[name]:,} {noun}, and that has {theirs[name]:,}"
+            return f"by {source} it is for {ours[name]:,} {noun}, not {theirs[name]:,}"
     if ours.get("largest_input", 0) > theirs.get("transition_ids", _FIRST_NONTERMINAL):
-        return f"it has the transition-id {ours['largest_input']:,}, and that has only {theirs['transition_ids']:,}"
+        return f"it has the transition-id {ours['largest_input']:,}, and the model only {theirs['transition_ids']:,}"
     return None
 
 
@@ -135,8 +135,10 @@ def _other_paths(fst: Checked, model: Checked, context: Context) -> str | None:
     ]
     paths = [path for path in paths if len(path) > 2]
     if (largest := max((int(path.max()) for path in paths), default=0)) > model.content.ids:
-        return f"it has the transition-id {largest:,}, and that has only {model.content.ids:,}"
+        return f"it has the transition-id {largest:,}, and the model only {model.content.ids:,}"
     wrong = sum(not model.content.is_path(path, strides=(1,)) for path in paths)
     if 2 * wrong <= len(paths):
         return None
-    return f"{wrong} of {len(paths)} paths through it are none through the {model.content.ids:,} transition-ids of that"
+    return (
+        f"{wrong} of {len(paths)} paths through it are impossible with the model's {model.content.ids:,} transition-ids"
+    )

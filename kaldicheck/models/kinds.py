@@ -10,6 +10,7 @@ from kaldicheck.models.context import Context
 from kaldicheck.models.files import take_sample, unreadable
 from kaldicheck.models.fst import FST, FST_MAGIC, check_fst
 from kaldicheck.models.matrix import MATRIX, VECTOR, check_matrix, is_matrix
+from kaldicheck.models.recipe.directory import RECIPE
 from kaldicheck.models.record import Checked, Kind, Sample
 from kaldicheck.models.table import TABLE, check_table, is_table
 
@@ -24,6 +25,7 @@ def _is_fst(sample: Sample) -> bool:
 
 # The first that matches wins. A checker may tell more closely: a MODEL turns out to be a GMM_MODEL or a TREE.
 KINDS = [
+    *(kind for kind in language.KINDS if kind.name == RECIPE),  # stray files of any kind may lie in it
     Kind(
         objects.MODEL,
         lambda sample: bool(objects.opening_kind(sample.head)) and not sample.gzipped,
@@ -44,7 +46,7 @@ KINDS = [
     ),
     Kind(extractor.EXTRACTOR_DIRECTORY, extractor.is_extractor_directory, extractor.check_extractor_directory),
     Kind(graph.GRAPH_DIRECTORY, graph.is_graph_directory, graph.check_graph_directory),
-    *language.KINDS,
+    *(kind for kind in language.KINDS if kind.name != RECIPE),
     # A file that is empty, or damaged from its first byte, still has the name that the scripts gave it.
     Kind(objects.MODEL, _named(r".*\.(?:mdl|alimdl|nnet|ie|d?ubm)|(?:final|\d+)\.raw|tree"), objects.check_object),
     Kind(graph.GRAPH, graph.is_graph, graph.check_graph),

@@ -42,6 +42,7 @@ def compare_features(data: Checked, holder: Checked, context: Context) -> list[F
         objects.NNET2_MODEL,
         *objects.NNET3_MODELS,
     )
+    takes_cmvn &= not context.exists(directory.path_of("online_cmvn"))
     if takes_cmvn and context.exists(directory.path_of("cmvn_opts")) and not context.exists(data.path_of("cmvn.scp")):
         problem = f"does not exist, and the scripts read it for {holder.path}, whatever its cmvn_opts say"
         return [

@@ -59,7 +59,7 @@ _FORMS = {
     NNET2_MODEL: _Form(rb"</Nnet>\s+" + _PRIORS, "nnet-am-info", _NNET_FACTS),
     NNET3_MODEL: _Form(rb"</Nnet3>\s+" + _PRIORS, "nnet3-am-info", _NNET3_FACTS),
     TRANSITION_MODEL: _Form(rb"</TransitionModel>"),
-    NNET1_NETWORK: _Form(rb"(?:</Nnet>|\A(?!\0B|<Nnet>).*\])", "nnet-info", _NNET_FACTS),
+    NNET1_NETWORK: _Form(rb"</Nnet>", "nnet-info", _NNET_FACTS),
     NNET2_NETWORK: _Form(rb"</Nnet>", "raw-nnet-info", _NNET_FACTS),
     NNET3_NETWORK: _Form(rb"</Nnet3>", "nnet3-info", _NNET3_FACTS),
     TREE: _Form(rb"EndContextDependency", "tree-info", (("pdfs", "num-pdfs "), ("context_width", "context-width "))),
@@ -72,7 +72,7 @@ OBJECTS = (*_FORMS, CHAIN_MODEL)
 _OPENINGS = {
     MODEL: rb"<TransitionModel>",
     NNET2_NETWORK: rb"<Nnet>\s+<NumComponents>",
-    NNET1_NETWORK: rb"<Nnet>",
+    NNET1_NETWORK: rb"(?:<Nnet>|<\w+> \d+ \d+)",  # one written by hand may be its components alone
     NNET3_NETWORK: rb"<Nnet3>",
     TREE: rb"ContextDependency",
     DIAGONAL_UBM: rb"<DiagGMM>",
@@ -119,7 +119,8 @@ def _check_object(path: str, context: Context, advice: str) -> Checked:
     except OSError as error:
         checked.findings.append(unreadable(path, error, context, advice))
         return checked
-    if checked.kind == MODEL or not _is_closed(tail, _FORMS[checked.kind]):
+    is_bare = checked.kind == NNET1_NETWORK and b"<Nnet>" not in head
+    if checked.kind == MODEL or not (is_bare or _is_closed(tail, _FORMS[checked.kind])):
         checked.add(codes.TABLE_TRUNCATED, f"is cut short: it does not end as {a_kind(checked.kind)} does", advice)
         return checked
     if checked.kind == EXTRACTOR and (shape := _EXTRACTOR_SHAPE.search(head)):
@@ -176,7 +177,12 @@ def _ask(checked: Checked, context: Context, advice: str, program: str, *argumen
     answer = context.ask(program, "--print-args=false", *arguments, about=checked.path)
     if not answer or not answer.status:
         return answer.out if answer else ""
-    if "bad_alloc" in answer.err or not (answer.status < 0 or answer.status == 255 or "ERROR (" in answer.err):
+    if answer.status < 0:  # a crash speaks of the file only if the program can run without it
+        usage = context.ask(program, about=checked.path)
+        is_refused = usage is not None and usage.status >= 0
+    else:
+        is_refused = answer.status == 255 or "ERROR (" in answer.err
+    if "bad_alloc" in answer.err or not is_refused:
         context.leave_out(checked.path, f"{program} failed ({answer.complaint or f'exit {answer.status}'})")
     else:
         reason = answer.complaint or f"it died of signal {-answer.status}"

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 _TOPOLOGY = re.compile(r"<Topology>.*?</Topology>", re.DOTALL)
 _STATES = re.compile(r"<(?:Triples|Tuples)> \d+(.*?)</T", re.DOTALL)
 _MOST_WRONG_STEPS = 0.05  # alignments that were joined have one at each joint
+_FEWEST_FRAMES = 10  # fewer may make a path by chance
 _STRIDES = (1, 2, 3, 4)  # convert-ali --repeat-frames interleaves several paths
 
 
@@ -62,7 +63,8 @@ class Transitions:
 
     def is_path(self, alignment: NDArray[np.int64], *, strides: tuple[int, ...] = _STRIDES) -> bool:
         """Whether these transition-ids, all in range, follow each other as the topology allows."""
-        return any(self._wrong_steps(alignment[::stride]) <= _MOST_WRONG_STEPS for stride in strides)
+        paths = [alignment[::stride] for stride in strides if stride == 1 or len(alignment) >= _FEWEST_FRAMES * stride]
+        return any(self._wrong_steps(path) <= _MOST_WRONG_STEPS for path in paths)
 
     def _wrong_steps(self, alignment: NDArray[np.int64]) -> float:
         """The share. A self-loop may come before or after the transition that leaves its state."""

@@ -55,7 +55,8 @@ def test_without_kaldi_a_cut_model_is_still_found(system, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("script", "reason"), [("sleep 60", "took too long"), ("exit 127", "cannot be run"), ("exit 1", "failed")]
+    ("script", "reason"),
+    [("sleep 60", "took too long"), ("exit 127", "cannot be run"), ("exit 1", "failed"), ("kill -SEGV $$", "failed")],
 )
 def test_a_program_that_hangs_or_is_broken_gives_no_verdict(system, script, reason):
     Path("tree-info").write_text(f"#!/bin/sh\n{script}\n")

@@ -43,6 +43,7 @@ def test_each_kind_is_told_and_described(check, path, line):
         ("data chain_tdnn chain chain/graph ivectors", ":"),
         ("data online mono/graph", "rm data/feats.scp"),
         ("data nnet1 mono/graph", ":"),
+        ("data nnet1", "sed -i /Nnet/d nnet1/final.feature_transform"),
         ("mono/final.mdl lda/final.mdl mono/graph lda/graph", ":"),
         ("lda tdnn mono/graph", ":"),
         ("data --alignments mono", ":"),
