@@ -121,7 +121,7 @@ def _compare_with_info(directory: Checked, context: Context) -> None:
         stated, info = directory.facts.get(name), directory.path_of(f"info/{name}")
         telling = [part for part in directory.parts.values() if name in part.facts]
         odd = [part for part in telling if part.facts[name] != stated]
-        if name == "ivector_dim" and telling and not context.exists(info):
+        if name == "ivector_dim" and 2 * len(telling) > len(directory.parts) and not context.exists(info):
             directory.add(
                 codes.FILE_MISSING,
                 "does not exist, but the examples have i-vectors",

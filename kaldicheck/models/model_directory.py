@@ -115,12 +115,12 @@ def _kind(directory: Checked, names: frozenset[str], context: Context) -> str:
 
 
 def _check_subsampling(directory: Checked, names: frozenset[str], context: Context) -> None:
-    name = "frame_subsampling_factor"
+    name, model = "frame_subsampling_factor", directory.parts.get("model")
     advice = "write into it the factor that the model was trained with, usually 3; log/train.*.log shows it"
     if name in names:
         if factor := read_number(directory, name, context, advice):
             directory.facts[name] = factor
-    elif directory.facts.get("model") == objects.CHAIN_MODEL and directory.kind == MODEL_DIRECTORY:
+    elif model and model.valid and model.kind == objects.CHAIN_MODEL and directory.kind == MODEL_DIRECTORY:
         is_chain2 = context.exists(directory.path_of("init/info.txt"))
         if not (is_chain2 and name.encode() in (read_small(directory, "init/info.txt", context, None) or b"")):
             problem = "does not exist, so the scripts will run this chain model without frame subsampling"

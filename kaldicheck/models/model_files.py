@@ -31,6 +31,7 @@ def check_model_files(directory: Checked, model: Checked, names: frozenset[str],
         problem = f"does not belong with the other files of its directory: {of_tree[0].message}"
         finding = directory.add(codes.MODEL_MISMATCH, problem, RESTORE, path=model.path)
         finding.evidence = [other.message for other in of_others]
+        model.findings.append(finding)
         model.facts, model.content = {}, None
         return
     directory.findings += of_tree + of_others

@@ -52,6 +52,13 @@ def test_a_removed_emptied_or_cut_file_is_named_and_no_other(system, directory):
             ["both have 12 pdfs"],
         ),
         ("mono", "cp lda/final.mdl mono", "model-mismatch", "mono/final.mdl", ["11", "12"]),
+        (
+            "lda",
+            "rm lda/ali.*; cp lda/{final,0}.mdl; cp chain_tdnn/final.mdl lda",
+            "model-mismatch",
+            "lda/final.mdl",
+            ["8"],
+        ),
         ("tdnn", "cp mono/tree tdnn/final.mdl", "wrong-kind", "tdnn/final.mdl", ["tree"]),
         ("m", "nnet3-am-copy --set-raw-nnet=chain_tdnn.raw tdnn/final.mdl m", "model-mismatch", "m", ["8", "12"]),
         ("m", "nnet3-copy --scale=nan tdnn.raw m", "non-finite", "m", ["NaN"]),
