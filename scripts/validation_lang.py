@@ -83,10 +83,11 @@ STRICTER = {
     r"byte order mark in lexicon": "a byte order mark, which changes the first word",
     r"(file emptied|line removed|line copied over) in silprob": "a line of silprob.txt is lost",
     r"non-breaking space in (silprob|nonterminals)": "a Unicode space on which prepare_lang.sh fails later",
-    r"(file (cut|emptied|of another directory)|line .*|.*field.*|number changed) in topo": "Kaldi refuses the topo",
+    r"(file (cut|emptied|of another directory)|lines? .*|.*field.*|number changed) in topo": "Kaldi refuses the topo",
     r"(file (cut|of another directory)|line (removed|copied over)|.* field .*|number changed) in words": (
         "words.txt is not the table of the FSTs"
     ),
+    r"CRLF in oov.int": "a CR in oov.int, which the training scripts pass on to sym2int.pl",
     r"(file \w+|file of another directory|no states) in L": "L is lost, or is that of another directory",
     r"(label changed|arc removed) in L": "L has a wrong path that the validator's random sentence did not take",
     r"(label changed|arc removed|file of another directory) in G": "G has a label that is not in words.txt",

@@ -12,7 +12,14 @@ from kaldicheck.models.lang.integer_lists import check_align_lexicon, check_inte
 from kaldicheck.models.lang.lexicon_fst import check_lexicon_fst
 from kaldicheck.models.lang.parts import REMAKE_LANG, LangParts
 from kaldicheck.models.lang.phone_lists import check_lists
-from kaldicheck.models.lang.symbols import EPSILON, SymbolTable, check_symbol_table, read_symbol_table
+from kaldicheck.models.lang.symbols import (
+    EPSILON,
+    SENTENCE_END,
+    SENTENCE_START,
+    SymbolTable,
+    check_symbol_table,
+    read_symbol_table,
+)
 from kaldicheck.models.lang.text import TextReader
 from kaldicheck.models.lang.topology import check_lang_topology, check_topology
 from kaldicheck.models.record import Checked, Checker, Sample
@@ -35,6 +42,7 @@ _ALONE: dict[str, Checker] = {  # by suffix, or by a name without one
     ".csl": check_integer_list,
 }
 _EPSILON = contradiction("{} must have the number 0", REMAKE_LANG)
+_ONE_MARK = contradiction("{} is missing, though it has the other sentence mark", REMAKE_LANG)
 _SEPARATOR = contradiction("it must hold one line with one separator", "write the separator in it, such as @@")
 
 
@@ -96,6 +104,8 @@ def _read_table(lang: LangParts, name: str, checked: Checked) -> SymbolTable | N
     table: SymbolTable | None = part.content
     if table and table.ids.get(EPSILON) != 0:
         lang.faults.add(_EPSILON, table.path, EPSILON)
+    if table and len(absent := [mark for mark in (SENTENCE_START, SENTENCE_END) if mark not in table.ids]) == 1:
+        lang.faults.add(_ONE_MARK, table.path, absent[0])
     part.findings = [finding for finding in checked.findings if finding.path == part.path]
     return table
 

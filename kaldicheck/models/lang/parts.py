@@ -10,8 +10,8 @@ from kaldicheck.models.lang.symbols import RESERVED_WORDS, SymbolTable
 from kaldicheck.models.lang.text import TextReader
 
 REMAKE_LANG = (
-    "make the directory again with utils/prepare_lang.sh, from the same dictionary and with the same options, "
-    "so that models and graphs still fit it"
+    "make the directory again: run utils/prepare_lang.sh with the same dictionary and options, so that models still "
+    "fit it, and then any step that changed it, as for an LM or a chain topo"
 )
 REMAKE_GRAMMAR = "make it again from this directory's words.txt; for an ARPA file, utils/format_lm.sh does that"
 

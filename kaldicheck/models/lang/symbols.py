@@ -18,7 +18,10 @@ EPSILON, SENTENCE_START, SENTENCE_END, BACKOFF = b"<eps>", b"<s>", b"</s>", b"#0
 RESERVED_WORDS = frozenset({EPSILON, SENTENCE_START, SENTENCE_END, BACKOFF})
 NONTERMINAL = b"#nonterm"
 
-_RESTORE = "put back the table that the FSTs and models were made with; graph and model directories keep a copy"
+_RESTORE = (
+    "put back the table that the FSTs and models were made with: graph directories keep a copy, and "
+    "utils/prepare_lang.sh writes it again from the same dictionary"
+)
 _ENTRY = rb"[ \t]*\S+[ \t]+(?:0|[1-9]\d{0,8})[ \t]*"
 _LINE = re.compile(_ENTRY)
 _OTHER_LINE = re.compile(rb"\n(?!" + _ENTRY + rb"\n|\Z)")
