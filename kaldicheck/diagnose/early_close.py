@@ -19,12 +19,13 @@ def judge_early_close(reader: Stage, writers: list[Stage], graph: Graph, evidenc
     if why is None:
         return _unread(reader, writers, names, graph, evidence)
     message = f"harmless: {reader.program} {why}, so it closed the pipe that {names} wrote to"
-    heard = [writer for writer in writers if not writer.streams.silenced]  # nobody wonders at an error that is hidden
+    # Nobody wonders at an error that is hidden.
+    heard = [w for w in writers if not any(stage.streams.silenced for stage in (w, *graph.ancestors(w)))]
     complaints = [message for writer in heard for message in writer.said.having("write")]
     finding = Finding(codes.EARLY_CLOSE, "note", message, ruled_out=ruled_out(writers[0], codes.EARLY_CLOSE))
     if complaints:
         finding.message += ". SIGPIPE is ignored here, so they print errors and abort instead of ending quietly"
-        finding.advice = "nothing. To silence it, start the recipe from a program that does not ignore SIGPIPE"
+        finding.advice = "nothing. A script's `trap '' PIPE` does that, and so do some programs that start recipes"
         finding.evidence = [complaints[0].quoted]
     return finding
 

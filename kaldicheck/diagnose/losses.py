@@ -45,17 +45,25 @@ def measure_loss(
     unread = max(sum(said.counts.get(kind, 0) for kind in _UNREAD_ENTRIES), len(failed_commands))
     if unread and not said.failed:
         return _unread_entries(stage, unread, failed_commands, graph, evidence)
-    lost = said.failed or (0 if said.done is not None else said.counts.get("no-cmvn", 0))
+    lost = said.failed or _warned_of(stage)
     total = None if said.done is None else said.done + lost
     lost -= _filtered(stage)
     is_made_up_for = any(has_trait(reader.program, "backs-off") for reader in graph.readers(stage))
     if lost <= 0 or is_made_up_for or _asked_for_subset(stage):
         return None
-    if total is None and said.failed and (driver := parse_command(stage.argv).driving_table) and driver.path:
+    if total is None and (driver := parse_command(stage.argv).driving_table) and driver.path:
         total = evidence.count_records(driver.word, stage.cwd)
     is_partial = said.counts.get("partial-output", 0) >= lost
     is_provisional = any(uses_first_pass(member.argv) for member in (stage, *graph.upstream(stage)))
     return Loss(stage, lost, total, skip_reason(stage, graph, evidence), is_partial, is_provisional)
+
+
+def _warned_of(stage: Stage) -> int:
+    """The losses that no tally counts, or whose tally was not heard."""
+    said = stage.said
+    if has_trait(stage.program, "only-warns"):
+        return sum(said.counts.get(kind or "", 0) for kind in {message.kind for message in said.having("skip")})
+    return said.counts.get("no-cmvn", 0) if said.done is None else 0
 
 
 def _stopped_early(stage: Stage, stop: Message, evidence: Evidence) -> Loss:

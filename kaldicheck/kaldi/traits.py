@@ -10,6 +10,7 @@ Trait = Literal[
     "stops-early",  # may leave the rest of its input unread
     "subsets",  # passes on only some records, by design
     "filters",  # =OPTION: leaves out the records beyond the limit that this option sets
+    "only-warns",  # no tally counts the records that it leaves out, but it warns of each
     "backs-off",  # takes from another table the records that its input lacks
     "mixes-dimensions",  # in a build without assertions, sums up features of different dimensions without a word
     "names-tables",  # takes its inputs as NAME=RSPECIFIER

@@ -13,6 +13,7 @@ awk '{ print $1, "["; for (i = 0; i < 3000; i++) print i, 1; print "]" }' utt2sp
 awk '{ printf "%s", $1; for (i = 0; i < 3000; i++) printf " [ 0 1 ]"; print "" }' utt2spk > post
 awk '{ print $1, "[ 1 2 ]" }' utt2spk > vectors
 awk '{ print $1, "\n0 1 1 0,0,1\n1\n" }' utt2spk > lats
+awk '{ print $1, "[ 2 ]" }' utt2spk | copy-matrix ark:- ark,scp:t.ark,t.scp; head -10 t.scp > half.scp
 head -10 post > half.post; head -10 vectors > half.vectors; head -40 lats > half.lats
 printf '#!/bin/sh\ngrep -Fwf <(cut -d" " -f1 $1) $2\n' | sed s/sh$/bash/ > filter_scp.pl; chmod +x filter_scp.pl
 """
@@ -38,6 +39,7 @@ def run_and_explain(command):
     ("command", "amount"),
     [
         ("nnet3-get-egs --num-pdfs=1 --num-frames=1000 scp:f.scp ark:half.post ark:o", "10 of 20"),
+        ("nnet3-get-egs-simple input=scp:t.scp output=scp:half.scp ark:o", "10 of 20"),
         ("nnet3-get-egs-simple input=scp:f.scp 'output=scp:head -5 f.scp |' ark:o", None),
         ("ivector-mean ark:spk2utt ark:half.vectors ark:o", "10 of 20"),
         ("lattice-interp ark:lats ark:half.lats ark:o", "10 of 20"),
@@ -46,6 +48,7 @@ def run_and_explain(command):
             "10 of 20",
         ),
         ("lattice-interp ark:lats ark:half.lats ark:- | lattice-copy-backoff ark:lats ark:- ark:o", None),
+        ("compose-transforms scp:t.scp scp:half.scp ark:o", "10 of 20"),
         ("lattice-union ark:lats ark:half.lats ark:o", None),
     ],
 )
@@ -102,7 +105,8 @@ def test_refused_records_are_no_empty_table(tables, command, code, program):
 )
 def test_valid_uses_are_silent(tables, command):
     assert run_and_explain(command) == [[], []]
-    assert "kaldicheck" not in sh(f"{RUN} bash job.sh").err
+    for supervisor in ("trace", "wrappers"):
+        assert "kaldicheck" not in sh(f"kaldicheck run --supervisor {supervisor} -- bash job.sh").err
 
 
 def test_an_answer_that_fails_the_command_is_called_one(tables):

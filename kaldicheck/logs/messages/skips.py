@@ -3,6 +3,7 @@
 from kaldicheck import codes
 from kaldicheck.logs.messages.entry import Entry
 
+_SAME_LANG = "use the model and the lang directory that the lattices were made with"
 _KEY_LATER = r"(?=(?:.*?\b(?:utt|utterance|key) (?P<key>[^\s,;:]+))?)"
 
 # fmt: off
@@ -28,7 +29,7 @@ ENTRIES = [
           r"^(?:Missing utt (?P<key>\S+) from input|Missing (?:alignment|lattice) (?:for|of) (?P<other_key>\S+)$"
           r"|(?P<first_key>\S+), missing (?:targets|frame-weights|per-)|Key (?P<trial_key>\S+) not present in"
           r"|(?:No such key|(?:Features|Posteriors) not found for utterance|Second table has no feature for utterance"
-          r"|Second set of posteriors has nothing for key) (?P<last_key>[^\s,]+))",
+          r"|Second set of posteriors has nothing for key|Second table does not have key) (?P<last_key>[^\s,]+))",
           "Missing utt u1 from input scp:pitch.scp", "Missing utterances are skipped",
           "did not find {key} in one of its inputs", "`kaldicheck ark A --aligned-with B` lists the keys that differ"),
     Entry("not-aligned", "skip", None, r"^Did not successfully decode (?:file|utterance) (?P<key>[^\s,]+)",
@@ -53,11 +54,17 @@ ENTRIES = [
     Entry("outside-limit", "skip", None,
           r"^(?:(?:Segment|File:) (?P<key>\S+) (?:is )?too short|Skipping (?P<long_key>\S+) that has \d+ frames"
           r"|Utterance too long, skipping! (?P<longer_key>\S+)|Minimum chunk size .* utterance: (?P<chunk_key>\S+))",
-          "Segment u1 too short, skipping it.", "Segment u1 written", "left out {key} for its length"),
-    Entry("partial-output", "skip", None, r"^Outputting partial lattice for (?P<key>\S+)",
+          "Segment u1 too short, skipping it.", "Segment u1 written", "left out {key} for its length",
+          "see its options --min-duration, --min-segment-length, --min-chunk-size or --max-frames"),
+    Entry("partial-output", "skip", None,
+          r"^(?:Outputting partial lattice for|Algorithm produced no output .* as output, for key) (?P<key>\S+)",
           "Outputting partial lattice for u1", "Outputting partial output for utterance u1",
           "could not align the lattice of {key} to its end",
-          "use the model and the lang directory that the lattices were made with"),
+          _SAME_LANG),
+    Entry("lattice-not-aligned", "skip", None,
+          r"^(?:Empty aligned lattice for (?P<key>[^\s,]+)|Lattice for (?P<other_key>\S+) did (?:not )?align correct)",
+          "Empty aligned lattice for u1, producing no output.", "Empty lattice for utterance u1",
+          "could not align the lattice of {key}", _SAME_LANG),
     Entry("segment-outside", "skip", codes.BAD_SEGMENT,
           r"^(?:Segment (?:start|end)|Start sample|End sample) .*out of .*skipping segment '?(?P<key>[^\s']+)",
           "Segment start is out of file data range [0, 2.3s]; skipping segment 'u1-a u1 50 51'",
@@ -72,8 +79,8 @@ ENTRIES = [
           "could not use the line of {key} in its segments file",
           "`kaldicheck data` on the data directory says what is wrong with it"),
     Entry("left-out", "skip", None,
-          r"^(?:Zero-length utterance:|Empty feature matrix for utterance|Failed to compute features for utterance)"
-          r" (?P<key>[^\s,]+)$",
+          r"^(?:Zero-length utterance:|Empty feature matrix for (?:utterance|key)"
+          r"|Failed to compute features for utterance) (?P<key>[^\s,]+)$",
           "Zero-length utterance: u1", "Zero-length utterances are skipped", "left out {key}"),
 ]
 # fmt: on
