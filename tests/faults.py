@@ -161,7 +161,7 @@ FAULTS = {
     "a bad option": Fault(":", f"{FEATURES} | add-deltas --delta=3 ark:- ark:out", "add-deltas", "stage-failed"),
     "a trainer": Fault(
         """echo 'raise ValueError("Labels length is zero in batch 17")' > train.py""", "python3 train.py", "train.py",
-        "labels-empty", needs_tracer=True,
+        "labels-empty",
     ),
 }  # fmt: skip
 

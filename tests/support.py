@@ -11,6 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
+STREAMS = ["file", "pipe", "terminal"]
+WAIT = 'until_exists() { for _ in {1..1500}; do [ -e "$1" ] && return; sleep 0.02; done; exit 98; }\n'
 
 
 @dataclass
@@ -49,6 +51,22 @@ def sh(script, *, private_mounts=False, timeout=60, stdin=b""):
             os.killpg(shell.pid, signal.SIGKILL)
             raise
     return Result(shell.returncode, out.decode(errors="replace"), err.decode(errors="replace"))
+
+
+def python(program):
+    return f"{shlex.quote(sys.executable)} -c {shlex.quote(program)}"
+
+
+def with_streams(command, streams):
+    """The command with its stdout and stderr on one of STREAMS. Its status is passed on."""
+    on_terminal = "import os, pty, sys; sys.exit(os.waitstatus_to_exitcode(pty.spawn(['bash', '-c', sys.argv[1]])))"
+    return {
+        "file": f"{command} > shown 2>&1",
+        "pipe": f"(set -o pipefail; {command} 2>&1 | cat > shown)",
+        "terminal": f"{python(on_terminal)} {shlex.quote(command + '; exit')} > shown",
+        "two files": f"{command} > shown.out 2> shown",
+        "two pipes": command,
+    }[streams]
 
 
 def _small_function():

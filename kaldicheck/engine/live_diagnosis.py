@@ -92,7 +92,7 @@ def _went_unheard(stage: Stage) -> bool:
     """Of other programs than Kaldi's, what the script threw away is not missed."""
     is_of_interest = stage.is_kaldi or (stage.failed and not stage.streams.silenced)
     was_cut_off = stage.outcome.signal == signal.SIGKILL or stage.signals.broken_pipe is not None
-    return is_of_interest and stage.executed and not (stage.captured.heard_all or was_cut_off)
+    return is_of_interest and not (stage.captured.heard_all or was_cut_off)
 
 
 def _unheard_note(stage: Stage) -> Finding:

@@ -74,6 +74,8 @@ class Capture:
         if stderr and marks.stderr:
             captured.stderr, captured.heard_all = stderr.text, stderr.is_complete
             captured.shared_with = marks.stderr.source
+            if at_exit and is_shell(stage.argv) and at_exit.stderr not in (marks.stderr.target, os.devnull):
+                captured.heard_all = False  # it has redirected its stderr to where that cannot be read
         if not (stage.failed and marks.stdout) or marks.stdout.source == captured.shared_with:
             return
         stdout = self._read(stage, marks.stdout)

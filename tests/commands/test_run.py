@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from faults import CMVN, FAULTS, FEATURES, HEALTHY, SCORE
-from support import sh
+from support import STREAMS, sh, with_streams
 
 RUN = "kaldicheck run --json report.json"
 MFCC = "compute-mfcc-feats scp,p:data/wav.scp ark:out"
@@ -18,11 +18,12 @@ def run(request):
     return f"{RUN} --supervisor {request.param}"
 
 
-@pytest.mark.parametrize("stderr", ["", "2> job.log"], ids=["pipe", "file"])
+@pytest.mark.parametrize("streams", STREAMS)
 @pytest.mark.parametrize("name", FAULTS)
-def test_the_culprit_and_the_cause(run, name, stderr):
+def test_the_culprit_and_the_cause(run, name, streams):
     fault = FAULTS[name]
-    result = sh(f"{fault.setup}\n{run} -c {shlex.quote(fault.command)} {stderr}", private_mounts=True)
+    command = with_streams(f"{run} -c {shlex.quote(fault.command)}", streams)
+    result = sh(f"{fault.setup}\n{command}", private_mounts=True)
     assert (result.status != 0, result.report["verdict"]) == (True, "failed")
     if fault.needs_tracer and "wrappers" in run:
         return

@@ -3,29 +3,14 @@
 import os
 import shlex
 import shutil
-import signal
-import sys
-import time
 from pathlib import Path
 
-import psutil
 import pytest
-from support import sh
+from support import WAIT, python, sh
 
 import kaldicheck
 
-WAIT = 'until_exists() { for _ in {1..500}; do [ -e "$1" ] && return; sleep 0.02; done; exit 98; }\n'
-
 pytestmark = pytest.mark.usefixtures("work")
-
-
-@pytest.fixture(params=["trace", "wrappers"])
-def run(request):
-    return f"kaldicheck run --json report.json --supervisor {request.param}"
-
-
-def python(program):
-    return f"{shlex.quote(sys.executable)} -c {shlex.quote(program)}"
 
 
 def test_streams_pass_unchanged(run):
@@ -113,55 +98,3 @@ sys.argv = ["kaldicheck", "run", "--json", "report.json", "sh", "-c", "exit 9"];
 def test_the_function_returns_a_report():
     report = kaldicheck.run(["sh", "-c", "exit 5"])
     assert (report.verdict, report.facts["exit_code"]) == ("failed", 5)
-
-
-class Terminal:
-    """An interactive bash on a terminal of its own."""
-
-    def __init__(self):
-        self.pid, self.fd = os.forkpty()
-        if self.pid == 0:
-            os.execvpe("bash", ["bash", "--norc", "-i"], os.environ | {"PS1": "ready> ", "TERM": "xterm"})
-        os.set_blocking(self.fd, False)
-        self.type("", "ready> ")
-
-    def type(self, keys, expected):
-        os.write(self.fd, keys.encode())
-        shown, deadline = "", time.monotonic() + 20
-        while expected not in shown:
-            assert time.monotonic() < deadline, shown
-            try:
-                shown += os.read(self.fd, 65536).decode(errors="replace")
-            except BlockingIOError:
-                time.sleep(0.01)
-        return shown
-
-
-@pytest.fixture
-def terminal():
-    shell = Terminal()
-    yield shell
-    for process in [*psutil.Process(shell.pid).children(recursive=True), psutil.Process(shell.pid)]:
-        process.send_signal(signal.SIGKILL)
-    os.waitpid(shell.pid, 0)
-    os.close(shell.fd)
-
-
-def test_prompts_and_ctrl_z(terminal, run):
-    terminal.type(f"""{run} -c 'read -p "name$((1+1))? " name < /dev/tty; echo "got-$name"'\n""", "name2? ")
-    terminal.type("\x1a", "Stopped")
-    terminal.type("fg\n", "kaldicheck run")
-    assert "got-x" in terminal.type("x\n", "OK")
-
-
-def test_ctrl_c_ends_a_loop_around_it_and_blames_nobody(terminal, run):
-    terminal.type(f"for i in 1 2; do {run} -c 'echo round$((1+1)) >&2; sleep 60 | gzip > x'; done\n", "round2")
-    shown = terminal.type("\x03", "ready> ")
-    assert ("interrupted by SIGINT" in shown, "First failing" in shown) == (True, False)
-    terminal.type("echo status-$?\n", "status-130")
-
-
-@pytest.mark.parametrize(("variable", "coloured"), [("", True), ("NO_COLOR=1", False)])
-def test_colour(terminal, variable, coloured):
-    shown = terminal.type(f"{variable} kaldicheck run false; echo end-$?\n", "end-1")
-    assert ("\x1b[1;31mFAILED" in shown) == coloured

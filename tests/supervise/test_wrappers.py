@@ -50,6 +50,21 @@ def test_a_signal_to_the_wrapper_ends_the_stage(name, status):
     assert (result.out, result.first["code"]) == (f"{status}\n", "killed")
 
 
+def test_a_script_without_a_first_line():
+    result = sh(
+        f"mkdir bin; echo 'echo ${{BASH_VERSION:+bash}} $1' > bin/run.pl; chmod +x bin/*; PATH=$PWD/bin:$PATH\n"
+        f"bash -c 'run.pl a; exit'; {RUN} -c 'run.pl a; exit'"
+    )
+    assert (result.status, result.out) == (0, "bash a\nbash a\n")
+
+
+def test_a_loop_runs_without_a_trap_and_path_sh_is_still_followed():
+    Path("step.sh").write_text(f"""for i in {{1..200}}; do : word; [[ $_ == word ]] || exit 3; done; trap -p DEBUG
+        . ./path.sh; {FAILS}""")
+    result = sh(f"""echo "PATH=$(dirname "$(command -v copy-feats)"):\\$PATH" > path.sh; {RUN} bash step.sh""")
+    assert (result.status, result.out, result.first["stage"]["program"]) == (65, "", "copy-feats")
+
+
 def test_they_are_removed():
     hook = Path(sh(f"{RUN} -c 'echo $BASH_ENV'").out.strip())
     assert (hook.name, hook.parent.exists()) == ("hook.sh", False)

@@ -6,6 +6,7 @@ import re
 
 from kaldicheck.kaldi.programs import is_shell, shell_text
 from kaldicheck.logs.captured import captured_lines
+from kaldicheck.logs.lines import LogLine
 from kaldicheck.logs.messages.lookup import classify
 from kaldicheck.logs.transcript import infer_broken_pipe
 from kaldicheck.stages import Outcome, Stage, Streams
@@ -20,16 +21,17 @@ _LONGEST_TRACEBACK = 200
 def add_unseen_script(stages: list[Stage]) -> None:
     """A command that ends right after the refusal or traceback of another script has failed through that one."""
     command = next((stage for stage in stages if stage.is_command and stage.failed and is_shell(stage.argv)), None)
-    if command and (argv := _last_to_fail(command)):
+    if command is None:
+        return
+    texts = (command.captured.stderr, command.captured.stdout)
+    if argv := next(filter(None, (_last_to_fail(captured_lines(text), command) for text in texts)), None):
         script = Stage(next(_ids), command.id, argv, cwd=command.cwd, streams=Streams(log=command.streams.log))
         script.captured, script.started, script.ended = copy.copy(command.captured), command.started, command.ended
         script.set_gave_up()
         stages.insert(0, script)
 
 
-def _last_to_fail(command: Stage) -> list[str] | None:
-    captured = command.captured
-    lines = captured_lines(captured.stdout if captured.stdout_is_later or not captured.stderr else captured.stderr)
+def _last_to_fail(lines: list[LogLine], command: Stage) -> list[str] | None:
     if not lines:
         return None
     signer = lines[-1].program or ""

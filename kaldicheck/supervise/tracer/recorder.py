@@ -85,7 +85,7 @@ class Recorder:
         if wanted.stderr and (behind_tee := self._capture.start_of_tee(process.stderr)):  # it has started meanwhile
             process.marks = process.marks._replace(stderr=behind_tee)
             wanted.stderr, wanted.stderr_stops = None, 0
-        wanted.at_system_call(task, process.stage)
+        wanted.at_system_call(task, process.stage, process.stderr)
 
     def signalled(self, process: TracedProcess, task: int, number: int, job: dict[int, TracedProcess]) -> None:
         stage, sender = process.stage, ptrace.signal_sender(task)

@@ -43,7 +43,8 @@ class WantedWrites:
     def __bool__(self) -> bool:
         return bool(self.stderr_stops or self.shape_stops)
 
-    def at_system_call(self, task: int, stage: Stage) -> None:
+    def at_system_call(self, task: int, stage: Stage, stderr: str) -> None:
+        """`stderr` is where that led as the program started. A shell writes `echo >&2` to descriptor 1."""
         try:
             call = ptrace.syscall_entry(task)
         except OSError:
@@ -51,7 +52,8 @@ class WantedWrites:
             return
         if call and _WRITES and call[0] in _WRITES:
             number, fd, address, size = call
-            if fd == 2 and self.stderr_stops and self.stderr:
+            is_stderr = fd == 2 or (fd == 1 and not stage.is_kaldi and procfs.link(task, "fd/1") == stderr)
+            if is_stderr and self.stderr_stops and self.stderr:
                 self.stderr.add(_written(task, number, address, size, HEAD + TAIL))
             elif fd == 1 and self.shape_stops:
                 stage.captured.first_output = _written(task, number, address, size, _SHAPE_BYTES)
