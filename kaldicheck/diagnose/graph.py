@@ -47,6 +47,8 @@ class Graph:
         parent = self.parent(stage)
         if parent is None or passes_streams_on(parent) or parent.program in LAUNCHERS:
             return
+        if stage.streams.stdin_pipe and stage.streams.stdin_pipe == parent.streams.stdout_pipe:
+            return  # the tee of `exec > >(tee log)` writes to where its parent did before
         if (
             stage.streams.stdout_pipe
             and stage.streams.stdout_pipe != parent.streams.stdout_pipe

@@ -171,3 +171,32 @@ def test_the_launchers_arguments(line, launcher, logs, first_word):
 
 def test_mistakes_are_left_to_the_launcher(work):
     assert (sh("kaldicheck cmd echo only.log").out, sh("kaldicheck cmd no.pl a.log x").status) == ("only.log\n", 127)
+
+
+@pytest.mark.parametrize(
+    ("path_sh", "job"),
+    [
+        ("set -e", "false ; touch went-on"),
+        ("set -euo pipefail", "false | true ; touch went-on"),
+        ("set -u", "echo $not_set ; touch went-on"),
+        ("set -eE; trap 'echo trapped' ERR", "false"),
+        ("hidden=a; list=(b c); echo 'echo $hidden ${list[1]}' > part.sh", ". ./part.sh"),
+        ("name=hidden; hidden=a", "echo ${!name} ; env | grep -c hidden"),
+        ("IFS=,; fields=a,b", "printf %s- $fields"),
+    ],
+)
+def test_the_job_has_what_path_sh_left_in_the_launchers_shell(work, path_sh, job):
+    Path("path.sh").write_text(path_sh + "\n")
+    Path("run.pl").write_text(
+        '#!/usr/bin/env perl\nmy $log = shift; open(my $bash, "|bash");\n'
+        'print $bash ". ./path.sh\\n( @ARGV ) > $log 2>&1\\n"; close $bash; exit($? ? 1 : 0);'
+    )
+    os.chmod("run.pl", 0o755)
+
+    def outcome(prefix):
+        status = sh(f"rm -f went-on; {prefix} ./run.pl log {shlex.join(job.split())}").status
+        shown = Path("log").read_text().partition("\nkaldicheck: ")[0]
+        return status, Path("went-on").exists(), set(re.sub(r".*line \d+: ", "", shown).split())
+
+    assert outcome("kaldicheck cmd") == outcome("")
+    assert Path(".kaldicheck/log.json").exists()
