@@ -1,6 +1,6 @@
 """Puts supervision around a job's words, without touching them:
 
-    kaldicheck_job() ( WORD... ) ; . job.sh kaldicheck_job PYTHON SETTING... || : ; kaldicheck_job
+    kaldicheck_job() ( WORD... ) ; test ! -r job.sh || . job.sh kaldicheck_job PYTHON SETTING... ; kaldicheck_job
 
 The launcher quotes the words and fills in the job's number as it always does, and the node's bash parses them as it
 always does. If job.sh is missing or cannot start kaldicheck, the last word runs the job without supervision.
@@ -17,7 +17,7 @@ END_OF_REPORT = "kaldicheck: end of report"  # in a job's log, so that `explain`
 _SCRIPT = os.path.join(os.path.dirname(os.path.abspath(__file__)), "job.sh")
 _FUNCTIONS = ("kaldicheck_job", "KC")  # no job name occurs in both
 _PLAIN = re.compile(rb"[\w/.,=+-]")
-_WRAPPED = re.compile(r"(kaldicheck_job|KC)\(\) \( (?P<words>.*)\) ; \. (?P<rest>[^()]*) ; \1\s*", re.DOTALL)
+_WRAPPED = re.compile(r"(kaldicheck_job|KC)\(\) \( (?P<words>.*)\) ; (?:test |\. )(?P<rest>[^()]*) ; \1\s*", re.DOTALL)
 _SPELLED = re.compile(r"\$'\\([0-3][0-7][0-7])'")
 
 
@@ -26,7 +26,8 @@ def wrapped(call: LauncherCall, token: str, settings: list[str]) -> list[str]:
     function = next(name for name in _FUNCTIONS if not call.name or call.name not in name)
     own = [_spelled(word, call.name) for word in (_SCRIPT, function, sys.executable, f"call={token}", *settings)]
     number = [_spelled("job=", call.name) + call.name] if call.name else []
-    return [*call.head, f"{function}()", "(", *call.words, ")", ";", ".", *own, *number, "||", ":", ";", function]
+    if_present = ["test", "!", "-r", own[0], "||"]  # a failure here would end the job under `set -e`
+    return [*call.head, f"{function}()", "(", *call.words, ")", ";", *if_present, ".", *own, *number, ";", function]
 
 
 def unwrapped(text: str) -> tuple[str, str | None]:

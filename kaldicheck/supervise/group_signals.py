@@ -10,6 +10,7 @@ import select
 import signal
 import struct
 
+from kaldicheck.host.supervisors import SIGNAL_WATCHER_NAME
 from kaldicheck.supervise import own_process, procfs
 
 _WHAT_ARRIVED, _WAKE_ME = b"?", b"w"
@@ -25,7 +26,7 @@ class GroupMember:
         (questions, self._asking), (self._answers, answering) = os.pipe(), os.pipe()
         work = functools.partial(_serve, questions, answering, command, os.getpid())
         try:
-            self.pid = own_process.start("kc-signals", work, [questions, answering], own_session=False)
+            self.pid = own_process.start(SIGNAL_WATCHER_NAME, work, [questions, answering], own_session=False)
         finally:
             os.close(questions)
             os.close(answering)

@@ -2,9 +2,9 @@
 
 import os
 
+from kaldicheck.host.supervisors import TRACER_NAME
 from kaldicheck.supervise import procfs
 
-TRACER_NAME = "kaldicheck-trc"
 SUPERVISOR_VARIABLE = "KALDICHECK_SUPERVISOR"  # under wrappers: the pid of the kaldicheck that started the command
 
 

@@ -17,7 +17,7 @@ from kaldicheck.stages import Stage
 _SETTLE_SECONDS = 0.5
 _MAX_WAITING = 3000
 # A wav.scp can hold a million commands: of those that succeed, a few are enough to draw.
-_SOUND_COMMANDS_KEPT = 8
+_GOOD_COMMANDS_KEPT = 8
 _FAILED_COMMANDS_KEPT = 200
 _FAILURES_HELD = {True: 1000, False: 16}  # for a launcher, and for any other parent
 
@@ -28,21 +28,21 @@ class Batch(NamedTuple):
 
 
 @dataclass(eq=False, repr=False)
-class _Entry:
+class _OpenStage:
     stage: Stage
-    parent: "_Entry | None"
+    parent: "_OpenStage | None"
     live: bool = True
     handed_over: bool = False
     inside_kaldi: bool = False  # a Kaldi stage started it, at any depth
-    family: list["_Entry"] = field(default_factory=list)  # if inside Kaldi: its ended descendants
-    commands_kept: list[int] = field(default_factory=lambda: [0, 0])  # sound and failed ones
+    family: list["_OpenStage"] = field(default_factory=list)  # if inside Kaldi: its ended descendants
+    commands_kept: list[int] = field(default_factory=lambda: [0, 0])  # successful and failed ones
     held: deque[list[Stage]] | None = None
 
 
 class OpenStages:
     def __init__(self) -> None:
-        self._live: dict[int, _Entry] = {}
-        self._waiting: dict[int, _Entry] = {}
+        self._live: dict[int, _OpenStage] = {}
+        self._waiting: dict[int, _OpenStage] = {}
 
     def live_stages(self) -> list[Stage]:
         return [entry.stage for entry in list(self._live.values())]
@@ -74,25 +74,27 @@ class OpenStages:
             else:
                 parent.family += family
 
-    def _enter(self, stage: Stage) -> _Entry:
+    def _enter(self, stage: Stage) -> _OpenStage:
         entry = self._live.get(stage.id)
         if entry:
             stage.moved_on, entry.stage = entry.stage.moved_on, stage
         else:
-            entry = self._live[stage.id] = _Entry(stage, None if stage.parent is None else self._live.get(stage.parent))
+            entry = self._live[stage.id] = _OpenStage(
+                stage, None if stage.parent is None else self._live.get(stage.parent)
+            )
         if parent := entry.parent:
             entry.inside_kaldi = parent.inside_kaldi or parent.stage.is_kaldi
             launches = parent.stage.program in LAUNCHERS and parent.stage.executed
             stage.launcher = parent.stage.id if launches else parent.stage.launcher
         return entry
 
-    def _thin_out(self, owner: _Entry, family: list[_Entry]) -> None:
+    def _thin_out(self, owner: _OpenStage, family: list[_OpenStage]) -> None:
         text = shell_text(family[0].stage.argv)
         if text and any(text.strip() in word for word in owner.stage.argv):
             return  # part of a specifier, not an entry of an scp
         failed = any(member.stage.failed for member in family)
         owner.commands_kept[failed] += 1
-        if owner.commands_kept[failed] > (_FAILED_COMMANDS_KEPT if failed else _SOUND_COMMANDS_KEPT):
+        if owner.commands_kept[failed] > (_FAILED_COMMANDS_KEPT if failed else _GOOD_COMMANDS_KEPT):
             for member in family:
                 self._waiting.pop(member.stage.id, None)
 
@@ -106,7 +108,7 @@ class OpenStages:
             if ended and (complete or everything or len(ended) > _MAX_WAITING):
                 yield self._hand_over(ended)
 
-    def _groups(self) -> list[list[_Entry]]:
+    def _groups(self) -> list[list[_OpenStage]]:
         entries = [*self._waiting.values(), *self._live.values()]
         kaldi_pipes = {pipe for entry in entries if entry.stage.is_kaldi for pipe in _own_pipes(entry.stage)}
         leaders: dict[Hashable, Hashable] = {}
@@ -129,7 +131,7 @@ class OpenStages:
             groups[leader(entry.stage.id)].append(entry)
         return list(groups.values())
 
-    def _hand_over(self, entries: list[_Entry]) -> Batch:
+    def _hand_over(self, entries: list[_OpenStage]) -> Batch:
         stages = [entry.stage for entry in entries]
         earlier = {}
         for entry in entries:
@@ -158,7 +160,7 @@ def _own_pipes(stage: Stage) -> list[int]:
     return [pipe for pipe in (*pipes, *stage.streams.argument_pipes) if pipe]
 
 
-def _may_gain_a_reader(entries: list[_Entry]) -> bool:
+def _may_gain_a_reader(entries: list[_OpenStage]) -> bool:
     read = {pipe for entry in entries for pipe in (entry.stage.streams.stdin_pipe, *entry.stage.streams.argument_pipes)}
     recently = time.time() - _SETTLE_SECONDS
     return any(

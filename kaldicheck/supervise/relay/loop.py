@@ -5,14 +5,14 @@ import select
 from typing import Any
 
 from kaldicheck.supervise.relay.channel import Channel
-from kaldicheck.supervise.relay.protocol import Pipes, Question, packed, unpack
+from kaldicheck.supervise.relay.protocol import ClientPipes, Question, packed, unpack
 from kaldicheck.supervise.relay.terminal import LOOK_SECONDS, TerminalChannel
 
 
 class _Client:
     """The relay never waits for one: the job's output would wait too."""
 
-    def __init__(self, pipes: Pipes, channels: list[Channel]) -> None:
+    def __init__(self, pipes: ClientPipes, channels: list[Channel]) -> None:
         self._pipes = pipes
         self._channels = channels
         self._asked, self._answers = bytearray(), bytearray()
@@ -61,7 +61,7 @@ class _Client:
             self._flush_to = [channel.history.size for channel in channels]
 
 
-def serve(channels: list[Channel], client_pipes: list[Pipes]) -> None:
+def serve(channels: list[Channel], client_pipes: list[ClientPipes]) -> None:
     clients = [_Client(pipes, channels) for pipes in client_pipes]
     has_terminal = any(isinstance(channel, TerminalChannel) for channel in channels)
     while True:

@@ -20,7 +20,7 @@ _PATIENCE = 5.0
 _CHUNK = 1 << 16
 
 
-class Pipes(NamedTuple):
+class ClientPipes(NamedTuple):
     reading: int
     writing: int
 
@@ -43,7 +43,7 @@ def unpack(pending: bytearray) -> Any:
 class RelayClient:
     """For one thread. Every answer is None while the relay is gone, or is behind with its answers."""
 
-    def __init__(self, streams: list[str], pipes: Pipes) -> None:
+    def __init__(self, streams: list[str], pipes: ClientPipes) -> None:
         self.streams = streams  # as /proc names the job's ends
         self.pipes = pipes
         self._poll = select.poll()

@@ -8,10 +8,11 @@ import stat
 import termios
 from collections.abc import Collection
 
+from kaldicheck.host.supervisors import RELAY_NAME
 from kaldicheck.supervise import own_process, procfs
 from kaldicheck.supervise.relay.channel import Channel, SocketChannel
 from kaldicheck.supervise.relay.loop import serve
-from kaldicheck.supervise.relay.protocol import Pipes, RelayClient
+from kaldicheck.supervise.relay.protocol import ClientPipes, RelayClient
 from kaldicheck.supervise.relay.terminal import TerminalChannel
 
 _TIOCGDEV = 0x80045432
@@ -41,11 +42,10 @@ class Relay:
             for _ in range(client_count):
                 (questions, asking), (answers, answering) = os.pipe(), os.pipe()
                 relays_own += [questions, answering]
-                served.append(Pipes(questions, answering))
-                self.clients.append(RelayClient(names, Pipes(answers, asking)))
+                served.append(ClientPipes(questions, answering))
+                self.clients.append(RelayClient(names, ClientPipes(answers, asking)))
                 on_failure.callback(self.clients[-1].close)
-            # Not named after kaldicheck: the job must live through `pkill -9 kaldicheck`.
-            self._pid = own_process.start("kc-relay", lambda: serve(channels, served), relays_own)
+            self._pid = own_process.start(RELAY_NAME, lambda: serve(channels, served), relays_own)
             on_failure.pop_all()
 
     def leave_to_job(self) -> None:

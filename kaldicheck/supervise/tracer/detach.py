@@ -62,7 +62,7 @@ class Detacher:
             if self._leaders[thread] == task:
                 ptrace.resume(ptrace.INTERRUPT, thread)
 
-    def _must_stay(self, task: int, stop: ptrace.Stop) -> bool:
+    def _must_stay(self, task: int, stop: ptrace.TaskStop) -> bool:
         call, leader = self._finisher.calls.get(task), self._leaders[task]
         if (call and (call.pieces or call.deadline is not None)) or (leader != task and leader in self._left):
             return True

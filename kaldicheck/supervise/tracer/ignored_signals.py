@@ -48,7 +48,7 @@ class CallFinisher:
     def needs_stepping(self, task: int) -> bool:
         return task in self.calls or task in self._stepped_until
 
-    def at_stop(self, task: int, pid: int, stop: ptrace.Stop, threads: Collection[int]) -> None:
+    def at_stop(self, task: int, pid: int, stop: ptrace.TaskStop, threads: Collection[int]) -> None:
         """For an exposed task, before it is resumed."""
         call = self.calls.get(task)
         if stop.at_system_call:

@@ -69,7 +69,7 @@ class Registers(NamedTuple):
         return Registers(tuple(changes.get(place, value) for place, value in enumerate(self.values)))
 
 
-class Stop(NamedTuple):
+class TaskStop(NamedTuple):
     """Why a task has stopped."""
 
     event: int
@@ -79,11 +79,11 @@ class Stop(NamedTuple):
 
 
 @functools.cache
-def read_stop(status: int) -> Stop:
+def read_stop(status: int) -> TaskStop:
     number, event = (status >> 8) & 0xFF, status >> 16
     at_system_call = number == _SYSCALL_STOP
     stops_process = event == EVENT_STOP and number in _STOP_SIGNALS
-    return Stop(event, 0 if event or at_system_call else number, at_system_call, stops_process)
+    return TaskStop(event, 0 if event or at_system_call else number, at_system_call, stops_process)
 
 
 def seize(pid: int) -> None:

@@ -3,12 +3,12 @@
 import os
 from collections.abc import Callable
 
+from kaldicheck.host.supervisors import TRACER_NAME
 from kaldicheck.supervise import procfs
 from kaldicheck.supervise.capture import Capture
 from kaldicheck.supervise.events import Sender
 from kaldicheck.supervise.helper import Helper
 from kaldicheck.supervise.job import Job
-from kaldicheck.supervise.nesting import TRACER_NAME
 from kaldicheck.supervise.relay.protocol import RelayClient
 from kaldicheck.supervise.tracer import ptrace
 from kaldicheck.supervise.tracer.loop import Tracer

@@ -17,11 +17,11 @@ import tempfile
 import time
 from collections.abc import Mapping
 
+from kaldicheck.host.supervisors import WRAPPER_DIRECTORY_PREFIX
 from kaldicheck.kaldi.programs import LAUNCHERS, has_kaldi_name, names
 from kaldicheck.supervise import procfs
 from kaldicheck.supervise.nesting import SUPERVISOR_VARIABLE
 
-_PREFIX = "kaldicheck-wrappers."
 _ALSO_WRAPPED = LAUNCHERS | names("sox gzip ffmpeg sph2pipe flac sort")
 _STALE_SECONDS = 60
 
@@ -36,7 +36,7 @@ class Directory:
             _sweep(place)
             self.root = ""
             try:
-                self.root = os.path.realpath(tempfile.mkdtemp(prefix=_PREFIX, dir=place))
+                self.root = os.path.realpath(tempfile.mkdtemp(prefix=WRAPPER_DIRECTORY_PREFIX, dir=place))
                 self._fill(environ)
                 self.fd = os.open(self.root, os.O_RDONLY)
             except OSError:
@@ -107,7 +107,7 @@ def _is_in_use(root: str) -> bool:
 
 def _sweep(place: str) -> None:
     """Remove what this user's earlier runs had to leave."""
-    for root in glob.glob(f"{place}/{_PREFIX}*"):
+    for root in glob.glob(f"{place}/{WRAPPER_DIRECTORY_PREFIX}*"):
         with contextlib.suppress(OSError):
             fd = os.open(root, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
             try:

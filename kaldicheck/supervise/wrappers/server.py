@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 
 from kaldicheck import codes
 from kaldicheck.findings import Finding
+from kaldicheck.host.supervisors import WRAPPER_SERVER_NAME
 from kaldicheck.stages import Stage
 from kaldicheck.supervise import observe, procfs
 from kaldicheck.supervise.capture import Capture, Marks
@@ -31,7 +32,9 @@ class Wrapping(Helper):
     def __init__(self, job: Job, directory: Directory, relay: RelayClient | None, pause_at_exec: bool) -> None:
         self._directory = directory
         keep = [directory.fd, *(relay.pipes if relay else ())]
-        super().__init__("kaldicheck-wrp", lambda: _Server(job, directory, Capture(relay)).serve, pause_at_exec, keep)
+        super().__init__(
+            WRAPPER_SERVER_NAME, lambda: _Server(job, directory, Capture(relay)).serve, pause_at_exec, keep
+        )
 
     def close(self) -> None:
         super().close()
@@ -39,7 +42,7 @@ class Wrapping(Helper):
 
 
 @dataclass
-class _Client:
+class _Wrapper:
     connection: socket.socket
     pid: int
     pending: bytes = b""
@@ -87,43 +90,43 @@ class _Server:
     def _accept(self) -> None:
         connection = self._listener.accept()[0]
         pid = struct.unpack("3i", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[0]
-        self._selector.register(connection, selectors.EVENT_READ, _Client(connection, pid))
+        self._selector.register(connection, selectors.EVENT_READ, _Wrapper(connection, pid))
 
-    def _read(self, client: _Client) -> None:
-        connection = client.connection
+    def _read(self, wrapper: _Wrapper) -> None:
+        connection = wrapper.connection
         with contextlib.suppress(ConnectionError):
             content = connection.recv(1 << 20)
-            client.pending += content
-            if content and len(client.pending) < 4 + int.from_bytes(client.pending[:4], "little"):
+            wrapper.pending += content
+            if content and len(wrapper.pending) < 4 + int.from_bytes(wrapper.pending[:4], "little"):
                 return
-            message, client.pending = client.pending[4:], b""
-            if content and self._answer(client, *marshal.loads(message)):
-                connection.send(_STDERR_IS_READ_BACK if client.marks.stderr else _GO_ON, socket.MSG_NOSIGNAL)
+            message, wrapper.pending = wrapper.pending[4:], b""
+            if content and self._answer(wrapper, *marshal.loads(message)):
+                connection.send(_STDERR_IS_READ_BACK if wrapper.marks.stderr else _GO_ON, socket.MSG_NOSIGNAL)
                 return
         self._selector.unregister(connection)
         connection.close()
-        if client.stage and client.pid in self._wrapped:  # only SIGKILL ends a wrapper without a word
-            del self._wrapped[client.pid]
-            client.stage.set_status(None, signal.SIGKILL)
-            self._end(client.stage)
+        if wrapper.stage and wrapper.pid in self._wrapped:  # only SIGKILL ends a wrapper without a word
+            del self._wrapped[wrapper.pid]
+            wrapper.stage.set_status(None, signal.SIGKILL)
+            self._end(wrapper.stage)
 
-    def _answer(self, client: _Client, kind: str, *details: object) -> bool:
+    def _answer(self, wrapper: _Wrapper, kind: str, *details: object) -> bool:
         match kind, details:
             case "start", [list(argv)]:
-                return self._started(client, argv)
-            case "end", [int(child), int(status), bytes() | None as heard, bool(heard_all)] if client.stage:
-                self._ended(client, client.stage, child, status, heard, heard_all)
+                return self._started(wrapper, argv)
+            case "end", [int(child), int(status), bytes() | None as heard, bool(heard_all)] if wrapper.stage:
+                self._ended(wrapper, wrapper.stage, child, status, heard, heard_all)
             case "mirror", [list(entries)]:
                 for entry in entries:
                     with contextlib.suppress(OSError):
                         self._directory.mirror(entry)
         return True
 
-    def _started(self, client: _Client, argv: list[str]) -> bool:
-        line = [client.pid, *procfs.ancestors(client.pid)]
+    def _started(self, wrapper: _Wrapper, argv: list[str]) -> bool:
+        line = [wrapper.pid, *procfs.ancestors(wrapper.pid)]
         if self._job.pid not in line:
             return False  # an orphan, or a scheduler's job that was given this PATH
-        if lacks_processes(client.pid):
+        if lacks_processes(wrapper.pid):
             message = "`ulimit -u` leaves too few processes for wrappers, so some programs ran without supervision"
             self._sender.send("note", Finding(codes.SUPERVISION_LIMITED, "note", message, kind="no-processes"))
             return False
@@ -136,15 +139,15 @@ class _Server:
                 stage.executed = not parent or parent.argv != stage.argv
                 parent = self._begin(stage, pid, parent_pid, self._between)
             parent_pid = pid
-        if client.pid in self._between:  # a shell has become the wrapper
-            stage = self._between.pop(client.pid)
+        if wrapper.pid in self._between:  # a shell has become the wrapper
+            stage = self._between.pop(wrapper.pid)
         else:
             stage = Stage(next(self._ids), parent.id if parent else None, argv)
         stage.rename(argv)
         stage.executed = True
-        client.stage = self._begin(stage, client.pid, parent_pid, self._wrapped)
-        client.marks = self._capture.at_start(stage, observe.read_streams(client.pid))
-        client.named_files = observe.named_files(stage) if stage.is_kaldi else {}
+        wrapper.stage = self._begin(stage, wrapper.pid, parent_pid, self._wrapped)
+        wrapper.marks = self._capture.at_start(stage, observe.read_streams(wrapper.pid))
+        wrapper.named_files = observe.named_files(stage) if stage.is_kaldi else {}
         self._sender.pause()
         return True
 
@@ -157,20 +160,20 @@ class _Server:
         return stage
 
     def _ended(
-        self, client: _Client, stage: Stage, child: int, status: int, heard: bytes | None, heard_all: bool
+        self, wrapper: _Wrapper, stage: Stage, child: int, status: int, heard: bytes | None, heard_all: bool
     ) -> None:
         """The wrapper waits meanwhile, so the script has not cleaned up yet."""
         observe.note_status(stage, status)
         observe.note_usage(stage, child)
-        observe.note_written(stage, client.named_files)
+        observe.note_written(stage, wrapper.named_files)
         if heard is not None:
             stage.captured.stderr = shortened(heard, stage.program if stage.is_kaldi else None)
-            stage.captured.heard_all, stage.captured.shared_with = heard_all, f"the pipe of {client.pid}"
+            stage.captured.heard_all, stage.captured.shared_with = heard_all, f"the pipe of {wrapper.pid}"
         elif status or stage.is_kaldi:
-            self._capture.collect(stage, client.marks)
+            self._capture.collect(stage, wrapper.marks)
         if status:
-            stage.host_at_failure = observe.host_at_failure(stage, client.pid, client.named_files)
-        del self._wrapped[client.pid]
+            stage.host_at_failure = observe.host_at_failure(stage, wrapper.pid, wrapper.named_files)
+        del self._wrapped[wrapper.pid]
         self._end(stage)
 
     def _end(self, stage: Stage) -> None:
