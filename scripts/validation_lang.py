@@ -80,7 +80,7 @@ _FST_EDITS = ("file removed", "file emptied", "file cut", "no states", "not sort
 # What else kaldicheck refuses: by a pattern for "edit in file", the harm that the validator does not see.
 STRICTER = {
     r"file emptied in lexicon": "an empty lexicon, from which no lang directory can be made",
-    r"byte order mark in lexicon": "a byte order mark, which changes the first word",
+    r"byte order mark in (lexicon|words)": "a byte order mark, which changes the first word",
     r"(file emptied|line removed|line copied over) in silprob": "a line of silprob.txt is lost",
     r"non-breaking space in (silprob|nonterminals)": "a Unicode space on which prepare_lang.sh fails later",
     r"(file (cut|emptied|of another directory)|lines? .*|.*field.*|number changed) in topo": "Kaldi refuses the topo",

@@ -50,6 +50,7 @@ def test_valid(script):
         (edit_fst("L.fst", r"/^1\t/s/0/3/"), "L.fst", ["its state"]),
         (edit_fst("L.fst", "$a 0 0 7 6"), "L.fst", ["'o_S' to '<s>'"]),
         (edit_fst("L.fst", "$a 0 0 0 2"), "phones/word_boundary.txt", ["L.fst"]),
+        ("rm G.carpa; sed -i 's/ 7/ 8/' words.txt", "words.txt", ["number 7"]),
         ("echo 'x 10' >> phones.txt", "phones.txt", ["'x'"]),
         ("echo 2 > oov.int", "oov.int", ["'2' for '<unk>', which is 1"]),
         ("sed -i 1d phones/nonsilence.txt", "phones/nonsilence.txt", ["4 entries", "has 5"]),

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from itertools import count
 
 from kaldicheck.models.context import Context
 from kaldicheck.models.fst import check_fst
@@ -43,6 +44,7 @@ _ALONE: dict[str, Checker] = {  # by suffix, or by a name without one
 }
 _EPSILON = contradiction("{} must have the number 0", REMAKE_LANG)
 _ONE_MARK = contradiction("{} is missing, though it has the other sentence mark", REMAKE_LANG)
+_GAP = contradiction("no word has the number {}; validate_lang.pl fails whenever it draws it", REMAKE_LANG)
 _SEPARATOR = contradiction("it must hold one line with one separator", "write the separator in it, such as @@")
 
 
@@ -95,6 +97,8 @@ def _check(path: str, context: Context, large_files: list[str]) -> Checked:
             checked.parts[name] = _LARGE_FILES[name](lang)
     check_align_lexicon(lang)
     lang.report_disagreements()
+    if (words := lang.words) and lang.boundaries and words.largest_id >= len(words.ids) and checked.valid:
+        lang.faults.add(_GAP, words.path, next(number for number in count() if number not in words.symbols))
     _describe(checked, lang)
     return checked
 
@@ -115,5 +119,5 @@ def _describe(checked: Checked, lang: LangParts) -> None:
         checked.facts["words"] = len(lang.words.ids) - len(lang.special_words())
     if "silence" in lang.lists and "nonsilence" in lang.lists:
         checked.facts["phones"] = len(lang.lists["silence"]) + len(lang.lists["nonsilence"])
-    counts = [counted(count, name.removesuffix("s")) for name, count in checked.facts.items()]
+    counts = [counted(number, name.removesuffix("s")) for name, number in checked.facts.items()]
     checked.description = ", ".join([*counts, *(name for name in _LMS if name in checked.parts)])
