@@ -84,8 +84,8 @@ STRICTER = {
     r"(file emptied|line removed|line copied over) in silprob": "a line of silprob.txt is lost",
     r"non-breaking space in (silprob|nonterminals)": "a Unicode space on which prepare_lang.sh fails later",
     r"(file (cut|emptied|of another directory)|lines? .*|.*field.*|number changed) in topo": "Kaldi refuses the topo",
-    r"(file (cut|of another directory)|line (removed|copied over)|.* field .*|number changed) in words": (
-        "words.txt is not the table of the FSTs"
+    r"(file (cut|of another directory)|line (removed|copied over)|.* field .*|number changed) in (words|phones).txt": (
+        "a symbol table is not that of the FSTs"
     ),
     r"CRLF in oov.int": "a CR in oov.int, which the training scripts pass on to sym2int.pl",
     r"(file \w+|file of another directory|no states) in L": "L is lost, or is that of another directory",
