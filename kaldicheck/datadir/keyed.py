@@ -9,7 +9,6 @@ import math
 import operator
 import os
 import re
-import shlex
 from array import array
 from collections.abc import Iterator, MutableSequence, Sequence
 from dataclasses import dataclass, field
@@ -19,6 +18,7 @@ from typing import TypeVar
 from kaldicheck import codes
 from kaldicheck.datadir.faults import Fault, FileFaults, quoted, shortened
 from kaldicheck.datadir.text_file import plain_lines, read_regular_file
+from kaldicheck.kaldi.quoting import shell_path
 
 _Value = TypeVar("_Value")
 
@@ -169,7 +169,7 @@ def _split_by_line(
 
 
 def _without_blank_lines(file: KeyedFile, faults: FileFaults) -> KeyedFile:
-    advice = f"remove it: sed -i '/^[[:space:]]*$/d' {shlex.quote(file.path)}"
+    advice = f"remove it: sed -i '/^[[:space:]]*$/d' {shell_path(file.path)}"
     blank = Fault(codes.MALFORMED_LINE, "a blank line, where Kaldi's programs stop reading or fail", advice)
     faults.add_lines(blank, file.path, [line for line, key in enumerate(file.keys, 1) if not key])
     keys, *columns = (list(compress(column, file.keys)) for column in (file.keys, *file.columns))
@@ -186,7 +186,7 @@ def check_order(file: KeyedFile, faults: FileFaults) -> None:
     if is_ascending(file.keys):
         return
     check_unique(file, faults)
-    path = shlex.quote(file.path)
+    path = shell_path(file.path)
     advice = f"sort it by bytes, whatever the locale: LC_ALL=C sort -k1,1 -o {path} {path}"
     unsorted = Fault(codes.UNSORTED, "keys are not in byte order", advice, is_bad_key=False)
     for key, line, previous in file.rows([b"", *file.keys[:-1]]):

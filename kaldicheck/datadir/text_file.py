@@ -4,7 +4,6 @@ import codecs
 import errno
 import os
 import re
-import shlex
 import stat
 import unicodedata
 from dataclasses import replace
@@ -12,6 +11,7 @@ from dataclasses import replace
 from kaldicheck import codes
 from kaldicheck.datadir.faults import Fault, FileFaults
 from kaldicheck.findings import CannotCheck, Severity
+from kaldicheck.kaldi.quoting import shell_path
 from kaldicheck.tables.scp import BOM, how_saved
 from kaldicheck.units import size_text
 
@@ -72,14 +72,14 @@ def plain_lines(saved: bytes, path: str, faults: FileFaults, *, takes_crlf: bool
         faults.add(_saving_fault(f"not lines of text, but {kind}", "save it as plain UTF-8 text"), path)
         return None
     if how and how.form not in ("bom", "binary"):
-        faults.add(_saving_fault(how.problem, how.remedy.format(shlex.quote(path))), path)
+        faults.add(_saving_fault(how.problem, how.remedy.format(shell_path(path))), path)
     if saved.startswith(BOM) or (not data.isascii() and b"\n" + BOM in data):
         data = _without_marks(BOM + data if saved.startswith(BOM) else data, path, faults)
     if b"\r" in data:
         data = _with_unix_line_ends(data, path, faults, takes_crlf)
     if data and not data.endswith(b"\n"):
         what = "no newline after the last line: the file may be cut, and `cat` would join that line to the next file"
-        advice = f"if the line is whole: echo >> {shlex.quote(path)}"
+        advice = f"if the line is whole: echo >> {shell_path(path)}"
         faults.add(_saving_fault(what, advice), path, line=data.count(b"\n") + 1)
         data += b"\n"
     if unusual := data.translate(None, _PLAIN):
@@ -89,7 +89,7 @@ def plain_lines(saved: bytes, path: str, faults: FileFaults, *, takes_crlf: bool
 
 def _without_marks(data: bytes, path: str, faults: FileFaults) -> bytes:
     # `cat` of files that each had a mark leaves marks on later lines too.
-    advice = rf"remove it: sed -i 's/^\xef\xbb\xbf//' {shlex.quote(path)}"
+    advice = rf"remove it: sed -i 's/^\xef\xbb\xbf//' {shell_path(path)}"
     fault = _saving_fault("a byte order mark (BOM), which Kaldi takes for part of the key", advice)
     for number, line in enumerate(data.split(b"\n"), 1):
         if line.startswith(BOM):
@@ -98,7 +98,7 @@ def _without_marks(data: bytes, path: str, faults: FileFaults) -> bytes:
 
 
 def _with_unix_line_ends(data: bytes, path: str, faults: FileFaults, takes_crlf: bool) -> bytes:
-    advice = rf"remove it: sed -i 's/\r//g' {shlex.quote(path)}"
+    advice = rf"remove it: sed -i 's/\r//g' {shell_path(path)}"
     inside = _saving_fault("a carriage return (CR) inside a line, as from pasting files with CRLF line ends", advice)
     if takes_crlf:
         crlf = _saving_fault("Windows line ends (CRLF): Kaldi's programs cope, but awk keeps the CR", advice, "warning")

@@ -1,6 +1,5 @@
 """Causes that show in how a stage ended: a signal, a limit, or a status that has a meaning of its own."""
 
-import shlex
 import signal
 
 from kaldicheck import codes
@@ -9,6 +8,7 @@ from kaldicheck.diagnose.failure import Failure
 from kaldicheck.diagnose.from_message import error, own_error_line
 from kaldicheck.findings import Finding
 from kaldicheck.kaldi.programs import is_shell
+from kaldicheck.kaldi.quoting import shell_path
 from kaldicheck.kaldi.traits import is_answer
 from kaldicheck.stages import signal_name
 from kaldicheck.units import size_text
@@ -103,7 +103,7 @@ def never_started(failure: Failure) -> Finding | None:
         return error(codes.COMMAND_NOT_FOUND, f"{stage.program} did not find a command", "the shell's message names it")
     name = stage.argv[0]
     if stage.outcome.exit_code == 126:
-        advice = f"check `ls -l {shlex.quote(name)}`; it needs `chmod +x`, on a file system not mounted noexec"
+        advice = f"check `ls -l {shell_path(name)}`; it needs `chmod +x`, on a file system not mounted noexec"
         return error(codes.PERMISSION_DENIED, f"{name} is not executable", advice, name)
     if any(message.kind in ("crlf-script", "no-interpreter") for message in stage.said.messages):
         return None

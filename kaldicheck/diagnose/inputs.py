@@ -1,7 +1,6 @@
 """Reads a stage's tables for the fault that its message only hints at."""
 
 import dataclasses
-import shlex
 from collections.abc import Collection
 
 from kaldicheck import codes
@@ -9,6 +8,7 @@ from kaldicheck.codes import Code
 from kaldicheck.diagnose.evidence import Evidence
 from kaldicheck.findings import Finding
 from kaldicheck.kaldi.command import Argument, parse_command
+from kaldicheck.kaldi.quoting import shell_word
 from kaldicheck.stages import Stage
 
 UNREADABLE = frozenset(
@@ -52,7 +52,7 @@ def find_fault(
             for fault in evidence.faults(table.word, stage.cwd, values):
                 about_path = path in (None, fault.path, table.path, *fault.other_paths)
                 if fault.severity == "error" and fault.code in wanted and about_path:
-                    listing = f"`kaldicheck ark {shlex.quote(table.word)}` lists every fault"
+                    listing = f"`kaldicheck ark {shell_word(table.word)}` lists every fault"
                     advice = f"{fault.advice}; {listing}" if fault.advice else listing
                     return dataclasses.replace(fault, advice=advice, evidence=[])
     return None

@@ -1,6 +1,5 @@
 """Counts the records that a stage left out although it exited 0."""
 
-import shlex
 from collections.abc import Collection
 from dataclasses import dataclass
 
@@ -15,6 +14,7 @@ from kaldicheck.diagnose.skips import skip_reason
 from kaldicheck.findings import MAX_LISTED_KEYS, Finding
 from kaldicheck.kaldi.command import parse_command
 from kaldicheck.kaldi.inner_commands import subsetting_commands
+from kaldicheck.kaldi.quoting import shell_path
 from kaldicheck.kaldi.scripts import job_directory_of, uses_first_pass
 from kaldicheck.kaldi.traits import has_trait, trait_value
 from kaldicheck.stages import Message, Stage
@@ -165,5 +165,5 @@ def describe(losses: list[Loss], step_total: int | None, max_loss: float) -> Fin
     reason.message = f"{headline}: {reason.message}" if reason.message else headline
     reason.count, reason.keys, reason.key = lost, keys, next(iter(keys), reason.key)
     if not reason.advice and reason.path:
-        reason.advice = f"check {shlex.quote(reason.path)}"
+        reason.advice = f"check {shell_path(reason.path)}"
     return reason

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 
 from kaldicheck import codes
 from kaldicheck.diagnose.evidence import Evidence
@@ -12,12 +11,13 @@ from kaldicheck.diagnose.inputs import UNREADABLE, find_fault, input_files, name
 from kaldicheck.findings import Finding
 from kaldicheck.kaldi.command import parse_command
 from kaldicheck.kaldi.programs import is_shell
+from kaldicheck.kaldi.quoting import shell_path, shell_word
 from kaldicheck.kaldi.traits import has_trait
 from kaldicheck.stages import Stage
 
 
 def access_advice(path: str) -> str:
-    return f"`namei -l {shlex.quote(path)}` shows the owner and mode of each part of that path"
+    return f"`namei -l {shell_path(path)}` shows the owner and mode of each part of that path"
 
 
 def unopened_file(stage: Stage, path: str, evidence: Evidence) -> Finding:
@@ -61,7 +61,7 @@ def bad_input(failure: Failure) -> Finding | None:
         finding.message += f" ({path})"
     finding.path = path
     if path and path.endswith(".scp") and any(t.path == path and not t.is_scp for t in input_files(stage)):
-        finding.advice = f"it was read as an archive: write {shlex.quote(f'scp:{path}')}"
+        finding.advice = f"it was read as an archive: write {shell_word(f'scp:{path}')}"
     if stage.is_kaldi and not finding.advice:
         feeders = " and ".join(dict.fromkeys(writer.program for writer in graph.writers(stage)))
         finding.advice = f"check what {feeders} wrote" if feeders and not path else "make that input again"

@@ -1,12 +1,12 @@
 """What the disks, measured as a stage failed, say about that failure."""
 
 import re
-import shlex
 
 from kaldicheck import codes
 from kaldicheck.codes import Code
 from kaldicheck.findings import Finding
 from kaldicheck.health.space import is_full, is_temporary, lacks_inodes
+from kaldicheck.kaldi.quoting import shell_path
 from kaldicheck.stages import DiskState, Stage
 from kaldicheck.units import size_text
 
@@ -18,7 +18,7 @@ def full_output(stage: Stage) -> DiskState | None:
 
 def no_room(disk: DiskState, stage: Stage) -> Finding:
     """The finding for a write that `disk` had no room for."""
-    place = shlex.quote(disk.mount)
+    place = shell_path(disk.mount)
     if lacks_inodes(disk) and not is_full(disk):
         message = f"{stage.program} could not create {disk.path}: {disk.mount} has no free inodes"
         advice = f"remove files that are not needed; `du --inodes -x -d2 {place}` shows where the many are"

@@ -1,7 +1,6 @@
 """Why a stage could not write: Kaldi seldom says, so the measurements have to."""
 
 import os
-import shlex
 
 from kaldicheck import codes
 from kaldicheck.diagnose.evidence import Evidence
@@ -11,6 +10,7 @@ from kaldicheck.diagnose.space import full_output, is_temporary_file, no_room
 from kaldicheck.findings import Finding
 from kaldicheck.health.space import is_full, lacks_inodes
 from kaldicheck.kaldi.command import files_written_by, names_standard_output, parse_command
+from kaldicheck.kaldi.quoting import shell_path
 from kaldicheck.stages import DiskState, Stage
 
 _ERRNO_CODES = {
@@ -84,7 +84,7 @@ def failed_write(failure: Failure) -> Finding | None:
     elif stage.host_at_failure:
         advice = "the disk had room and took a test write; look for I/O errors in `dmesg`, or a network file system"
     else:
-        test = "tmp" if is_temporary_file(target, stage) else f"health {shlex.quote(os.path.dirname(target) or '.')}"
+        test = "tmp" if is_temporary_file(target, stage) else f"health {shell_path(os.path.dirname(target) or '.')}"
         advice = (
             f"a full disk, no free inodes, a quota and a file size limit all look like this: on the host that ran it,"
             f" `kaldicheck {test}` tests for each. Scripts often free the space as they exit"
@@ -107,7 +107,7 @@ def _by_errno(stage: Stage, path: str, reason: str) -> Finding | None:
     code = next((code for words, code in _ERRNO_CODES.items() if reason.startswith(words)), None)
     if code is None:
         return None
-    advice = f"`kaldicheck health {shlex.quote(os.path.dirname(path) or '.')}` tests that directory"
+    advice = f"`kaldicheck health {shell_path(os.path.dirname(path) or '.')}` tests that directory"
     finding = error(code, f"{stage.program} could not create {path}: {reason}", advice, path)
     finding.confidence = "likely"
     return finding
@@ -118,10 +118,10 @@ def _not_created(stage: Stage, path: str, evidence: Evidence) -> Finding | None:
     directory = os.path.dirname(path) or "."
     if access == "missing":
         message = f"{stage.program} could not create {path}: the directory {directory} does not exist"
-        return error(codes.FILE_MISSING, message, f"mkdir -p {shlex.quote(directory)}", path)
+        return error(codes.FILE_MISSING, message, f"mkdir -p {shell_path(directory)}", path)
     if access == "denied":
         message = f"{stage.program} may not write {path}: no permission, or a read-only file system"
         return error(
-            codes.PERMISSION_DENIED, message, f"check `ls -ld {shlex.quote(directory)}`, or write elsewhere", path
+            codes.PERMISSION_DENIED, message, f"check `ls -ld {shell_path(directory)}`, or write elsewhere", path
         )
     return None

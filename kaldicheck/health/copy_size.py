@@ -3,11 +3,11 @@
 import contextlib
 import os
 import random
-import shlex
 import time
 from typing import BinaryIO
 
 from kaldicheck.findings import CannotCheck
+from kaldicheck.kaldi.quoting import shell_path
 from kaldicheck.kaldi.specifier import parse_rxfilename
 from kaldicheck.tables.formats.binary import compressed_size
 from kaldicheck.tables.formats.records import Damage
@@ -27,7 +27,7 @@ def copy_size(data_dir: str, seconds: float) -> tuple[int, str]:
     try:
         with open(scp, "rb") as file:
             if (saved := how_saved(file.peek(4096))) and not saved.readable:
-                raise CannotCheck(f"{scp} {saved.problem}; {saved.remedy.format(shlex.quote(scp))}")
+                raise CannotCheck(f"{scp} {saved.problem}; {saved.remedy.format(shell_path(scp))}")
             sample, utterances = _sample_lines(file, start + seconds / 2)
     except OSError as error:
         raise CannotCheck(f"cannot read {scp}: {error.strerror}") from error

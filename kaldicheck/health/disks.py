@@ -2,7 +2,6 @@
 
 import dataclasses
 import errno
-import shlex
 import stat
 
 from kaldicheck import codes
@@ -12,6 +11,7 @@ from kaldicheck.health.directories import Inspection
 from kaldicheck.health.disk_summary import holders_text
 from kaldicheck.health.space import PUBLIC_TEMPORARY_DIRECTORIES, full_code, shortages
 from kaldicheck.health.thresholds import Thresholds
+from kaldicheck.kaldi.quoting import shell_path
 from kaldicheck.units import duration_text, size_text
 
 _DEAD_MOUNT_ERRORS = (errno.ESTALE, errno.ENOTCONN, errno.EIO, errno.EHOSTDOWN, errno.ETIMEDOUT, errno.ECONNABORTED)
@@ -48,12 +48,12 @@ def _freeing_advice(inspection: Inspection) -> str | None:
     if use.deleted and use.deleted[0].size > max(worthwhile, use.leftover_size):
         return f"ending {holders_text(use.deleted[0])} frees the {size_text(use.deleted[0].size)} of a deleted file"
     if use.leftover_size > worthwhile:
-        return f"`kaldicheck tmp --clean {shlex.quote(inspection.path)}` lists the leftovers that can go"
+        return f"`kaldicheck tmp --clean {shell_path(inspection.path)}` lists the leftovers that can go"
     if use.unreadable_leftovers and use.visible_size < inspection.disk.used / 2:
         owners = ", ".join(dict.fromkeys(owned.owner for owned in use.unreadable_leftovers))
         return (
             f"the size of some leftovers is hidden from this user: ask {owners} to run"
-            f" `kaldicheck tmp --clean {shlex.quote(inspection.path)}`, or look again as root"
+            f" `kaldicheck tmp --clean {shell_path(inspection.path)}`, or look again as root"
         )
     return None
 
@@ -64,7 +64,7 @@ def _access_fault(inspection: Inspection, timeout: float) -> Finding | None:
         return _cannot_look(inspection, inspection.error)
     if not inspection.probed:
         what = "took no test write" if inspection.disk else "did not answer"
-        advice = f"check the server or device behind it: findmnt -T {shlex.quote(path)}"
+        advice = f"check the server or device behind it: findmnt -T {shell_path(path)}"
         return Finding(codes.MOUNT_DEAD, "error", f"{path} {what} within {duration_text(timeout)}", advice, path=path)
     if inspection.temporary and not stat.S_ISDIR(inspection.mode):
         return Finding(codes.FILE_MISSING, "error", f"{path} is not a directory", path=path)

@@ -2,13 +2,13 @@
 
 import os
 import re
-import shlex
 from itertools import islice, takewhile
 
 import numpy as np
 
 from kaldicheck import codes
 from kaldicheck.findings import Finding
+from kaldicheck.kaldi.quoting import shell_path
 from kaldicheck.models.context import Context
 from kaldicheck.models.files import list_names
 from kaldicheck.models.fst import LARGE_FST, check_fst, read_labels, some_paths
@@ -110,7 +110,7 @@ def compare_graph(holder: Checked, graph: Checked, context: Context) -> list[Fin
         return compare_phones(holder, graph, context)
     scale = " --self-loop-scale 1.0" if "chain_topology" in model.facts else ""
     advice = "use the graph that was made for this model, or make one in a new directory: "
-    advice += f"utils/mkgraph.sh{scale} LANG {shlex.quote(os.path.dirname(model.path) or '.')} NEW-GRAPH-DIR"
+    advice += f"utils/mkgraph.sh{scale} LANG {shell_path(os.path.dirname(model.path) or '.')} NEW-GRAPH-DIR"
     problem = f"was made for another tree or topology than {model.path}: {difference}"
     return [fault(codes.MODEL_MISMATCH, fst.path, problem, advice)]
 

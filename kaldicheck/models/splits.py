@@ -2,9 +2,9 @@
 
 import os
 import re
-import shlex
 
 from kaldicheck import codes
+from kaldicheck.kaldi.quoting import shell_path
 from kaldicheck.models.context import Context
 from kaldicheck.models.files import open_file
 from kaldicheck.models.record import Checked
@@ -54,7 +54,7 @@ def _lines(path: str, context: Context) -> dict[bytes, int]:
 
 def _agrees(data: Checked, split: re.Match[str], name: str, whole: dict[bytes, int], context: Context) -> bool:
     directory, source = data.path_of(split[0]), data.path_of(name)
-    advice = f"when no job is using it, remove it, and the scripts will split again: rm -r {shlex.quote(directory)}"
+    advice = f"when no job is using it, remove it, and the scripts will split again: rm -r {shell_path(directory)}"
     unseen, stale = set(whole), f"; the scripts take {directory} for up to date"
     for job in range(1, int(split[1]) + 1):
         path = os.path.join(directory, str(job), name)

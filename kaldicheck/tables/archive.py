@@ -2,10 +2,10 @@
 
 import os
 import re
-import shlex
 from typing import NamedTuple
 
 from kaldicheck import codes
+from kaldicheck.kaldi.quoting import shell_path
 from kaldicheck.tables.batches import RecordLayout, next_batch
 from kaldicheck.tables.formats.fst import FST_MAGIC
 from kaldicheck.tables.formats.records import (
@@ -93,7 +93,7 @@ class _ArchiveWalk:
             self._offset = None
         elif saved and saved.form != "binary" and (saved.form != "cr-only" or len(head) < _SHORT_READ):
             flaw = Flaw(codes.MALFORMED_LINE if saved.readable else codes.TABLE_CORRUPT, saved.problem)
-            self._state.faults.add(flaw, Place(None, self._path), saved.remedy.format(shlex.quote(self._path)))
+            self._state.faults.add(flaw, Place(None, self._path), saved.remedy.format(shell_path(self._path)))
             self._offset = len(BOM) if saved.readable else None
 
     def _step(self, offset: int) -> Record | None:

@@ -1,13 +1,13 @@
 """Walks an scp file, a block of lines at a time."""
 
 import os
-import shlex
 from collections.abc import Iterator
 from contextlib import closing
 
 import numpy as np
 
 from kaldicheck import codes
+from kaldicheck.kaldi.quoting import shell_path
 from kaldicheck.kaldi.specifier import parse_rxfilename
 from kaldicheck.tables.batches import RecordLayout, screen_entries
 from kaldicheck.tables.entries import MAX_OPEN_FILES, Entries
@@ -24,7 +24,7 @@ _NOT_SEPARATORS = bytes(sorted(set(range(256)) - set(b" \t\n\r\f\v:")))
 
 def walk_script(source: Source, path: str, offset: int, state: ScanState) -> None:
     if saved := how_saved(source.read(offset, 4096)):
-        advice = saved.remedy.format(shlex.quote(path))
+        advice = saved.remedy.format(shell_path(path))
         if not saved.readable:
             state.faults.add(Flaw(codes.MALFORMED_LINE, saved.problem, topic="form"), Place(None, path), advice)
             return
@@ -77,7 +77,7 @@ class _ScpWalk:
         key, value = split_line(raw)
         if not key:
             flaw = Flaw(codes.MALFORMED_LINE, "has a blank line, where Kaldi stops reading", topic="blank")
-            advice = f"remove blank lines: sed -i '/^\\s*$/d' {shlex.quote(self._path)}"
+            advice = f"remove blank lines: sed -i '/^\\s*$/d' {shell_path(self._path)}"
             state.faults.add(flaw, Place(None, self._path, line=line), advice)
             return None
         name = parse_rxfilename(os.fsdecode(value))

@@ -2,10 +2,10 @@
 
 import functools
 import re
-import shlex
 from collections import defaultdict
 from collections.abc import Iterable
 
+from kaldicheck.kaldi.quoting import shell_word
 from kaldicheck.logs.lines import LogLine
 from kaldicheck.logs.messages import kaldi, schedulers, skips, system, trainers
 from kaldicheck.logs.messages.entry import Entry
@@ -30,7 +30,7 @@ def classify(line: LogLine, before: Iterable[str] = ()) -> Message:
                 continue
             fields = _fields(match)
             meaning = entry.meaning and entry.meaning.format_map(defaultdict(lambda: "its input", fields))
-            quoted = defaultdict(lambda: "its input", {name: shlex.quote(value) for name, value in fields.items()})
+            quoted = defaultdict(lambda: "its input", {name: shell_word(value) for name, value in fields.items()})
             advice = entry.advice and entry.advice.format_map(quoted)
             message = Message(line.text, line.level, entry.kind, entry.role, entry.code, meaning, advice, fields)
             message.path_in_meaning = fields.get("path") if "{path}" in (entry.meaning or "") else None

@@ -2,7 +2,6 @@
 
 import gzip
 import re
-import shlex
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -10,6 +9,7 @@ from functools import cache
 
 from kaldicheck import codes
 from kaldicheck.datadir.faults import Fault
+from kaldicheck.kaldi.quoting import shell_path
 from kaldicheck.models.context import Context
 from kaldicheck.models.files import GZIP_MAGIC, open_file, unreadable
 from kaldicheck.models.lang.faults import FaultCases
@@ -175,7 +175,7 @@ def check_arpa(path: str, context: Context) -> Checked:
     except OSError as error:
         checked.findings.append(unreadable(path, error, context, _REMAKE))
     for problem, command in differences.items():
-        name = shlex.quote(path)
+        name = shell_path(path)
         advice = f"write a converted copy, and use that: gzip -dcf {name} | {command} | gzip > {name}.new.gz"
         checked.add(codes.MALFORMED_LINE, problem, advice)
     if parser.has_ended:

@@ -1,9 +1,8 @@
 """G.fst against words.txt."""
 
-import shlex
-
 import numpy as np
 
+from kaldicheck.kaldi.quoting import shell_path
 from kaldicheck.models.fst import check_fst
 from kaldicheck.models.lang.arcs import Arcs, Numbers, Unfinished, among, read_arcs
 from kaldicheck.models.lang.faults import contradiction
@@ -50,7 +49,7 @@ def _check_arcs(lang: LangParts, fst: Checked) -> None:
         has_words = has_words or not np.all(among(arcs.outputs, [0, *unknown]))
         wordless.append((arcs.sources[no_word], arcs.targets[no_word]))
     if not is_sorted:
-        path = shlex.quote(fst.path)
+        path = shell_path(fst.path)
         advice = f"sort it: fstarcsort --sort_type=ilabel {path} {path}.new && mv {path}.new {path}"
         lang.faults.add(contradiction("its arcs are not sorted by input label", advice), fst.path)
     if not has_end:

@@ -1,11 +1,11 @@
 """A lexicon in each of its three forms, and silprob.txt."""
 
 import os
-import shlex
 from dataclasses import dataclass
 from itertools import zip_longest
 
 from kaldicheck.datadir.keyed import parse_number
+from kaldicheck.kaldi.quoting import shell_path
 from kaldicheck.models.lang.faults import contradiction
 from kaldicheck.models.lang.symbols import RESERVED_WORDS
 from kaldicheck.models.lang.text import TextReader, Tolerance
@@ -88,7 +88,7 @@ def compare_lexicons(plain: Lexicon, derived: Lexicon, reader: TextReader) -> No
         entries = _entry(plain, ours), _entry(derived, theirs)
         if entries[0] == entries[1]:
             continue
-        first, second = shlex.quote(plain.path), shlex.quote(derived.path)
+        first, second = shell_path(plain.path), shell_path(derived.path)
         advice = (
             f"keep the one that is right, and utils/prepare_lang.sh writes the other: mv {second} {second}.old "
             f"(every pronunciation then has the probability 1), or mv {first} {first}.old"

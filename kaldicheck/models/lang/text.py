@@ -6,13 +6,13 @@ Unlike a data directory's, these files may be in any 8-bit encoding, and a word 
 
 import os
 import re
-import shlex
 from dataclasses import dataclass, field
 
 from kaldicheck import codes
 from kaldicheck.datadir.faults import Fault
 from kaldicheck.datadir.text_file import as_utf8
 from kaldicheck.findings import Finding
+from kaldicheck.kaldi.quoting import shell_path
 from kaldicheck.models.context import Context
 from kaldicheck.models.files import open_file, unreadable
 from kaldicheck.models.lang.faults import FaultCases
@@ -148,10 +148,10 @@ class TextReader:
         finding.message = message + (f" (also in {', '.join(paths[1:])})" if paths[1:] else "")
         remedy = difference.remedy.replace("{}", "{0}")
         if len(paths) == 1:
-            finding.advice = remedy.format(shlex.quote(path))
+            finding.advice = remedy.format(shell_path(path))
         else:
             step, _, command = remedy.format('"$f"').partition(": ")
-            finding.advice = f"{step}: for f in {shlex.join(paths)}; do {command}; done"
+            finding.advice = f"{step}: for f in {' '.join(map(shell_path, paths))}; do {command}; done"
 
 
 def numbered(data: bytes) -> list[tuple[int, bytes]]:

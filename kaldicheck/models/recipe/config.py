@@ -2,12 +2,12 @@
 
 import os
 import re
-import shlex
 
 from kaldicheck import codes
 from kaldicheck.datadir.faults import Fault
 from kaldicheck.datadir.text_file import as_utf8
 from kaldicheck.findings import Finding
+from kaldicheck.kaldi.quoting import shell_word
 from kaldicheck.models.context import Context
 from kaldicheck.models.lang.faults import FaultCases
 from kaldicheck.models.lang.text import TextReader, Tolerance
@@ -66,7 +66,7 @@ def check_config(path: str, context: Context, program: str | None = None) -> Che
         refused = re.split(r" in config file ", answer.complaint)[0]
         value = os.fsencode(re.sub(r'^Invalid option |^.*(?:: |option ")|"$', "", refused))
         culprits = [(number, line) for number, line in lines if value in (line, line.partition(b"=")[2].strip())]
-        advice = f"correct that option; {shlex.quote(program or '')} --help lists them"
+        advice = f"correct that option; {shell_word(program or '')} --help lists them"
         if culprits:
             fault = Fault(codes.MALFORMED_LINE, "{1} refuses {0}: {2}", advice)
             faults.add(fault, path, culprits[0][1], program, refused, line=culprits[0][0])

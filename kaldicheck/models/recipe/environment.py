@@ -2,12 +2,12 @@
 
 import contextlib
 import os
-import shlex
 import signal
 import subprocess
 from dataclasses import replace
 
 from kaldicheck import codes
+from kaldicheck.kaldi.quoting import shell_path
 from kaldicheck.models.context import Context
 from kaldicheck.models.record import Checked
 
@@ -83,5 +83,5 @@ def launcher_problem(command: str, inside: Context) -> tuple[str, str] | None:
         if client and "--config" in words[index:-1]:
             config = words[words.index("--config", index) + 1]
             if not os.path.exists(inside.resolve(config)):
-                return f"{config} does not exist", f"write {shlex.quote(config)}, or leave out --config"
+                return f"{config} does not exist", f"write {shell_path(config)}, or leave out --config"
     return None

@@ -2,12 +2,12 @@
 
 import os
 import re
-import shlex
 from collections import deque
 from dataclasses import dataclass, field, replace
 
 from kaldicheck import codes
 from kaldicheck.findings import Severity
+from kaldicheck.kaldi.quoting import shell_path
 from kaldicheck.models.context import Context
 from kaldicheck.models.files import open_file, unreadable
 from kaldicheck.models.recipe.needs import Need, ScriptNeeds
@@ -106,7 +106,7 @@ class ScriptsInUse:
 
     def check_line_ends(self, name: str, severity: Severity) -> None:
         if "\r\n" in (self.read(name) or ""):
-            advice = rf"remove them: sed -i --follow-symlinks 's/\r$//' {shlex.quote(self.shown(name))}"
+            advice = rf"remove them: sed -i --follow-symlinks 's/\r$//' {shell_path(self.shown(name))}"
             self.report(name, "has Windows line ends (CRLF), so it does not run", advice, severity)
 
     def _check_script(self, name: str, use: Use) -> str | None:
@@ -122,7 +122,7 @@ class ScriptsInUse:
         is_shell = interpreter[1].endswith("sh") if interpreter else name.endswith(".sh") or use.need.kind == "source"
         if use.need.kind == "run":
             if not os.access(self.inside.resolve(name), os.X_OK):
-                advice = f"allow it: chmod +x {shlex.quote(self.shown(name))}"
+                advice = f"allow it: chmod +x {shell_path(self.shown(name))}"
                 caller = f"; {use.place} runs it" if use.script else ""  # run.sh may be given to bash instead
                 self.report(name, "is not executable", advice, severity if use.script else "warning", caller)
             if interpreter:
@@ -155,6 +155,6 @@ class ScriptsInUse:
         if name in SHARED_DIRECTORIES:
             target = os.path.join(self.inside.environ.get("KALDI_ROOT", ""), "egs/wsj/s5", name)
             is_known = os.path.isabs(target) and os.path.isdir(target)
-            target = shlex.quote(os.path.realpath(target)) if is_known else f"/path/to/kaldi/egs/wsj/s5/{name}"
-            advice = f"link it to Kaldi's: ln -sfn {target} {shlex.quote(self.shown(name))}"
+            target = shell_path(os.path.realpath(target)) if is_known else f"/path/to/kaldi/egs/wsj/s5/{name}"
+            advice = f"link it to Kaldi's: ln -sfn {target} {shell_path(self.shown(name))}"
         self.report(name, problem, advice, "error")
