@@ -16,7 +16,7 @@ from kaldicheck.findings import Finding, Severity
 from kaldicheck.logs.jobs import LoggedJob, read_jobs
 from kaldicheck.logs.queue import queue_logs, scheduler_verdict
 from kaldicheck.logs.quick_scan import LogSummary, summarize_log
-from kaldicheck.logs.reading import CLOSELY, Reader
+from kaldicheck.logs.reading import CLOSELY, LogReader
 from kaldicheck.stages import Stage
 from kaldicheck.units import counted
 
@@ -83,7 +83,7 @@ class FinishedJobs:
         """Returns what was found in it, which may be merged with what was found before."""
         self._clock += _TIME_A_LOG
         self._diagnoser.touched = []
-        reader = Reader(CLOSELY if self._bytes_read < _BYTES_READ_CLOSELY else _LEAST_READ)
+        reader = LogReader(CLOSELY if self._bytes_read < _BYTES_READ_CLOSELY else _LEAST_READ)
         jobs, is_familiar = read_jobs(reader.read(file), name, self._ids, self._clock), False
         for job in itertools.islice(jobs, _MAX_JOBS_A_LOG):
             is_familiar |= job.has_header or job.rebuild.has_stages

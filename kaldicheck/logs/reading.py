@@ -79,7 +79,7 @@ def _decoded(blocks: Iterator[bytes]) -> Iterator[bytes]:
     yield from (decoder.decode(block).encode() for block in blocks)
 
 
-class Reader:
+class LogReader:
     def __init__(self, closely: int = CLOSELY) -> None:
         self.spent = 0  # bytes handed out
         self.skimmed = False

@@ -18,3 +18,4 @@ class Entry(NamedTuple):
     meaning: str | None = None  # follows the program's name; {field} is filled in
     advice: str | None = None  # {field} is filled in, quoted for a shell
     context: str | None = None  # for a message too common to tell alone: must be found in it, or shortly before it
+    leaves_one_cause: bool = True  # False if `meaning` is only the usual reason for this message

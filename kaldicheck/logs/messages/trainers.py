@@ -39,7 +39,8 @@ ENTRIES = [
           "RuntimeError: Expected input_lengths to have value at most 50, but got value 200", "sequence_length is 4",
           "told the loss of more frames than the {frames} that the network put out: the lengths were probably not "
           "subsampled with the features",
-          "apply the front end's subsampling to the lengths; `kaldicheck data DATA_DIR` checks utt2num_frames"),
+          "apply the front end's subsampling to the lengths; `kaldicheck data DATA_DIR` checks utt2num_frames",
+          leaves_one_cause=False),
     Entry("too-short-for-front-end", "cause", codes.TOO_FEW_FRAMES,
           r"Kernel size can't be greater than actual input size|Expected input_lengths to have value at least 0"
           r"|TooShortUttError: has \d+ frames and is too short for subsampling",
@@ -62,8 +63,8 @@ ENTRIES = [
           r"compute_ctc_loss(?::|, stat =) (?:unknown error|label length >639)",
           "InternalError: warp_ctc error in compute_ctc_loss: unknown error",
           "warp_ctc error in compute_ctc_loss: invalid value",
-          "got a transcript of more than 639 labels, the most that warp-ctc's GPU kernel takes",
-          f"{_CTC} --backend warp-ctc` names the utterance; split it or drop it"),
+          "probably got a transcript of more than 639 labels, the most that warp-ctc's GPU kernel takes",
+          f"{_CTC} --backend warp-ctc` names the utterance; split it or drop it", leaves_one_cause=False),
     Entry("theano-reshape", "cause", codes.LENGTH_MISMATCH,
           r"cannot reshape input of shape \((?P<rows>\d+), \d+\) to shape \(-?\d+, (?P<steps>\d+), \d+\)",
           "ValueError: GpuReshape: cannot reshape input of shape (640, 512) to shape (21, 30, 512).",
@@ -78,6 +79,7 @@ ENTRIES = [
     Entry("gradient-scale", "cause", codes.NON_FINITE, r"grad_scale is too small, exiting",
           "RuntimeError: grad_scale is too small, exiting: 1e-06", "grad_scale: 0.5",
           "met infinite gradients again and again; bad utterances do that, and so does too high a learning rate",
-          f"{_CTC} --subsampling FRONT_END` and `kaldicheck ark FEATURES` rule the data in or out"),
+          f"{_CTC} --subsampling FRONT_END` and `kaldicheck ark FEATURES` rule the data in or out",
+          leaves_one_cause=False),
 ]
 # fmt: on
