@@ -7,10 +7,9 @@ from dataclasses import dataclass
 from kaldicheck.host.process_table import ProcessTable
 from kaldicheck.host.processes import Process
 from kaldicheck.host.waits import PIPE_WAITS, Blocked, Wait, path_being_opened, wait_of
-from kaldicheck.kaldi.programs import LAUNCHERS, is_shell
+from kaldicheck.kaldi.programs import SUBMITTERS, is_shell
+from kaldicheck.kaldi.traits import has_trait
 
-# Their work goes on elsewhere, so being idle here says nothing.
-_QUEUE_CLIENTS = (LAUNCHERS - {"run.pl", "retry.pl"}) | {"srun", "sbatch", "salloc", "qsub", "qrsh", "bsub"}
 _BASH_SCRIPT_DESCRIPTOR = 255
 _LONGEST_SCRIPT = 1 << 20
 
@@ -39,7 +38,7 @@ class Pipelines:
             if stage.is_kaldi and not stage.denied:
                 members = []
                 for member in self._members(stage):
-                    if idle_seconds(member) < limit or member.program in _QUEUE_CLIENTS:
+                    if idle_seconds(member) < limit or _waits_for_a_queue(member.program):
                         break
                     members.append(member)
                 else:
@@ -140,3 +139,8 @@ def outside_peers(stall: Stall) -> list[Process]:
         if end and end.is_pipe:
             found += [other for other in host.other_ends(end.target, end.writes) if other not in found]
     return [member for process in found if process.pid != me for member in host.family(process, without=me)]
+
+
+def _waits_for_a_queue(program: str) -> bool:
+    """Its work goes on elsewhere, so being idle here says nothing."""
+    return program in SUBMITTERS or has_trait(program, "submits")

@@ -20,8 +20,7 @@ class Foreground:
         """`timeout` ignores the signal that stops its child for reading the terminal, so look at its children."""
         if not has_left_its_job(self._command) or not self._is_held():
             return
-        children = procfs.read(self._command, f"task/{self._command}/children").split()
-        stopped = set(filter(procfs.is_stopped, map(int, children)))
+        stopped = set(filter(procfs.is_stopped, procfs.children(self._command)))
         # A traced process shows as stopped at every event, so look twice.
         if stopped & self._was_stopped and not procfs.is_stopped(self._command):
             self.lend()

@@ -78,20 +78,18 @@ def signature(path: str) -> Signature | None:
 
 
 def named_files(stage: Stage) -> dict[str, Signature | None]:
-    """The files that a Kaldi stage's arguments may name as outputs. The last argument comes last."""
-    from kaldicheck.kaldi.command import files_written_by
+    """The files that a Kaldi stage is to write, as they are now."""
+    from kaldicheck.kaldi.command import parse_command
 
-    words = [word.partition("=")[2] if word.startswith("--") else word for word in stage.argv[1:]]
-    names = [name for word in words for name in files_written_by(word)]
-    names += filter(None, [redirected_archive(stage)])
-    if words and not re.search(r"^-?$|[|:]", words[-1]):
-        names.append(words[-1])
+    names = [*parse_command(stage.argv).files_written, *filter(None, [redirected_archive(stage)])]
     return {name: signature(os.path.join(stage.cwd or "", name)) for name in names}
 
 
 def redirected_archive(stage: Stage) -> str | None:
     """The FILE of `PROGRAM ... ark:- > FILE`."""
-    writes_one = stage.is_kaldi and re.fullmatch(r"ark(?:,[a-z])*:-", stage.argv[-1])
+    from kaldicheck.kaldi.command import parse_command
+
+    writes_one = stage.is_kaldi and parse_command(stage.argv).piped_archive
     return stage.streams.stdout_file if writes_one and stage.streams.stdout_file != stage.streams.log else None
 
 

@@ -69,6 +69,11 @@ def ancestors(pid: int) -> list[int]:
     return found
 
 
+def children(pid: int) -> list[int]:
+    """Those of its first thread."""
+    return list(map(int, read(pid, f"task/{pid}/children").split()))
+
+
 def pipe_number(target: str) -> int | None:
     return int(target[6:-1]) if target.startswith("pipe:[") else None
 

@@ -26,7 +26,6 @@ _STOPS_FOR_A_SHAPE = 3_000
 _SHAPE_BYTES = 4096
 _REPEATS, _SECONDS_A_REPEAT = 4, 10.0
 _MAX_PIPELINES = 10_000
-_WRITES_NO_MATRICES = re.compile(r"ali-to-|align-|compile-|lattice-|fst|.*-post$")
 
 # A log line as Kaldi built it, less the first bytes, which free() overwrites.
 _LINE_IN_HEAP = rb"\(\):[\w./-]{1,60}\.(?:cc|h):\d{1,5}\) ([^\0\n]{1,1000})\n(?=\0)"
@@ -103,11 +102,11 @@ class SteppingPlan:
 
 
 def _pipes_matrices(stage: Stage) -> bool:
-    if not (stage.is_kaldi and stage.executed and stage.streams.stdout_pipe) or _WRITES_NO_MATRICES.match(
-        stage.program
-    ):
+    if not (stage.is_kaldi and stage.executed and stage.streams.stdout_pipe):
         return False
-    return any(word.startswith("ark") and word.endswith(":-") for word in stage.argv[1:])
+    from kaldicheck.kaldi.command import parse_command
+
+    return parse_command(stage.argv).pipes_matrices
 
 
 def _written(pid: int, number: int, address: int, size: int, limit: int) -> bytes:

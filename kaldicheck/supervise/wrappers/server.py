@@ -174,10 +174,25 @@ class _Server:
         if status:
             stage.host_at_failure = observe.host_at_failure(stage, wrapper.pid, wrapper.named_files)
         del self._wrapped[wrapper.pid]
+        self._note_ended_writers(stage)
         self._end(stage)
 
+    def _note_ended_writers(self, reader: Stage) -> None:
+        """A writer that has died came first, however late its wrapper gets to say so."""
+        for pid, writer in self._wrapped.items():
+            if (
+                reader.streams.stdin_pipe
+                and writer.streams.stdout_pipe == reader.streams.stdin_pipe
+                and not writer.ended
+            ):
+                programs = procfs.children(pid)
+                if programs and not any(procfs.read(program, "cmdline") for program in programs):
+                    writer.ended = time.time()
+                    self._note_ended_writers(writer)
+                    writer.ended = time.time()  # after its own writers
+
     def _end(self, stage: Stage) -> None:
-        stage.ended = time.time()
+        stage.ended = stage.ended or time.time()
         self._sender.send("ended", stage)
 
 
