@@ -7,12 +7,13 @@ from collections.abc import Iterable
 
 from kaldicheck.kaldi.quoting import shell_word
 from kaldicheck.logs.lines import LogLine
-from kaldicheck.logs.messages import kaldi, schedulers, skips, system, trainers
+from kaldicheck.logs.messages import kaldi, schedulers, scripts, skips, system, trainers
 from kaldicheck.logs.messages.entry import Entry
 from kaldicheck.stages import Message
 
-ENTRIES = [*trainers.ENTRIES, *schedulers.ENTRIES, *kaldi.ENTRIES, *skips.ENTRIES, *system.ENTRIES]
+ENTRIES = [*trainers.ENTRIES, *schedulers.ENTRIES, *kaldi.ENTRIES, *skips.ENTRIES, *system.ENTRIES, *scripts.ENTRIES]
 TRAINER_KINDS = frozenset(entry.kind for entry in trainers.ENTRIES)
+SCRIPT_KINDS = frozenset(entry.kind for entry in scripts.ENTRIES)
 SCHEDULER_KINDS = frozenset(entry.kind for entry in schedulers.ENTRIES)
 _NOT_A_FILE = re.compile(r"standard (?:in|out)put|(?:/dev/)?std(?:in|out|err)|/dev/fd/\d+|-|error|failed")
 

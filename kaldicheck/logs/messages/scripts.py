@@ -1,0 +1,199 @@
+"""The words with which the scripts of steps/ and utils/ refuse to go on."""
+
+from kaldicheck import codes
+from kaldicheck.logs.messages.entry import Entry
+
+_NAME = r"\S{1,300}\.(?:sh|pl|py)"
+_ERROR = r"(?i:error ?[:,!] *)?"
+_SIGNED = rf"^{_NAME} ?: +(?!line \d|\d+: |(?i:warn|info|note))"
+_SIGNED_OR_DIED = rf"(?:{_SIGNED}|^(?=.* at {_NAME} line \d))"  # Perl's `die` signs at the end
+_MAYBE_SIGNED = rf"^(?:{_NAME} ?:? +|Exception: )?{_ERROR}"
+_PATH = r"[\"']?(?P<%spath>[^\s\"']{0,500}[/.][^\s\"']{0,500}\w)[\"']?"
+_END = r"(?:[.!,]?$|,? \(| to exist| not found| does not exist| is missing| at \S+ line \d)"
+_NOT_FATAL = r"(?!.*(?i:ignoring|continuing|, (?:will|so|trying|using|assuming|creating)|skipping))"
+_SEE_DATA = "`kaldicheck data` on that directory names the lines"
+
+# These only pass on the failure of something that the script ran.
+RELAYED_KINDS = frozenset({"script-relays", "jobs-failed"})
+
+# fmt: off
+ENTRIES = [
+    Entry("script-cannot-score", "cause", codes.FILE_MISSING,
+          r"[Nn]ot scoring because (?P<path>\S+) does not exist or not executable",
+          "steps/decode.sh: Not scoring because local/score.sh does not exist or not executable.", "Not scoring yet",
+          "cannot run {path}: it is missing, or not executable", "supply {path} and make it executable"),
+    Entry("script-empty-file", "cause", codes.EMPTY_TABLE,
+          _SIGNED + _ERROR + r"(?i:empty file|no examples in file) (?P<path>\S*\w)$",
+          "utils/validate_data_dir.sh: empty file spk2utt", "a.sh: empty file list is fine", "found {path} empty"),
+    Entry("script-no-content", "cause", codes.FILE_MISSING,
+          r"^(?:--> ERROR: |" + _SIGNED + _ERROR + r")(?i:expect(?:ed|ing) )?(?i:file )?" + _PATH % ""
+          + r" (?:is empty or (?:does )?not exists?|does not exist or is empty|to exist and (?:be non|not )empty"
+          r"|to contain the number of jobs)",
+          "--> ERROR: data/lang/words.txt is empty or does not exist", "--> data/lang/words.txt is OK",
+          "found {path} missing or empty"),
+    Entry("script-no-file", "cause", codes.FILE_MISSING,
+          r"(?:" + _MAYBE_SIGNED + r"|^--> ERROR: )" + _NOT_FATAL
+          + r"(?:(?i:no such (?:file or directory:|file|directory|model)|missing(?: file| config| feature_transform)?"
+          r"|(?:expect(?:ed|ing)|required)(?: input| source)? (?:file|directory)|no (?:graphs in|alignment model)"
+          r"|expect(?:ed|ing)(?: either)?(?= \S+ (?:or \S+ )?to exist)|could not find(?: file| graphs)?"
+          r"|fail to open) ?" + _PATH % "" + r"(?: or \S+)?" + _END
+          + r"|(?i:neither) " + _PATH % "first_" + r" nor \S+ exists?"
+          r"|(?<=: )(?i:(?:the )?file |input model |nnet |Directory specified with --dir=)?" + _PATH % "absent_"
+          + r" (?:does not exist|not found)[.!]?$)",
+          "steps/decode.sh: no such file exp/graph/HCLG.fst", "steps/decode.sh: expected 4 arguments",
+          "could not open {path}"),
+    Entry("script-no-member", "cause", codes.FILE_MISSING,
+          r"validate_data_dir\.sh: (?:no such (?:file|directory) (?P<path>\S+)$"
+          r"|in directory \S+ segments file exists but no (?P<wav_path>wav\.scp))",
+          "utils/validate_data_dir.sh: no such file spk2utt", "utils/validate_data_dir.sh: no such luck",
+          "could not open {path}"),
+    Entry("script-speaker-order", "cause", codes.UNSORTED,
+          r"(?:\.sh: |^)(?P<path>utt2spk) is not in sorted order (?:when sorted first|\(fix this yourself)",
+          "utils/validate_data_dir.sh: utt2spk is not in sorted order when sorted first on speaker-id",
+          "utils/fix_data_dir.sh: utt2spk is in sorted order", "found that {path} sorts differently by speaker",
+          "start each utterance id with its speaker id and a hyphen, in all files of the directory"),
+    Entry("script-unsorted", "cause", codes.UNSORTED,
+          r"\.sh: (?:file )?(?P<path>\S+) is not (?:in sorted order|sorted) or has duplicates",
+          "utils/validate_data_dir.sh: file data/a/text is not sorted or has duplicates",
+          "utils/fix_data_dir.sh: file data/a/text is not in sorted order or not unique, sorting it",
+          "found {path} out of order, or with a key twice", _SEE_DATA),
+    Entry("script-keys-differ", "cause", codes.KEY_MISSING,
+          r"\.sh: [Ee]rror: in (?P<directory>\S+), (?:\w+[ -]\w+ extracted from (?P<first>\S+) and (?P<second>\S+)"
+          r"|(?P<other_second>\S+) and (?P<other_first>utt2spk) do not have identical)",
+          "utils/validate_data_dir.sh: Error: in data/a, utterance lists extracted from utt2spk and text",
+          "utils/validate_data_dir.sh: differ, partial diff is:",
+          "found that {first} and {second} in {directory} do not list the same keys",
+          "`kaldicheck data {directory}` names the keys, and the fix that loses least"),
+    Entry("script-lists-differ", "cause", codes.KEY_MISSING,
+          r"\.sh: (?:(?P<first>spk2utt) and (?P<second>utt2spk) do not seem to match"
+          r"|Utterance list differs between (?P<other_first>\S+) and (?P<other_second>\S+))",
+          "utils/validate_data_dir.sh: spk2utt and utt2spk do not seem to match", "a.sh: spk2utt and utt2spk match",
+          "found that {first} and {second} do not list the same utterances", _SEE_DATA),
+    Entry("script-carriage-return", "cause", codes.MALFORMED_LINE,
+          r"^--> ERROR: (?P<path>\S+) contains Carriage Return|The line for utterance (?P<key>\S+) contains CR ",
+          "utils/validate_text.pl: The line for utterance u1 contains CR (0x0D) character", "--> text is UTF-8",
+          "found Windows line ends (CR) in {path}", "save that file with Unix line ends"),
+    Entry("script-reserved-word", "cause", codes.RESERVED_WORD,
+          r"\.sh: Error: in (?P<directory>\S+), (?P<path>text) contains illegal symbol (?P<word>\S+)",
+          "utils/validate_data_dir.sh: Error: in data/a, text contains illegal symbol <s>", "text contains <s>",
+          "found the reserved word {word} in {path}", "`kaldicheck data {directory}` names the lines"),
+    Entry("script-bad-directory", "cause", codes.MALFORMED_LINE,
+          r"validate_data_dir\.sh: (?=(?P<words>.+))(?:(?:badly formatted|Mal-formed) (?P<path>\S+) file"
+          r"|(?P<format_path>\S+) has wrong format|(?P<text_path>text) contains \d+ lines with non-printable"
+          r"|Please do not use tilde \(~\) in your (?P<wav_path>wav\.scp))",
+          "utils/validate_data_dir.sh: badly formatted segments file", "utils/validate_data_dir.sh: WARNING: you have",
+          "cannot use {path}: {words}", _SEE_DATA),
+    Entry("script-no-line-end", "cause", codes.MALFORMED_LINE,
+          r"^file (?P<path>\S+) has invalid newline|^--> ERROR: last line .* of (?P<last_path>\S+) does not end in",
+          "file data/a/text has invalid newline at -e line 1, <> line 4.", "file data/a/text has 4 lines",
+          "found that the last line of {path} has no line end",
+          "if the file is cut short, make it again; if not, end its last line"),
+    Entry("script-phone-in-both", "cause", codes.BAD_LEXICON,
+          r"^--> ERROR: silence_phones\.txt and (?P<path>nonsilence_phones\.txt) has overlap: (?P<phones>.+)",
+          "--> ERROR: silence_phones.txt and nonsilence_phones.txt has overlap: SPN", "--> disjoint property is OK.",
+          "found {phones} both in silence_phones.txt and in {path}", "keep each phone in one of the two lists"),
+    Entry("script-relays", "cause", codes.STAGE_FAILED,
+          r"^--> ERROR (?:validating dictionary|\(see error messages)|^\*Error validating directory"
+          r"|^Error (?:getting best model|detected while creating)"
+          r"|^Validation failed \(second|^Exception: (?:Command exited with status|There was an error while running)"
+          r"|" + _SIGNED + _ERROR + _NOT_FATAL + r"(?i:scoring failed|(?:failed to|could not) validate|validation "
+          r"|error (?:on (?:iteration|pass)|detected|getting|validating|generating|computing|accumulating|summing"
+          r"|composing|creating|training|doing|in (?:creating|summing|adjusting|getting))|merging lattices .*failed"
+          r"|something went wrong|there was a problem)",
+          "steps/decode.sh: Scoring failed. (ignore by '--skip-scoring true')", "steps/decode.sh: Scoring done",
+          "gave up after a failure in what it ran", "look at what was printed before, and at the log that it names"),
+    Entry("script-bad-lang", "cause", codes.BAD_LEXICON,
+          r"^--> ERROR[:,] (?=(?P<words>.+))(?:.*?(?<!\S)(?P<path>[^\s\"'{]+/[\w.-]*\w))?",
+          "--> ERROR: empty line in data/dict/silence_phones.txt (line 3)", "--> WARNING: no extra questions",
+          "found a fault: {words}", "correct the dictionary, and make the lang directory from it again"),
+    Entry("script-other-phones", "cause", codes.MODEL_MISMATCH,
+          r"phone symbol tables (?P<path>\S+) and (?P<other>\S+) are not compatible",
+          "check_phones_compatible.sh: phone symbol tables a/phones.txt and b/phones.txt are not compatible.",
+          "phone symbol tables are the same", "found that {path} and {other} number the phones differently",
+          "use the lang directory that the model was trained with, or train again with this one"),
+    Entry("script-other-extractor", "cause", codes.MODEL_MISMATCH,
+          r"ERROR: iVector id \S* in (?P<first>\S+) and the iVector id \S* in (?P<second>\S+) do not match",
+          "check_ivectors_compatible.sh: ERROR: iVector id 1a in exp/a and the iVector id 2b in exp/b do not match",
+          "check_ivectors_compatible.sh: WARNING: The directories do not contain iVector ID.",
+          "found that {first} and {second} come from different i-vector extractors",
+          "extract the i-vectors again, with the extractor that the model was trained with"),
+    Entry("too-few-speakers", "cause", codes.STAGE_FAILED,
+          r"Refusing to split data because number of speakers (?P<speakers>\d+) is less",
+          "utils/split_scp.pl: Refusing to split data because number of speakers 1 is less than the number of output",
+          "utils/split_scp.pl: splitting 4 speakers", "was asked for more jobs than there are speakers ({speakers})",
+          "use --nj {speakers} at most"),
+    Entry("too-few-lines", "cause", codes.STAGE_FAILED,
+          r"You are splitting into too many pieces!.*number of lines \((?P<lines>[1-9]\d*)\)",
+          "utils/split_scp.pl: You are splitting into too many pieces! [reduce $nj (9) to be smaller than the number "
+          "of lines (4) in wav.scp]", "You are splitting into 4 pieces",
+          "was asked for more jobs than there are lines to share out ({lines})", "use --nj {lines} at most"),
+    Entry("too-few-utterances", "cause", codes.STAGE_FAILED,
+          r"number of utterances (?P<count>\d+) in your training data is too small versus "
+          r"--num-utts-subset=(?P<subset>\d+)",
+          "steps/nnet3/get_egs.sh: number of utterances 40 in your training data is too small versus "
+          "--num-utts-subset=300", "steps/nnet3/get_egs.sh: number of utterances is 40",
+          "has {count} utterances, too few to hold out --num-utts-subset={subset}",
+          "use more data, or a --num-utts-subset under a quarter of {count}"),
+    Entry("subset-too-large", "cause", codes.STAGE_FAILED,
+          r"cannot subset to more utterances than you originally had|from subset_scp\.pl more elements than available",
+          "utils/subset_data_dir.sh: cannot subset to more utterances than you originally had.", "reducing #utt to 9",
+          "was asked for more utterances than there are", "ask for fewer, or use the whole directory"),
+    Entry("unknown-word", "cause", codes.UNKNOWN_TOKEN,
+          r"sym2int\.pl: undefined symbol (?P<word>\S+)|Symbol \"(?P<fst_word>.+)\" is not mapped to any integer"
+          r"|^OOV symbol (?P<oov_word>\S+) not defined|int2sym\.pl: integer (?P<id_word>\d+) not in symbol table",
+          "sym2int.pl: undefined symbol zebra (in position 2)", "undefined symbol: cblas_sgemm",
+          "met {word}, which is not in its symbol table",
+          "check that the table is complete and belongs to this input; --map-oov maps unknown words"),
+    Entry("script-unknown-key", "cause", codes.KEY_MISSING,
+          r"apply_map\.pl: undefined key (?P<key>\S+) in (?P<path>\S*\w)"
+          r"|No utterance (?P<split_key>\S+) in utt2spk file (?P<split_path>\S*\w)"
+          r"|^Utterance-id (?P<ctm_key>\S+) not defined in segments file (?P<ctm_path>\S*\w)",
+          "apply_map.pl: undefined key u1 in data/utt_map", "apply_map.pl: warning! missing key u1 in data/utt_map",
+          "did not find {key} in {path}", "check that {path} is complete and belongs to this data"),
+    Entry("script-unknown-option", "cause", codes.STAGE_FAILED,
+          _SIGNED + r"(?:invalid option|error: unrecognized arguments:) (?P<option>--[\w.-]+)(?:$|[ =])",
+          "local/score.sh: invalid option --iter", "local/score.sh: valid option --iter", "has no option {option}",
+          "leave {option} out, or give its variable a default in that script, above parse_options.sh"),
+    Entry("script-option-form", "cause", codes.STAGE_FAILED,
+          r"options to scripts must be of the form --name value, got '(?P<option>[^=]+)=(?P<value>.*)'",
+          "steps/decode.sh: options to scripts must be of the form --name value, got '--nj=4'", "got '--nj=4'",
+          "takes no = after {option}", "write {option} {value}"),
+    Entry("script-empty-cmd", "cause", codes.BAD_SETUP, r"\.sh: empty argument to --cmd option",
+          "steps/decode.sh: empty argument to --cmd option", "steps/decode.sh --cmd run.pl", "was given an empty --cmd",
+          "source cmd.sh, and see that it sets the variable that this call passes to --cmd"),
+    Entry("script-needs-cuda", "cause", codes.BAD_SETUP,
+          r"^This script is intended to be used with GPUs but you have not compiled|(?i:error, cuda not compiled-in)",
+          "This script is intended to be used with GPUs but you have not compiled Kaldi with CUDA", "CUDA is compiled",
+          "needs a Kaldi that was built with CUDA, and this one was not", "run it with a CUDA build, on a GPU host"),
+    Entry("script-usage", "cause", codes.STAGE_FAILED, rf"^[Uu]sage: +(?P<script>{_NAME}) (?!\[-h\])(?P<arguments>.+)",
+          "Usage: steps/decode.sh [options] <graph-dir> <data-dir> <decode-dir>", "Usage: copy-feats [options] <in>",
+          "printed its usage: it takes {arguments}",
+          "put options before the other arguments, and look for an empty variable or a space in a path"),
+    Entry("script-other-jobs", "cause", codes.MODEL_MISMATCH,
+          rf"(?:{_SIGNED}|^(?=Mismatch in |\S+ and \S+ have different num))" + _NOT_FATAL
+          + r"(?=.*(?i:mismatch|differ))(?P<words>.*(?:#jobs|num-jobs|number of jobs).*)",
+          "steps/decode.sh: Mismatch in number of jobs with exp/tri3", "steps/decode.sh: number of jobs is 4",
+          "needs the same number of jobs as an earlier step: {words}",
+          "give --nj the number in that directory's num_jobs"),
+    Entry("script-other-dimension", "cause", codes.MODEL_MISMATCH,
+          rf"(?:{_SIGNED}|^(?=Mismatch in number of pdfs with|Error, i-vector dim))" + _ERROR + _NOT_FATAL
+          + r"(?P<words>.*(?i:dim(?:ension|\.) mismatch|mismatch in number of pdfs|have too little context).*)",
+          "steps/decode.sh: Mismatch in number of pdfs with exp/tri1/final.mdl", "steps/decode.sh: 40 pdfs",
+          "was given files that do not belong together: {words}",
+          "make the derived one again (graph, examples, transforms) for this model and these features"),
+    Entry("script-bad-line", "cause", codes.MALFORMED_LINE,
+          _SIGNED_OR_DIED + r"(?P<words>(?i:bad|invalid|empty)(?: [\w-]+){0,4} line\b.*)"
+          r"|^(?P<awk_words>Bad line (?P<path>utt2dur|utt2num_frames):.*)",
+          "Bad line in symbol table file: a at utils/sym2int.pl line 55, <F> line 2.", "Bad line of thought",
+          "met a line that it cannot use: {words}", "correct that line, or make its file again"),
+    Entry("script-refuses", "cause", codes.STAGE_FAILED,
+          rf"(?:{_SIGNED_OR_DIED}|^(?=Invalid (?:feature type|num-hidden-layers) |Missing --ivector))" + _NOT_FATAL
+          + r"(?!.*[Rr]erunning)(?P<words>(?i:error\b|invalid |bad |wrong |unknown |unexpected "
+          r"|expect(?:ed|ing) |cannot |could not |failed to |unable to |mismatch |missing |no such |insufficient "
+          r"|you (?:cannot|must) |this script requires |less than (?:95%|half)).*"
+          r"|.*(?:num-jobs cannot exceed | must (?:be|have) | is unset$| is 0$| not specified$| does not seem to be "
+          r"|refusing to ).*)",
+          "steps/train_sat.sh: invalid feature type raw", "steps/train_sat.sh: feature type is lda",
+          "refused to go on: {words}"),
+]
+# fmt: on
