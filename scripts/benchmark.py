@@ -22,6 +22,11 @@ import click
 _PYTHON = shlex.quote(sys.executable)
 _KALDIIO = "import sys, kaldiio, numpy\nfor _, m in kaldiio.load_scp_sequential(sys.argv[1]): numpy.isfinite(m).all()"
 _PIPELINE = "copy-feats scp:plain.scp ark:- | add-deltas ark:- ark:- | compute-cmvn-stats ark:- stats"
+_STREAMS = {
+    "recipe": "{}",
+    "recipe-pipe": "set -o pipefail; {} 2>&1 | cat",
+    "recipe-tty": "script -qec '{}' /dev/null < /dev/null",
+}
 _SLOW_PEER, _SLOW_ROUNDS = "strace -f", 3
 # Run as the command's last step: the peaks of kaldicheck and of its tracer, added up.
 _OWN_MEMORY = (
@@ -74,6 +79,8 @@ def works(scale: float, recipe: Path | None, utils: Path | None) -> list[Work]:
         Work("many-logs", "kaldicheck explain exp", prepare=lambda: bench_data.many_logs(scale), status=1),
         Work("health", "kaldicheck health -w 0 -c 0", rounds=3),
         Work("wrappers", *with_run(loop(500, "copy-vector --help; :"), "--supervisor wrappers")),
+        Work("relay", "kaldicheck run seq 100000000 | cat > /dev/null", {"bare": "seq 100000000 | cat > /dev/null"}),
+        Work("wrapped-loop", *with_run(loop(1_000_000, ":"), "--supervisor wrappers")),
         Work("processes", with_run(f"{loop(200_000, '/bin/true')}; {_OWN_MEMORY}")[0], rounds=0),
     ]
     for size, suffix in ((scale, ""), (10 * scale, "-10x")):
@@ -96,10 +103,11 @@ def works(scale: float, recipe: Path | None, utils: Path | None) -> list[Work]:
             shutil.rmtree("recipe", ignore_errors=True)
             shutil.copytree(recipe, "recipe", symlinks=True)
 
-        peers = {"bare": "./run.sh"} | (
-            {_SLOW_PEER: "strace -f -o /dev/null ./run.sh"} if shutil.which("strace") else {}
-        )
-        found.insert(0, Work("recipe", "kaldicheck run ./run.sh", peers, fresh_copy, "recipe"))
+        for name, form in _STREAMS.items():
+            peers = {"bare": form.format("./run.sh")}
+            if name == "recipe" and shutil.which("strace"):
+                peers[_SLOW_PEER] = "strace -f -o /dev/null ./run.sh"
+            found.append(Work(name, form.format("kaldicheck run ./run.sh"), peers, fresh_copy, "recipe"))
     return found
 
 
@@ -131,7 +139,7 @@ def compare(work: Work, repeats: int) -> None:
         seconds = statistics.median(times[name][0] for times in own_rounds)
         ratios = [times["kaldicheck"][0] / times[name][0] for times in own_rounds]
         ratio = f"  kaldicheck takes {statistics.median(ratios):.2f}x ({min(ratios):.2f}-{max(ratios):.2f})"
-        line = f"{work.name:11}{name:21}{seconds:8.3f} s{max(times[name][1] for times in own_rounds):7.0f} MB"
+        line = f"{work.name:13}{name:21}{seconds:8.3f} s{max(times[name][1] for times in own_rounds):7.0f} MB"
         click.echo(line + ratio * (name != "kaldicheck"))
 
 

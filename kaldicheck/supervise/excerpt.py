@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 HEAD, TAIL = 16 << 10, 48 << 10
 MAX_WARNING_BYTES = 4 << 20
+LEVELS = (b"WARNING", b"ERROR", b"ASSERTION_FAILED")
 
 
 class Excerpt(NamedTuple):
@@ -17,7 +18,7 @@ class Excerpt(NamedTuple):
 def kaldi_warnings(program: str | None = None) -> re.Pattern[bytes]:
     """The lines that name lost records. They may be anywhere in a long output."""
     name = re.escape(os.fsencode(program)) + rb"[\[:]" if program else b""
-    return re.compile(rb"(?:WARNING|ERROR|ASSERTION_FAILED) \(" + name + rb".{0,4000}\n")
+    return re.compile(rb"(?:%b) \(%b.{0,4000}\n" % (b"|".join(LEVELS), name))
 
 
 def joined(head: bytes, tail: bytes) -> bytes:

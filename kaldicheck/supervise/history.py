@@ -3,7 +3,7 @@
 import time
 from collections import deque
 
-from kaldicheck.supervise.excerpt import MAX_WARNING_BYTES, Excerpt, kaldi_warnings, shortened
+from kaldicheck.supervise.excerpt import LEVELS, MAX_WARNING_BYTES, Excerpt, kaldi_warnings, shortened
 
 _KEPT, _DROPPED_AT_ONCE = 2 << 20, 1 << 20
 
@@ -32,8 +32,7 @@ class History:
 
     def _drop(self, count: int) -> None:
         first = self.size - len(self._recent)
-        is_text = self._recent.find(b"\0", 0, 4096) < 0  # searching an archive on stdout would slow it
-        if is_text or self._recent.find(b"WARNING (", 0, count) >= 0:
+        if any(self._recent.find(level, 0, count) >= 0 for level in LEVELS):  # far quicker than the pattern
             for line in kaldi_warnings().finditer(bytes(self._recent[:count])):
                 self._warnings.append((first + line.start(), line[0]))
                 self._warning_bytes += len(line[0])
