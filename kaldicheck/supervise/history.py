@@ -32,7 +32,9 @@ class History:
 
     def _drop(self, count: int) -> None:
         first = self.size - len(self._recent)
-        if any(self._recent.find(level, 0, count) >= 0 for level in LEVELS):  # far quicker than the pattern
+        if self._recent.find(b"\0", 0, 4096) >= 0:  # searching an archive on stdout would slow it
+            self._forgotten = first + count
+        elif any(self._recent.find(level, 0, count) >= 0 for level in LEVELS):  # far quicker than the pattern
             for line in kaldi_warnings().finditer(bytes(self._recent[:count])):
                 self._warnings.append((first + line.start(), line[0]))
                 self._warning_bytes += len(line[0])
@@ -40,4 +42,4 @@ class History:
         while self._warning_bytes > MAX_WARNING_BYTES:
             offset, oldest = self._warnings.popleft()
             self._warning_bytes -= len(oldest)
-            self._forgotten = offset + 1
+            self._forgotten = max(self._forgotten, offset + 1)
