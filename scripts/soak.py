@@ -9,6 +9,7 @@ too.
 
 import functools
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -45,6 +46,7 @@ def differences(prefix: list[str], seed: int) -> list[str]:
 def main(trees: int, seed: int, supervisor: str, jobs: int, python: str) -> None:
     prefix = [python, "-m", "kaldicheck", "run", "--keep-status", "--supervisor", supervisor]
     count = 0
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits it ignored
     with tempfile.TemporaryDirectory() as built, ThreadPoolExecutor(jobs) as pool:
         os.environ["CALLS"] = f"{built}/calls"
         source = Path(__file__).parent / "soak_parts/calls.c"
