@@ -6,9 +6,9 @@ from contextlib import AbstractContextManager
 from dataclasses import replace
 
 from kaldicheck.findings import CannotCheck, Report
-from kaldicheck.kaldi.specifier import parse_rspecifier, parse_rxfilename, parse_wspecifier
 from kaldicheck.tables.align import check_aligned
 from kaldicheck.tables.describe import table_report
+from kaldicheck.tables.names import refuse_unusable
 from kaldicheck.tables.options import CommandOutput
 from kaldicheck.tables.scan import ScanOptions, scan_table
 
@@ -32,7 +32,7 @@ def check_tables(
     """
     names = [os.fspath(name) for name in ([specifiers] if isinstance(specifiers, str | os.PathLike) else specifiers)]
     other_name = None if aligned_with is None else os.fspath(aligned_with)
-    _refuse_unusable(names, other_name)
+    refuse_unusable(names, other_name)
     options = ScanOptions(
         offers_bad_keys=True,
         quick=quick,
@@ -57,31 +57,3 @@ def _supervised(command: str) -> AbstractContextManager[CommandOutput]:
     from kaldicheck.engine.command_output import supervised_output
 
     return supervised_output(command)
-
-
-def _refuse_unusable(names: list[str], other: str | None) -> None:
-    if not names:
-        raise CannotCheck("no table was named")
-    from_stdin = 0
-    for name in names if other is None else [*names, other]:
-        table = parse_rspecifier(name)
-        if not table and not os.path.lexists(name):
-            _refuse_near_miss(name)
-        parsed = parse_rxfilename(table.filename if table else name, ranges=False)
-        if parsed.kind == "invalid":
-            raise CannotCheck(f"the name in '{name}' {parsed.problem}")
-        from_stdin += parsed.kind == "stdin"
-    if from_stdin > 1:
-        raise CannotCheck("standard input can be read only once")
-
-
-def _refuse_near_miss(name: str) -> None:
-    if not name:
-        raise CannotCheck("the name of a table is empty")
-    if (written := parse_wspecifier(name)) is not None:
-        readable = f"scp:{written.scp}" if written.scp else f"ark:{written.ark}"
-        raise CannotCheck(f"'{name}' is a specifier for writing; to read that table, say '{readable}'")
-    prefix, colon, _ = name.partition(":")
-    if colon and {"ark", "scp"} & set(prefix.lower().replace(",", " ").split()):
-        form = "ark or scp, then any of o, s, cs, p and bg, with commas, and no space at the end"
-        raise CannotCheck(f"'{name}' is no rspecifier to Kaldi, which wants {form}")

@@ -1,17 +1,9 @@
 """Checks an archive while it passes from one file descriptor to another."""
 
-import errno
-import os
-import queue
-import select
-import threading
 from typing import IO
 
-from kaldicheck import codes
-from kaldicheck.findings import CannotCheck, Finding, Report
-
-_CHUNK = 1 << 17
-_BACKLOG = 128  # chunks that the check may lag behind, before it holds the stream up
+from kaldicheck.findings import Report
+from kaldicheck.tables.passing import StreamCopier, check_copied
 
 
 def tap(source: IO[bytes], sink: IO[bytes], *, dim: int | None = None, frames: int | None = None) -> Report:
@@ -21,88 +13,10 @@ def tap(source: IO[bytes], sink: IO[bytes], *, dim: int | None = None, frames: i
     once: close `source` to pass that on.
     """
     sink.flush()
-    pump = _Pump(source.fileno(), sink.fileno())
-    pump.start()  # before numpy loads: the stream does not wait for that
+    copier = StreamCopier(source.fileno(), sink.fileno())
+    copier.start()  # before numpy loads: the stream does not wait for that
     try:
-        return _check(pump, dim, frames)
+        return check_copied(copier, dim, frames)
     except Exception:
-        pump.finish()  # a bug in the check must not cut the stream
+        copier.finish()  # a bug in the check must not cut the stream
         raise
-
-
-def _check(pump: "_Pump", dim: int | None, frames: int | None) -> Report:
-    from kaldicheck.tables.describe import table_report
-    from kaldicheck.tables.scan import ScanOptions, scan_stream
-    from kaldicheck.tables.scan_state import Stop
-
-    def read_some(_: int) -> bytes:
-        data = pump.take()
-        if not data and (pump.read_error or pump.write_error):  # the record in hand is not cut, only unseen
-            raise Stop("the stream was not passed on to its end")
-        return data
-
-    result = scan_stream(read_some, ScanOptions(dim=dim, frames=frames))
-    pump.finish()
-    if pump.read_error:
-        raise CannotCheck(f"cannot read the input: {pump.read_error.strerror}")
-    report = table_report([result], quick=False)
-    if isinstance(pump.write_error, BrokenPipeError):
-        message = "the next stage closed the pipe early, so only what came before was checked"
-        report.findings.append(Finding(codes.EARLY_CLOSE, "note", message))
-    elif pump.write_error:
-        code = codes.DISK_FULL if pump.write_error.errno == errno.ENOSPC else codes.WRITE_FAILED
-        report.findings.insert(0, Finding(code, "error", f"cannot write the output: {pump.write_error.strerror}"))
-    return report
-
-
-class _Pump(threading.Thread):
-    """Passes each chunk on as soon as it arrives, and only then hands it to the check."""
-
-    def __init__(self, source: int, sink: int) -> None:
-        super().__init__(daemon=True)
-        self.read_error: OSError | None = None
-        self.write_error: OSError | None = None
-        self._source, self._sink = source, sink
-        self._chunks: queue.Queue[bytes] = queue.Queue(_BACKLOG)
-        self._ended = False
-
-    def take(self) -> bytes:
-        """The next chunk; empty at the end."""
-        data = b"" if self._ended else self._chunks.get()
-        self._ended = not data
-        return data
-
-    def finish(self) -> None:
-        """Let the rest pass unchecked."""
-        while self.take():
-            pass
-
-    def run(self) -> None:
-        try:
-            while not self.write_error and (data := self._read()):
-                self._write(data)
-                self._chunks.put(data)
-        except OSError as error:
-            self.read_error = error
-        finally:
-            self._chunks.put(b"")
-
-    def _read(self) -> bytes:
-        """Waits for input, but notices meanwhile if the output loses its reader."""
-        watch = select.poll()
-        watch.register(self._source, select.POLLIN)
-        watch.register(self._sink, 0)
-        if self._source in dict(watch.poll()):
-            return os.read(self._source, _CHUNK)
-        self.write_error = BrokenPipeError()
-        return b""
-
-    def _write(self, data: bytes) -> None:
-        rest = memoryview(data)
-        while rest and not self.write_error:
-            try:
-                rest = rest[os.write(self._sink, rest) :]
-            except BlockingIOError:
-                select.select([], [self._sink], [])
-            except OSError as error:
-                self.write_error = error
