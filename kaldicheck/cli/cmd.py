@@ -8,7 +8,7 @@ import click
 
 from kaldicheck.cli.output import tell
 from kaldicheck.cli.run import judging_options
-from kaldicheck.cli.status import exit_status, run_unsupervised, step_aside
+from kaldicheck.cli.status import exit_status, require_room_for_a_child, run_unsupervised, step_aside
 from kaldicheck.render.escape import printable
 
 
@@ -29,7 +29,7 @@ def command(words: tuple[str, ...], **options: Any) -> int:
     from kaldicheck.commands.cmd import new_token, submit
     from kaldicheck.kaldi.launchers import parse_call
     from kaldicheck.supervise.job import CannotFork, become, shell_status
-    from kaldicheck.supervise.limits import fill_closed_streams, why_no_child
+    from kaldicheck.supervise.limits import fill_closed_streams
     from kaldicheck.supervise.nesting import is_supervised
 
     if options["keep_status"] and options["kill_stalled"]:
@@ -41,8 +41,7 @@ def command(words: tuple[str, ...], **options: Any) -> int:
         if is_supervised():  # the outer kaldicheck sees local jobs, reads the records of the others, and reports
             become(list(words) if call.is_local else wrapped(call, new_token(), settings))
         fill_closed_streams()
-        if why := why_no_child():
-            raise CannotFork(why)
+        require_room_for_a_child()
         report = submit(call, settings, options["max_loss"], step_aside)
     except CannotFork as reason:
         return run_unsupervised(list(words), reason)

@@ -7,7 +7,7 @@ import sys
 from typing import NoReturn, cast
 
 from kaldicheck.cli.output import tell
-from kaldicheck.cli.status import exit_status, run_unsupervised, step_aside
+from kaldicheck.cli.status import exit_status, require_room_for_a_child, run_unsupervised, step_aside
 from kaldicheck.cluster.wrapping import END_OF_REPORT
 from kaldicheck.engine.live import Settings
 from kaldicheck.engine.node_job import run_job
@@ -32,6 +32,7 @@ def main(argv: list[str], words: list[str]) -> NoReturn:
     supervisor = cast(Supervisor, given.get("supervisor", "auto"))
     job = int(given["job"]) if given.get("job", "").isdecimal() else None
     try:
+        require_room_for_a_child()
         report = run_job(argv, given["call"], job, settings, supervisor, step_aside)
     except CannotFork as reason:
         sys.exit(run_unsupervised(argv, reason))

@@ -7,7 +7,7 @@ import click
 
 from kaldicheck.cli.live_output import LiveOutput
 from kaldicheck.cli.output import ignore_option, max_loss_option, tell
-from kaldicheck.cli.status import exit_status, run_unsupervised, step_aside
+from kaldicheck.cli.status import exit_status, require_room_for_a_child, run_unsupervised, step_aside
 
 # What to look for, as opposed to how to tell it. `cmd` takes these too.
 _JUDGING_OPTIONS = [
@@ -77,6 +77,7 @@ def command(
     output = LiveOutput(verbose)
     argv = command_words(list(words) or shell_text or "")
     try:
+        require_room_for_a_child()
         report = run(
             argv,
             verify=not no_verify,

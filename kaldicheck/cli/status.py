@@ -21,6 +21,16 @@ def exit_status(report: Report, keep_status: bool, strict: bool) -> int:
     return int(report.facts["exit_code"]) or (HIDDEN_FAILURE if is_faulty and not keep_status else 0)
 
 
+def require_room_for_a_child() -> None:
+    """Raises CannotFork. Under a tight limit, even a parent that only waits may be one process too many."""
+    from kaldicheck.supervise.job import CannotFork
+    from kaldicheck.supervise.limits import why_no_child
+
+    with contextlib.suppress(OSError):
+        if why := why_no_child():
+            raise CannotFork(why)
+
+
 def run_unsupervised(argv: list[str], reason: Exception, json_path: str | None = None) -> int:
     """The command takes this process's place, so a report cannot give its status. Returns only if it cannot start."""
     from kaldicheck.render.escape import printable

@@ -7,7 +7,7 @@ from typing import Literal
 from kaldicheck.kaldi.programs import is_kaldi_command
 from kaldicheck.supervise import limits
 from kaldicheck.supervise.helper import Helper
-from kaldicheck.supervise.job import CannotFork, Job
+from kaldicheck.supervise.job import Job
 from kaldicheck.supervise.nesting import is_supervised
 from kaldicheck.supervise.relay.protocol import RelayClient
 from kaldicheck.supervise.relay.start import Relay, groups_to_relay
@@ -21,7 +21,7 @@ Supervisor = Literal["auto", "trace", "wrappers"]
 class Setup:
     """A job that waits to be released, and what will follow it. `say` gets the kind and text of each note.
 
-    Raises CannotFork if there is no room even for the job as a child.
+    Raises CannotFork if not even the job can be started.
     """
 
     def __init__(
@@ -40,12 +40,11 @@ class Setup:
 
     def start(self, wanted: Supervisor, relays: bool, stdout: int | None, pauses: bool, with_usage: bool) -> None:
         closed_streams = limits.fill_closed_streams()
-        if why := limits.why_no_child():
-            raise CannotFork(why)
+        why = limits.why_no_child() or limits.why_unsupervised(closed_streams)
         self._redirections = {} if stdout is None else {1: stdout}
         if is_supervised():
             self.supervisor = "outer"
-        elif why := limits.why_unsupervised(closed_streams):
+        elif why:
             self._unsupervised(why)
         elif relays:
             self._start_relay()

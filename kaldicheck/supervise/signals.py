@@ -8,6 +8,7 @@ from collections import deque
 from dataclasses import dataclass
 
 from kaldicheck.supervise.group_signals import GroupMember, sender_of
+from kaldicheck.supervise.limits import lacks_processes
 
 ENDING = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM)
 _HELD_BACK = signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}
@@ -69,7 +70,7 @@ class SignalForwarder:
         self._asked = 0.0
         self._member: GroupMember | None = None
         with contextlib.suppress(OSError):
-            self._member = GroupMember(command)
+            self._member = None if lacks_processes() else GroupMember(command)
 
     def note_delivery(self, number: int, sender: int, when: float) -> None:
         """From the tracer, on another thread."""

@@ -3,7 +3,7 @@
 import os
 
 import pytest
-from support import as_nobody_function, sh
+from support import as_nobody_function, python, sh
 
 pytestmark = pytest.mark.usefixtures("work")
 
@@ -27,6 +27,13 @@ def test_the_least_memory_that_is_supervised_is_enough_to_read_tables(kaldi):
     result = sh("""echo 'a [ 1 nan\n 2 3 ]' > in.ark; export OPENBLAS_NUM_THREADS=1
         ulimit -s 8192 -v 443000; kaldicheck run --json report.json copy-feats ark:in.ark ark:out.ark""")
     assert (result.status, result.codes) == (65, ["non-finite"])
+
+
+def test_the_function_runs_the_command_too():
+    program = (
+        "import kaldicheck; facts = kaldicheck.run('exit 3').facts; print(facts['exit_code'], facts['supervisor'])"
+    )
+    assert sh(f"ulimit -n 20; {python(program)}").out == "3 none\n"
 
 
 def as_a_user_without_processes(command):
