@@ -19,6 +19,7 @@ from soak_parts.trees import PYTHON
 HUNG = b"hung"
 STREAMS = ("pipe", "file", "terminal")
 _SECONDS = 120
+_ASLEEP = (psutil.STATUS_SLEEPING, psutil.STATUS_STOPPED, psutil.STATUS_TRACING_STOP)
 _SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGUSR1, signal.SIGVTALRM, signal.SIGRTMIN + 1)
 # Each answer comes before the next signal is sent, so the kernel never merges two.
 _COUNTER = f"""import os, select, signal
@@ -113,7 +114,7 @@ def count_signals(prefix: list[str], seed: int) -> tuple[object, ...]:
             with contextlib.suppress(ProcessLookupError):
                 os.kill(chance.choice([1, -1]) * counter.pid, number)
             seen.append(output.wait_for(rb"\d+\n", 10))
-            _wait_until_asleep(counter.pid)
+            _wait_until_asleep(counter.pid, _all_sleep)
         counter.stdin.close()
         return *seen, output.wait_for(None), counter.wait()
 
@@ -132,8 +133,10 @@ def control_job(prefix: list[str], seed: int) -> tuple[object, ...]:
 
     def stop_and_go_on(keys: str) -> None:
         enter(keys, b"Stopped")
+        enter("", b"ready> ")
+        _wait_until_asleep(shell.pid)  # or a stage that has yet to stop reads the next line
         enter("fg\n", b"-c '")
-        _wait_until_asleep(shell.pid, lambda _: os.tcgetpgrp(master) != shell.pid)
+        _wait_until_asleep(shell.pid, lambda members: os.tcgetpgrp(master) != shell.pid and _all_sleep(members))
 
     with subprocess.Popen(command, stdin=slave, stdout=slave, stderr=slave) as shell:
         os.close(slave)
@@ -147,7 +150,7 @@ def control_job(prefix: list[str], seed: int) -> tuple[object, ...]:
                 stop_and_go_on("\x1a")
             enter(f"{seed}\n", rb"got-\d+")
             enter("", b"sleeping2")
-            _wait_until_asleep(shell.pid, lambda names: "sleep" in names)
+            _wait_until_asleep(shell.pid, lambda members: any(member.name() == "sleep" for member in members))
             if chance.random() < 0.7:
                 stop_and_go_on("\x1a")
             enter("\x03", b"ready> |went-on2")
@@ -160,17 +163,21 @@ def control_job(prefix: list[str], seed: int) -> tuple[object, ...]:
     return tuple(seen)
 
 
-def _wait_until_asleep(session: int, is_ready: Callable[[set[str]], bool] = bool) -> None:
+def _all_sleep(members: list[psutil.Process]) -> bool:
+    return all(member.status() == psutil.STATUS_SLEEPING for member in members)
+
+
+def _wait_until_asleep(session: int, is_ready: Callable[[list[psutil.Process]], bool] = bool) -> None:
     """Signals merge in a process that has yet to run, and keys that are typed too early may reach the shell.
 
-    `is_ready` gets the names of the session's processes.
+    `is_ready` gets the session's processes.
     """
     calm = 0
-    for _ in range(500):
-        time.sleep(0.01)
+    for _ in range(200):
+        time.sleep(0.025)
         with contextlib.suppress(psutil.Error):
             members = list(_members(session))
-            is_asleep = all(process.status() == "sleeping" for process in members)
-            calm = calm + 1 if is_asleep and is_ready({process.name() for process in members}) else 0
-        if calm == 3:
+            is_asleep = all(process.status() in _ASLEEP for process in members)
+            calm = calm + 1 if is_asleep and is_ready(members) else 0
+        if calm == 2:
             return
