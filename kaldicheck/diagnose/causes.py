@@ -6,7 +6,7 @@ from kaldicheck.diagnose.dimensions import explain_mismatch
 from kaldicheck.diagnose.endings import LESS_MEMORY
 from kaldicheck.diagnose.evidence import Evidence
 from kaldicheck.diagnose.failure import Failure
-from kaldicheck.diagnose.from_message import error, from_message, own_error_line
+from kaldicheck.diagnose.from_message import add_own_words, error, from_message, own_error_line
 from kaldicheck.diagnose.graph import Graph
 from kaldicheck.diagnose.inputs import find_fault
 from kaldicheck.findings import NO_MESSAGE, UNKNOWN_MESSAGE, Finding
@@ -71,7 +71,7 @@ def _unexplained(failure: Failure) -> Finding:
     finding = error(codes.STAGE_FAILED, failure.summary, kind=UNKNOWN_MESSAGE if line else NO_MESSAGE)
     finding.subject = stage.status_text if stage.outcome.signal else None
     if line:
-        finding.message += "; its own message is the best lead"
+        add_own_words(finding, stage, line, failure.evidence)
     else:
         finding.advice = "run it again without 2>/dev/null" if stage.streams.silenced else "see what it printed last"
     return finding

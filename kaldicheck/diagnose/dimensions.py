@@ -1,39 +1,129 @@
 """Tells a dimension mismatch in the user's terms: which file has what, and which stage made it what it is."""
 
+from collections.abc import Collection
+
 from kaldicheck import codes
+from kaldicheck.diagnose.dimension_reasons import likely_reason
 from kaldicheck.diagnose.evidence import Evidence
+from kaldicheck.diagnose.from_message import error, files_read, from_message, own_words
 from kaldicheck.diagnose.graph import Graph
 from kaldicheck.diagnose.inputs import find_fault, input_files
 from kaldicheck.findings import Finding
-from kaldicheck.kaldi.command import parse_command
+from kaldicheck.kaldi.command import Command, parse_command
 from kaldicheck.stages import Message, Stage
 
 _FEATURE_KINDS = ("features", "matrix", "other")
+_EXAMPLE_KINDS = ("nnet3-egs", "chain-egs", "nnet2-egs", "discriminative-egs")
+_MODEL_KINDS = (
+    *("gmm", "sgmm", "nnet1", "nnet2-am", "nnet2-raw", "nnet3-am", "nnet3-raw", "nnet3", "transitions"),
+    *("diag-ubm", "full-ubm", "ivector-extractor", "plda"),
+)
+_FEATURE_CONFIGS = ("mfcc-config", "fbank-config", "plp-config", "config")
+_ABOUT_IVECTORS = ("ivector-dimension", "ivectors-missing", "ivectors-unwanted")
+_ABOUT_TRANSFORMS = ("transform-dimension", "lda-dimension")
+_AS_IN_TRAINING = "use the feature type and options (such as --num-ceps), deltas and splicing of its training"
 
 
 def explain_mismatch(stage: Stage, message: Message, graph: Graph, evidence: Evidence) -> Finding:
-    fields = message.fields
-    if "got" not in fields:
-        odd_record = find_fault([stage, *graph.upstream(stage)], [codes.DIMENSION_MISMATCH], evidence)
-        return odd_record or Finding(codes.DIMENSION_MISMATCH, "error", f"{stage.program} {message.meaning}")
-    got = int(fields["got"])
-    path, source = _trace_features(stage, got, graph, evidence)
-    if source is None and (
-        odd_record := find_fault([stage, *graph.upstream(stage)], [codes.DIMENSION_MISMATCH], evidence)
-    ):
-        return odd_record
-    source = source or f"the features that reach {stage.program} have {got}"
-    if "stats" in fields:
-        cmvn = parse_command(stage.argv).input_of("cmvn")
+    command = parse_command(stage.argv)
+    if message.kind in _ABOUT_IVECTORS:
+        return _ivectors(command, message)
+    if message.kind == "output-dimension":
+        return _outputs(stage, message, graph)
+    got = int(message.fields["got"]) if "got" in message.fields else None
+    path, source = _trace_features(stage, got, graph, evidence) if got else (None, None)
+    if source is None and (odd := find_fault([stage, *graph.upstream(stage)], [codes.DIMENSION_MISMATCH], evidence)):
+        return odd
+    if got is None:
+        finding = from_message(stage, message)
+        if message.kind == "other-dimension":
+            finding.message += f": {own_words(message)}{files_read(stage)}"
+            finding.advice = "make all of its inputs with the same feature options as the model's"
+        return finding
+    if source is None:
+        path, source = _untraced_features(stage, got, graph)
+    if "stats" in message.fields:
+        cmvn = command.input_of("cmvn")
         statistics = cmvn.path if cmvn else None
-        wanted = f"{statistics or 'the CMVN table'} holds statistics of {int(fields['stats']) - 1}-dimensional features"
+        dimension = int(message.fields["stats"]) - 1
+        wanted = f"{statistics or 'the CMVN table'} holds statistics of {dimension}-dimensional features"
         advice = "compute the CMVN statistics again from these features (steps/compute_cmvn_stats.sh)"
-        return Finding(codes.DIMENSION_MISMATCH, "error", f"{wanted}; {source}", advice, path=statistics)
-    taker = "transform" if message.kind == "transform-dimension" else "model"
-    advice = f"use the feature type, deltas and splicing that the {taker} was trained with"
-    return Finding(
-        codes.DIMENSION_MISMATCH, "error", f"the {taker} wants {fields['want']}; {source}", advice, path=path
-    )
+        if cmvn and not cmvn.table:  # global statistics belong to a model
+            advice = "make the features with the options of the model that these statistics belong to"
+        return error(codes.DIMENSION_MISMATCH, f"{wanted}; {source}", advice, statistics)
+    return _features(command, message, got, source, path)
+
+
+def _features(command: Command, message: Message, got: int, source: str, path: str | None) -> Finding:
+    want, is_transform = int(message.fields["want"]), message.kind in _ABOUT_TRANSFORMS
+    taker = _named(command, "transform", ("transform",)) if is_transform else _named(command, "model", _MODEL_KINDS)
+    is_gmm = message.kind == "gmm-dimension" and not command.input_of("diag-ubm")
+    is_online = command.input_of("wav") is not None
+    # An affine transform has one column more than its features have values.
+    reasons = (likely_reason(n, got, is_gmm=is_gmm, is_online=is_online) for n in (want, want - is_transform))
+    reason = next(filter(None, reasons), None)
+    text = f"{taker} wants {want}; {source}" + (f": probably {reason.what}" if reason else "")
+    return error(codes.DIMENSION_MISMATCH, text, reason.advice if reason else _AS_IN_TRAINING, path)
+
+
+def _ivectors(command: Command, message: Message) -> Finding:
+    want, got = (max(0, int(message.fields.get(name, 0))) for name in ("want", "got"))
+    model = _named(command, "model", _MODEL_KINDS)
+    if command.input_of("wav"):
+        option, given = "--ivector-extraction-config", command.options.get("ivector-extraction-config")
+    elif any(argument.kind in _EXAMPLE_KINDS for argument in command.inputs):
+        option, given = "--online-ivectors when the examples are made", None
+    else:
+        option, given = "--online-ivectors (the scripts' --online-ivector-dir)", _file_of(command, ("ivectors",))
+    if want and got:
+        text = f"{model} wants i-vectors of dimension {want}; {f'those from {given}' if given else 'these'} have {got}"
+        advice = "extract the i-vectors with the extractor that the model was trained with"
+        return error(codes.DIMENSION_MISMATCH, text, advice, given)
+    if got or message.kind == "ivectors-unwanted":
+        text = f"{model} takes no i-vectors, but was given some" + (f" from {given}" if given else "")
+        return error(codes.DIMENSION_MISMATCH, text, f"leave out {option}", given)
+    text = f"{model} wants i-vectors{f' of dimension {want}' if want else ''}, and was given none"
+    return error(codes.DIMENSION_MISMATCH, text, f"give {option}, from the extractor that the model was trained with")
+
+
+def _outputs(stage: Stage, message: Message, graph: Graph) -> Finding:
+    kinds = (*_EXAMPLE_KINDS, "loglikes", "vector", "matrix")
+    path = _source_file(stage, kinds, graph)
+    model = _named(parse_command(stage.argv), "model", _MODEL_KINDS)
+    text = f"{model} has {message.fields['want']} outputs, but {path or 'its data'} has {message.fields['got']}"
+    advice = "make both from the same tree; `tree-info` shows its num-pdfs"
+    return error(codes.DIMENSION_MISMATCH, f"{text}: probably they are from different trees", advice, path)
+
+
+def _untraced_features(stage: Stage, got: int, graph: Graph) -> tuple[str | None, str]:
+    """Where features come from that are no table of matrices, or whose steps were not all seen."""
+    command = parse_command(stage.argv)
+    if examples := _source_file(stage, _EXAMPLE_KINDS, graph):
+        return examples, f"the examples in {examples} have {got}"
+    if command.input_of("wav"):
+        config = next(filter(None, map(command.options.get, _FEATURE_CONFIGS)), None)
+        return config, f"{config or 'its default configuration'} gives {got}"
+    origin = _source_file(stage, ("features",), graph)
+    return None, f"the features that reach {stage.program}{f' from {origin}' if origin else ''} have {got}"
+
+
+def _named(command: Command, noun: str, kinds: Collection[str]) -> str:
+    """Such as "the model exp/final.mdl"."""
+    return " ".join(filter(None, ["the", noun, _file_of(command, kinds)]))
+
+
+def _file_of(command: Command, kinds: Collection[str]) -> str | None:
+    """The file behind its first input of these kinds, also through a command such as `nnet3-copy final.mdl - |`."""
+    for argument in (argument for argument in command.inputs if argument.kind in kinds):
+        inner = (parse_command(words.split()) for words in argument.command_text.split("|") if words.strip())
+        if path := argument.path or next(filter(None, (_file_of(other, kinds) for other in inner)), None):
+            return path
+    return None
+
+
+def _source_file(stage: Stage, kinds: Collection[str], graph: Graph) -> str | None:
+    commands = (parse_command(member.argv) for member in (stage, *graph.upstream(stage)) if member.is_kaldi)
+    return next(filter(None, (_file_of(command, kinds) for command in commands)), None)
 
 
 def _trace_features(stage: Stage, got: int, graph: Graph, evidence: Evidence) -> tuple[str | None, str | None]:

@@ -6,14 +6,29 @@ import re
 from kaldicheck import codes
 from kaldicheck.diagnose.evidence import Evidence
 from kaldicheck.diagnose.failure import Failure
-from kaldicheck.diagnose.from_message import error, from_message, own_error_line
+from kaldicheck.diagnose.from_message import error, files_read, from_message, own_error_line
+from kaldicheck.diagnose.graph import Graph
 from kaldicheck.diagnose.inputs import UNREADABLE, find_fault, input_files, named_path
 from kaldicheck.findings import Finding
 from kaldicheck.kaldi.command import parse_command
 from kaldicheck.kaldi.programs import is_shell
 from kaldicheck.kaldi.quoting import shell_path, shell_word
+from kaldicheck.kaldi.table import Kind
 from kaldicheck.kaldi.traits import has_trait
 from kaldicheck.stages import Stage
+
+_OF_SOME_INPUT = (codes.MODEL_MISMATCH, codes.WRONG_KIND, codes.DIMENSION_MISMATCH, codes.BAD_LEXICON)
+# Messages that name no file, but can only be about an input of this kind.
+_KIND_OF_INPUT: dict[str | None, Kind] = {
+    "bad-topology": "topology",
+    "bad-arpa": "arpa",
+    "bad-arpa-line": "arpa",
+    "bad-trial": "text",
+    "symbol-missing": "symbols",
+    "no-cmvn-frames": "cmvn",
+    "not-cmvn": "cmvn",
+    "ivector-period": "ivectors",
+}
 
 
 def access_advice(path: str) -> str:
@@ -49,22 +64,50 @@ def bad_input(failure: Failure) -> Finding | None:
     if not complaints or not (stage.said.having("input", "stop") or stage.said.done == 0):
         return None
     message = next((message for message in complaints if message.code), complaints[0])
+    if message.kind == "wav-unreadable" and (converter := _failed_converter(stage, graph)):
+        return _converter_fault(converter, evidence)
     path = named_path(stage)
     wanted = UNREADABLE if not message.code or message.code in UNREADABLE else {message.code, codes.MALFORMED_LINE}
+    if message.kind == "not-positive-definite":
+        wanted = {codes.NON_FINITE}
     sources = [stage] if path else [stage, *graph.upstream(stage)]
     if stage.is_kaldi and (fault := find_fault(sources, wanted, evidence, path, message.kind == "not-a-number")):
         return fault
     finding = from_message(stage, message)
+    if not path and message.kind in _KIND_OF_INPUT:
+        argument = parse_command(stage.argv).input_of(_KIND_OF_INPUT[message.kind])
+        path = argument.path if argument else None
     if not path and message.code in (*UNREADABLE, None):
         path = _only_input(stage)
     if path and path != message.path_in_meaning:
         finding.message += f" ({path})"
+    elif not path and message.code in _OF_SOME_INPUT:
+        finding.message += files_read(stage)
     finding.path = path
     if path and path.endswith(".scp") and any(t.path == path and not t.is_scp for t in input_files(stage)):
         finding.advice = f"it was read as an archive: write {shell_word(f'scp:{path}')}"
     if stage.is_kaldi and not finding.advice:
         feeders = " and ".join(dict.fromkeys(writer.program for writer in graph.writers(stage)))
         finding.advice = f"check what {feeders} wrote" if feeders and not path else "make that input again"
+    return finding
+
+
+def _failed_converter(stage: Stage, graph: Graph) -> Stage | None:
+    """One that gave its reason, in a pipe whose status the stage complained of. It wrote no header to read."""
+    pipes = [message.fields["command"] for message in stage.said.messages if message.kind == "pipe-status"]
+    failed = (other for other in graph.stages.values() if pipes and other.failed and not other.is_kaldi)
+    reasoned = (other for other in failed if other.said.having("cause", "input") and other.argv[1:])
+    return next((other for other in reasoned if any(" ".join(other.argv) in pipe for pipe in pipes)), None)
+
+
+def _converter_fault(converter: Stage, evidence: Evidence) -> Finding:
+    message = converter.said.having("cause", "input")[0]
+    path = message.fields.get("path")
+    if message.code == codes.FILE_MISSING and path:
+        finding = unopened_file(converter, path, evidence)
+    else:
+        finding = from_message(converter, message)
+    finding.evidence = [message.quoted]
     return finding
 
 

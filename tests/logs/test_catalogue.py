@@ -10,10 +10,19 @@ from kaldicheck.logs.messages.lookup import ENTRIES, classify
 
 @pytest.mark.parametrize("entry", ENTRIES, ids=lambda entry: entry.kind)
 def test_each_entry_keeps_to_its_examples(entry):
-    matched, rejected = (classify(LogLine(text, text)) for text in (entry.matches, entry.rejects))
+    matched, rejected = (classify(LogLine(text, text, "error", None, True)) for text in (entry.matches, entry.rejects))
     assert matched.kind == entry.kind or (entry.context and matched.code == entry.code)
     assert rejected.kind != entry.kind
     assert "{" not in f"{matched.meaning}{matched.advice}"
+
+
+def test_no_two_entries_share_a_kind():
+    assert len({entry.kind for entry in ENTRIES}) == len(ENTRIES)
+
+
+def test_common_words_count_only_in_an_error_of_kaldi():
+    signed, bare = (parse_line(f"{heading}Empty input.") for heading in ("ERROR (compute-eer:main():a.cc:1) ", ""))
+    assert (classify(signed).kind, classify(bare).kind) == ("nothing-read", None)
 
 
 def test_an_apostrophe_does_not_open_a_path():

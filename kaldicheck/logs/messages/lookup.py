@@ -11,7 +11,15 @@ from kaldicheck.logs.messages import kaldi, schedulers, scripts, skips, system, 
 from kaldicheck.logs.messages.entry import Entry
 from kaldicheck.stages import Message
 
-ENTRIES = [*trainers.ENTRIES, *schedulers.ENTRIES, *kaldi.ENTRIES, *skips.ENTRIES, *system.ENTRIES, *scripts.ENTRIES]
+ENTRIES = [
+    *trainers.ENTRIES,
+    *schedulers.ENTRIES,
+    *kaldi.ENTRIES,
+    *skips.ENTRIES,
+    *system.ENTRIES,
+    *scripts.ENTRIES,
+    *kaldi.GENERAL_ERRORS,
+]
 TRAINER_KINDS = frozenset(entry.kind for entry in trainers.ENTRIES)
 SCRIPT_KINDS = frozenset(entry.kind for entry in scripts.ENTRIES)
 SCHEDULER_KINDS = frozenset(entry.kind for entry in schedulers.ENTRIES)
@@ -19,13 +27,18 @@ _NOT_A_FILE = re.compile(r"standard (?:in|out)put|(?:/dev/)?std(?:in|out|err)|/d
 
 
 @functools.cache
-def _compiled() -> list[tuple[re.Pattern[str], Entry]]:
-    return [(re.compile(entry.pattern), entry) for entry in ENTRIES]
+def _compiled(level: str, from_kaldi: bool) -> list[tuple[re.Pattern[str], Entry]]:
+    """The entries that such a line can match."""
+    unfit = [] if from_kaldi and level == "error" else [*kaldi.GENERAL_ERRORS]
+    if level == "warning":
+        unfit += kaldi.ERRORS
+    kinds = {entry.kind for entry in unfit}
+    return [(re.compile(entry.pattern), entry) for entry in ENTRIES if entry.kind not in kinds]
 
 
 def classify(line: LogLine, before: Iterable[str] = ()) -> Message:
     """The line as a Message, with `kind` None if the catalogue does not know it."""
-    for pattern, entry in _compiled():
+    for pattern, entry in _compiled(line.level, line.from_kaldi):
         if match := pattern.search(line.body):
             if entry.context and not any(re.search(entry.context, text) for text in (line.body, *before)):
                 continue

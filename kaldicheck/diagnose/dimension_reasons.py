@@ -1,0 +1,43 @@
+"""The likely reason why features have another dimension than a model wants, from the two numbers."""
+
+import math
+from typing import NamedTuple
+
+_PITCH = 3  # values that Kaldi's pitch features add to a frame
+_FEWEST_CEPSTRA = 12
+_HIGH_RESOLUTION = (40, 43)
+_USUAL_LDA = 40
+_COPIES = (1, 3, 5, 7, 9, 11)  # of a frame's values: alone, with deltas, or spliced
+
+
+class Reason(NamedTuple):
+    what: str  # follows "probably"
+    advice: str
+
+
+def likely_reason(want: int, got: int, *, is_gmm: bool, is_online: bool) -> Reason | None:
+    smaller, gap = min(want, got), abs(want - got)
+    if any(gap == _PITCH * n and smaller % n == 0 and smaller >= _FEWEST_CEPSTRA * n for n in _COPIES):
+        if want > got:
+            how = "set --add-pitch=true" if is_online else "make the features with steps/make_mfcc_pitch.sh"
+            return Reason("the pitch features are missing", f"if it was trained with pitch, {how}")
+        how = "set --add-pitch=false" if is_online else "make the features with steps/make_mfcc.sh"
+        return Reason("it was trained without pitch", f"if so, {how}")
+    if want == 3 * got and is_gmm:
+        return Reason("the deltas are missing", "pass the features through add-deltas")
+    if got == 3 * want:
+        return Reason("it was trained without deltas", "leave out add-deltas")
+    if is_gmm and want == _USUAL_LDA:
+        advice = "splice the features and apply the model's final.mat, which the scripts expect beside the model"
+        return Reason("it was trained on LDA features", advice)
+    if is_gmm and got == _USUAL_LDA and want % 3 == 0:
+        advice = "give it the features of its training with add-deltas, and no final.mat of another model"
+        return Reason("it was trained on deltas, not on LDA or high-resolution features", advice)
+    if not is_gmm and want in _HIGH_RESOLUTION and got < want:
+        advice = "make the features with the configuration of its training, often conf/mfcc_hires.conf"
+        return Reason("it was trained on high-resolution features", advice)
+    frame = math.gcd(want, got)
+    if frame >= _FEWEST_CEPSTRA and want // frame in _COPIES and got // frame in _COPIES:
+        what = f"the splicing differs, {want // frame} frames against {got // frame}"
+        return Reason(what, "use the splicing of its training, which is in the splice_opts beside it")
+    return None

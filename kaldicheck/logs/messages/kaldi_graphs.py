@@ -1,0 +1,94 @@
+"""Errors with language models, decoding graphs and lattices."""
+
+from kaldicheck import codes
+from kaldicheck.logs.messages.entry import Entry
+
+_ARPA_LINE = r"line (?P<line>\d+) \[.{0,2000}?\]: "
+_SAME_LANG = "use the model and the lang directory that the lattices were made with"
+
+# fmt: off
+ENTRIES = [
+    Entry("word-not-in-table", "input", codes.OUT_OF_VOCABULARY,
+          rf"^{_ARPA_LINE}word '(?P<word>\S+)' not in symbol table",
+          "line 9 [-1.2 zebra]: word 'zebra' not in symbol table", "line 9 [-1.2 zebra] skipped: word 'zebra' not in",
+          "found the word {word} on line {line} of its LM, and its symbol table lacks it",
+          "add the word to the lexicon, or make the LM with the lexicon's vocabulary"),
+    Entry("bad-arpa-line", "input", codes.MALFORMED_LINE,
+          rf"^{_ARPA_LINE}(?P<detail>(?:cannot parse ngram|\\data\\ section|[Ii]nvalid |epsilon symbol|header said).*)",
+          "line 9 [-1.2]: Invalid n-gram data line", "line 9 [-1.2 a] skipped: n-gram has invalid BOS/EOS placement",
+          "cannot use line {line} of its LM ({detail})", "`kaldicheck check` on the ARPA file says what is wrong"),
+    Entry("bad-arpa", "input", codes.MALFORMED_LINE,
+          r"^(?=N-gram .{0,500} appears twice in the arpa|In line \d+: \d+-gram .{0,500} does not have a parent"
+          r"|<eps> or disambiguation symbol .{0,100}found in the ARPA|Arpa file did not contain the beginning)"
+          r"(?P<detail>.+)",
+          "Arpa file did not contain the beginning-of-sentence symbol <s>.", "Arpa file has 3 orders",
+          "cannot use its LM ({detail})", "`kaldicheck check` on the ARPA file says what is wrong"),
+    Entry("symbol-missing", "input", codes.KEY_MISSING,
+          r"^(?:Symbol table (?P<path>.+) has no symbol for (?P<symbol>\S+)"
+          r"|(?P<special_symbol>BOS|EOS|UNK) symbol must exist in symbol table"
+          r"|Can't find symbol in symbol table: (?P<listed_symbol>\S+),)",
+          "Symbol table lang/words.txt has no symbol for #0", "Symbol table lang/words.txt has 9 symbols",
+          "needs the symbol {symbol}, which its symbol table lacks",
+          "use the words.txt that utils/prepare_lang.sh wrote: it has <s>, </s> and #0"),
+    Entry("no-such-word", "cause", codes.KEY_MISSING, r"^Word-id (?P<id>\d+) not in symbol table",
+          "Word-id 2051 not in symbol table.", "Word-id 2051 is silence",
+          "met the word id {id}, which its symbol table lacks", "use the words.txt that the graph was built with"),
+    Entry("not-determinizable", "input", codes.STAGE_FAILED,
+          r"^(?:FST was not functional|Determinization aborted since|FATAL: (?:StringWeight::Plus: Unequal arguments"
+          r"|Determinize\w*: .{0,80}not functional)|ERROR: StringWeight::Plus: Unequal arguments)",
+          "FST was not functional -> not determinizable", "FST was determinized", "cannot determinize its FST",
+          "usually words sound alike and lack disambiguation symbols: compose L_disambig.fst, not L.fst, with a G.fst"
+          " that has #0 on its back-off arcs. `kaldicheck check LANG` tests both"),
+    Entry("arcs-unsorted", "input", codes.UNSORTED,
+          r"^(?:ERROR|FATAL): ComposeFst: 1st argument (?:cannot match on output labels|not output label sorted)",
+          "FATAL: ComposeFst: 1st argument cannot match on output labels and 2nd argument cannot match on input labels",
+          "ComposeFst: done", "cannot compose FSTs of which neither has sorted arcs",
+          "pass the second through `fstarcsort --sort_type=ilabel`"),
+    Entry("other-symbols", "input", codes.MODEL_MISMATCH,
+          r"^(?:ERROR|FATAL): ComposeFst: Output symbol table of 1st argument does not match",
+          "ERROR: ComposeFst: Output symbol table of 1st argument does not match input symbol table of 2nd argument",
+          "ComposeFst: Output is empty", "cannot compose FSTs that carry different symbol tables",
+          "compile both from one words.txt, with --keep_isymbols=false --keep_osymbols=false"),
+    Entry("other-fst-type", "input", codes.WRONG_KIND,
+          r"^(?:FST with arc type|Reading FST: unsupported FST type:) (?P<type>\S+)",
+          "FST with arc type log is not supported.", "FST with 5 arcs",
+          "got an FST of the type {type}, and takes only vector or const FSTs with standard arcs",
+          "convert it with `fstconvert --fst_type=const`, or `fstmap --map_type=to_std`"),
+    Entry("self-loops-twice", "input", codes.WRONG_KIND, r"^AddSelfLoops: graph already has self-loops",
+          "AddSelfLoops: graph already has self-loops.", "AddSelfLoops: done",
+          "got a graph that has its self-loops already", "give it HCLGa.fst, not HCLG.fst"),
+    Entry("nonterminals", "input", codes.STAGE_FAILED,
+          r"^(?=There is something wrong with the graph;|Nonterminal (?:symbol )?\d+ (?:was requested|is paired|in in)"
+          r"|FST (?:for nonterminal|with index) \d+|Problem decoding nonterminal|Decoding invalid label"
+          r"|ilabel-info seems to be for grammar-FST|Could not interpret this ilabel-info|#nonterm_begin symbol is"
+          r"|Grammar-fst graph creation only|Encountered unexpected type of nonterminal)(?P<detail>.+)",
+          "Nonterminal 205 was requested, but there is no FST for it.", "Nonterminal 205 has an FST",
+          "cannot use the parts of its grammar ({detail})",
+          "build all parts from one phones.txt, with a left-biphone tree; --nonterm-phones-offset is the id of "
+          "#nonterm_bos"),
+    Entry("no-path", "input", codes.STAGE_FAILED,
+          r"^(?:Error in ProcessNonemitting: no surviving tokens|Failed to get traceback for utterance (?P<key>\S+)"
+          r"|Unexpected problem getting lattice for utterance (?P<other_key>\S+)"
+          r"|Assertion failed: \(start_state != fst::kNoStateId)",
+          "Failed to get traceback for utterance u1", "Failed to get a GPU", "found no path through its graph",
+          "`kaldicheck check` shows whether the graph is empty or the model has NaN values; if not, raise --beam"),
+    Entry("lattice-cycles", "input", codes.STAGE_FAILED,
+          r"^(?:Cycles detected in lattice|Topological sorting (?:of [\w -]{1,20} )?failed"
+          r"|Was not able to topologically sort|Lattice determinization aborted since looped)",
+          "Cycles detected in lattice.", "Topological sorting is done", "got a lattice with a cycle",
+          "look for an empty pronunciation in the lexicon, or a cycle of <eps> in G.fst: `kaldicheck check LANG`"),
+    Entry("lattice-of-other-lang", "input", codes.MODEL_MISMATCH,
+          r"^(?=Phone \d+ was not specified in word-boundary|Word \d+ is not present in the lexicon"
+          r"|Equivalence test failed \(testing word-al|Could not find word for integer|found mismatched symbol:)"
+          r"(?P<detail>.+)",
+          "Phone 171 was not specified in word-boundary file (or options)", "Phone 171 is silence",
+          "got inputs from different lang directories ({detail})", _SAME_LANG),
+    Entry("bad-lang-file", "input", codes.MALFORMED_LINE,
+          r"^(?=Invalid line in word-boundary file|Empty word-boundary file|Error reading alignment lexicon"
+          r"|Lexicon error: epsilon|Duplicate entry in lexicon map|Zero word with empty pron"
+          r"|(?:[\w-]+: )?[Cc]ould not read (?:disambig(?:uation)? symbols|phone sets|questions) from)(?P<detail>.+)",
+          "Invalid line in word-boundary file: SIL nonword", "Invalid line in segments file: u1",
+          "cannot use a list of its lang directory ({detail})",
+          "give it the .int form of that list, as utils/prepare_lang.sh writes it under phones/"),
+]
+# fmt: on
