@@ -152,7 +152,7 @@ ENTRIES = [
           "`kaldicheck data --run-commands` lists the files"),
     Entry("fst-file-unreadable", "input", codes.TABLE_CORRUPT,
           r"(?:^Could not read fst from|error reading FST header from|Bad FST header:|^ERROR: .*Read failed:) "
-          r"(?P<path>[^\s|']*[/.][^\s|']*\w)(?:\.? Magic.*)?$",
+          r"(?=[^\s|'/.]*[/.])(?P<path>[^\s|']*\w)(?:\.? Magic.*)?$",
           "Could not read fst from data/lang/L.fst", "Could not read fst from standard input",
           "could not read {path}: it is cut short, or is no FST of the expected type"),
     Entry("fst-unreadable", "input", None,

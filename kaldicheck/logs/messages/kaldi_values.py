@@ -31,7 +31,7 @@ ENTRIES = [
           r"|Ivector feature dimension mismatch: got (?P<online_got>-?\d+) but network expects (?P<online_want>-?\d+))",
           "Num-cols mismatch for input 'ivector': 100 in computation-request, 30 provided.", "Ivector dimension is 30"),
     Entry("nnet1-dimension", "cause", codes.DIMENSION_MISMATCH,
-          r"^Non-matching dims.{0,200}?(?:input-dim|The input-dim) ?(?::|is) (?P<want>\d+).{0,200}?"
+          r"^Non-matching dims.{0,200}?(?:input-dim|The input-dim) ?(?::|is) (?P<want>\d+)\b.{0,200}?"
           r"data(?: had)? ?:? (?P<got>\d+)",
           "Non-matching dims on the input of <Splice> component. The input-dim is 40, the data had 13 dims.",
           "Non-matching keys"),
