@@ -1,14 +1,26 @@
-"""A job whose log has a header, no footer and no failure."""
+"""Logs that do not show how their job ended, and hold no failure that is known."""
 
 import time
 
 from kaldicheck import codes
 from kaldicheck.cluster.record import JobRecord
-from kaldicheck.findings import Finding, StageView
-from kaldicheck.stages import Stage, signal_name
-from kaldicheck.units import duration_text
+from kaldicheck.findings import UNKNOWN_MESSAGE, Finding, StageView
+from kaldicheck.stages import Message, Stage, signal_name
+from kaldicheck.units import counted, duration_text
 
 _NEAR_THE_DEADLINE = 90.0
+_SIGNS_QUOTED = 10
+
+
+def not_understood(signs: list[Message]) -> Finding:
+    """`signs` has one line of each log that sounds like a failure."""
+    others = f" (and {counted(len(signs) - 1, 'more log')} with such a line)" if signs[1:] else ""
+    known = "part of the work was left out" if signs[0].role in ("skip", "stop") else "this sounds like a failure"
+    message = f"{known}, but the text does not show its cause or its extent: {signs[0].text}{others}"
+    advice = "give `explain` the whole output or the step's log directory, or run the step under `kaldicheck run`"
+    finding = Finding(signs[0].code or codes.STAGE_FAILED, "warning", message, signs[0].advice or advice)
+    finding.evidence, finding.kind = [sign.quoted for sign in signs[:_SIGNS_QUOTED]], UNKNOWN_MESSAGE
+    return finding
 
 
 def unfinished(log: str, root: Stage, host: str | None, record: JobRecord | None) -> Finding:

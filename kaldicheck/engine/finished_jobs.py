@@ -10,14 +10,15 @@ from collections.abc import Collection, Iterable
 from kaldicheck import codes
 from kaldicheck.cluster.record import JobRecord, read_record
 from kaldicheck.diagnose.diagnoser import Diagnoser
-from kaldicheck.diagnose.unfinished import unfinished
+from kaldicheck.diagnose.unfinished import not_understood, unfinished
 from kaldicheck.engine.file_evidence import FileEvidence
 from kaldicheck.findings import Finding, Severity
 from kaldicheck.logs.jobs import LoggedJob, read_jobs
+from kaldicheck.logs.prose import without_prose
 from kaldicheck.logs.queue import queue_logs, scheduler_verdict
 from kaldicheck.logs.quick_scan import LogSummary, summarize_log
-from kaldicheck.logs.reading import CLOSELY, LogReader
-from kaldicheck.stages import Stage
+from kaldicheck.logs.reading import CLOSELY, LogReader, Text
+from kaldicheck.stages import Message, Stage
 from kaldicheck.units import counted
 
 # Logs that hold the same kinds of lines end the same way, so of many only some are read closely.
@@ -44,9 +45,13 @@ class FinishedJobs:
         self._clock = 0.0
         self._bytes_read = 0
         self._unread: dict[tuple[Severity, str], list[str]] = defaultdict(list)  # by the reason
+        self._signs: dict[str, Message] = {}  # by log: a line that sounds like a failure, where no rule found one
 
     def findings(self) -> list[Finding]:
         findings = self._diagnoser.findings()
+        explained = {finding.stage.log for finding in findings if finding.stage and finding.severity != "note"}
+        if signs := [sign for log, sign in self._signs.items() if log not in explained]:
+            findings.append(not_understood(signs))
         for (severity, reason), logs in self._unread.items():
             others = f" and {counted(len(logs) - 1, 'more log')}" if logs[1:] else ""
             findings.append(
@@ -56,7 +61,10 @@ class FinishedJobs:
 
     def read(self, logs: Iterable[str]) -> None:
         """Read files, in the order in which their jobs ended."""
-        summaries = sorted(self._summaries(logs), key=lambda summary: summary.ended)
+        self.read_summarized(self.summaries(logs))
+
+    def read_summarized(self, summaries: Iterable[LogSummary]) -> None:
+        summaries = sorted(summaries, key=lambda summary: summary.ended)
         self.logs += len(summaries)
         consulted = {name for summary in summaries if not summary.footer for name in queue_logs(summary.path)[:3]}
         room = _MAX_LOGS - min(_MAX_LOGS * 3 // 4, sum(summary.has_errors for summary in summaries))
@@ -84,16 +92,21 @@ class FinishedJobs:
         self._clock += _TIME_A_LOG
         self._diagnoser.touched = []
         reader = LogReader(CLOSELY if self._bytes_read < _BYTES_READ_CLOSELY else _LEAST_READ)
-        jobs, is_familiar = read_jobs(reader.read(file), name, self._ids, self._clock), False
+        lines, prose = without_prose(reader.read(file))
+        jobs, is_familiar = read_jobs(lines, name, self._ids, self._clock), False
         for job in itertools.islice(jobs, _MAX_JOBS_A_LOG):
             is_familiar |= job.has_header or job.rebuild.has_stages
             self._judge(job, name)
+        if prose and not self._has_found() and name not in self._signs:
+            self._judge_prose(prose, name)
+        if self._has_found():
+            self._signs.pop(name, None)
         self._bytes_read += reader.spent
         if next(jobs, None):
             self._unread[
                 "warning", f"could not be read to the end: the limit is {_MAX_JOBS_A_LOG:,} jobs in one log"
             ].append(name)
-        elif reader.spent and not (is_familiar or self._diagnoser.touched) and self.logs <= 1:
+        elif reader.spent and not (is_familiar or self._diagnoser.touched or self._signs) and self.logs <= 1:
             self._unread["note", "is not from Kaldi or a launcher, and holds no error that is known"].append(name)
         elif not reader.spent and not _is_the_schedulers(name):
             self._unread["note", "is empty: its job has not started, or could not write to it"].append(name)
@@ -101,7 +114,20 @@ class FinishedJobs:
             self._unread["note", "was too long to read closely; its middle was searched for errors"].append(name)
         return list({id(finding): finding for finding in self._diagnoser.touched}.values())
 
-    def _summaries(self, logs: Iterable[str]) -> Iterable[LogSummary]:
+    def _has_found(self) -> bool:
+        """Whether the log that is being read has shown a failure, or words that only look like one."""
+        return self._diagnoser.has_error_since(self._clock) or any(
+            finding.severity != "note" or finding.evidence for finding in self._diagnoser.touched or ()
+        )
+
+    def _judge_prose(self, prose: list[Text], log: str) -> None:
+        """For want of log lines: people also retell an error in their own sentences."""
+        for job in read_jobs(prose, log, self._ids, self._clock):
+            self._judge(job, log)
+        for finding in self._diagnoser.touched or ():
+            finding.confidence = finding.confidence or "likely"
+
+    def summaries(self, logs: Iterable[str]) -> Iterable[LogSummary]:
         for log in logs:
             try:
                 summary = summarize_log(self._place(log), self._max_loss)
@@ -139,6 +165,8 @@ class FinishedJobs:
     def _judge(self, job: LoggedJob, log: str) -> None:
         rebuild = job.rebuild
         record = read_record(self._place(log), job.token) if job.token else None
+        if rebuild.terminal.sign and not (job.has_header or rebuild.footer):
+            self._signs.setdefault(log, rebuild.terminal.sign)
         if rebuild.footer and rebuild.footer.failed:
             self.failed_logs.add(log)
         if record:

@@ -1,4 +1,4 @@
-"""Cuts a log into jobs at the launchers' headers, and rebuilds the stages of each."""
+"""Cuts a log into jobs, at the launchers' headers and after each step that failed, and rebuilds their stages."""
 
 import html
 import re
@@ -60,6 +60,9 @@ def read_jobs(items: Iterable[Text | Repeat], log: str, ids: Iterator[int], star
                 command, job.token = unwrapped(text[2:])
                 job.rebuild, awaits_command = Rebuild(log, command, ids, started), False
             else:
+                if (job.rebuild.footer or not job.has_header) and job.rebuild.is_over_before(text):
+                    yield job
+                    job = LoggedJob(job.rebuild.next_step())
                 job.lines += 1
                 if text.startswith("# ") or (comment and len(comment) < _MAX_COMMAND_LINES):
                     comment = [text] if text.startswith("# ") else [*comment, text]

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from kaldicheck import codes
+from kaldicheck.kaldi.command import parse_command
 from kaldicheck.kaldi.programs import is_fst_program, is_shell
 from kaldicheck.kaldi.traits import has_trait
 from kaldicheck.logs.exit_notices import ExitStatus, behind_shell
@@ -35,7 +36,7 @@ def set_status(stage: Stage, status: ExitStatus, expected: ExpectedStages, quote
 
 def fill_gaps(expected: ExpectedStages, host: Stage, unsigned_failures: list[UnsignedFailure], end: float) -> None:
     stages = expected.stages
-    pipes = _Pipes(stages)
+    pipes = _PipeEnds(stages)
     for stage in stages:
         infer_broken_pipe(stage, pipes.sinks(stage))
         for shell in pipes.children(stage) if stage.is_kaldi and stage.outcome.exit_code == 0 else ():
@@ -54,7 +55,7 @@ def fill_gaps(expected: ExpectedStages, host: Stage, unsigned_failures: list[Uns
     for unsigned in sorted(
         unsigned_failures, key=lambda unsigned: unsigned.message is not None and unsigned.message.role == "input"
     ):
-        _place(unsigned, host, pipes, end)
+        _place(unsigned, expected, host, pipes, end)
     _pass_failures_up(stages, host)
     for stage in stages:
         stage.ended = end if is_shell(stage.argv) or stage is host else stage.ended or end
@@ -64,7 +65,7 @@ def fill_gaps(expected: ExpectedStages, host: Stage, unsigned_failures: list[Uns
             stage.ended = min([stage.ended, *(reader.ended for reader in pipes.readers(stage) if reader.failed)])
 
 
-class _Pipes:
+class _PipeEnds:
     def __init__(self, stages: list[Stage]) -> None:
         self._by_id = {stage.id: stage for stage in stages}
         self._reading: dict[int | None, list[Stage]] = defaultdict(list)
@@ -95,7 +96,7 @@ class _Pipes:
         return any(writer.signals.broken_pipe and any(r is stage for r in self.readers(writer)) for writer in group)
 
 
-def _place(unsigned: UnsignedFailure, host: Stage, pipes: _Pipes, end: float) -> None:
+def _place(unsigned: UnsignedFailure, expected: ExpectedStages, host: Stage, pipes: _PipeEnds, end: float) -> None:
     programs = [stage for stage in unsigned.group if not is_shell(stage.argv) and stage is not host]
     if unsigned.status and any(stage.outcome.signal == unsigned.status.signal for stage in unsigned.group):
         return
@@ -107,7 +108,7 @@ def _place(unsigned: UnsignedFailure, host: Stage, pipes: _Pipes, end: float) ->
         return
     if unsigned.message and any(_goes_on_with(unsigned, stage) for stage in programs):
         return
-    stage = _suspect(unsigned, programs, pipes) or host
+    stage = _suspect(unsigned, programs, pipes) or _unseen_fst_reader(unsigned, programs, expected, host) or host
     if unsigned.message:
         add_message(stage, unsigned.message)
         went_on = stage is host and host.moved_on > unsigned.when
@@ -118,6 +119,19 @@ def _place(unsigned: UnsignedFailure, host: Stage, pipes: _Pipes, end: float) ->
     stage.ended = min(stage.ended or end, unsigned.when)
 
 
+def _unseen_fst_reader(
+    unsigned: UnsignedFailure, programs: list[Stage], expected: ExpectedStages, host: Stage
+) -> Stage | None:
+    """OpenFst's own programs neither print their command line nor sign their errors."""
+    if not (unsigned.message and unsigned.message.kind == "fst-unreadable" and programs):
+        return None
+    reader = expected.add(["an OpenFst program"], host)
+    reader.is_kaldi = True
+    if writer := next((stage for stage in reversed(programs) if not stage.streams.stdout_pipe), None):
+        expected.join(writer, reader)
+    return reader
+
+
 def _goes_on_with(unsigned: UnsignedFailure, stage: Stage) -> bool:
     """OpenFst's complaint is often followed by Kaldi's own, which bears a name."""
     is_of_openfst = unsigned.message is not None and unsigned.message.level == "error"
@@ -125,7 +139,7 @@ def _goes_on_with(unsigned: UnsignedFailure, stage: Stage) -> bool:
     return is_of_openfst and said_alike and stage.failed and stage.ended >= unsigned.when and not unsigned.is_alone
 
 
-def _suspect(unsigned: UnsignedFailure, programs: list[Stage], pipes: _Pipes) -> Stage | None:
+def _suspect(unsigned: UnsignedFailure, programs: list[Stage], pipes: _PipeEnds) -> Stage | None:
     """Of the stages that have said nothing, the one that the others' fates point to."""
     message = unsigned.message
     silent = [s for s in programs if not s.said.having("cause", "input", "write") and s.signals.broken_pipe is None]
@@ -134,6 +148,8 @@ def _suspect(unsigned: UnsignedFailure, programs: list[Stage], pipes: _Pipes) ->
         silent = [stage for stage in silent if not stage.failed]
     elif message and message.level == "error":
         silent = [stage for stage in silent if is_fst_program(stage.program) or (stage.is_kaldi and stage.failed)]
+        if "standard input" in message.text:
+            silent = [s for s in silent if s.streams.stdin_pipe or parse_command(s.argv).reads_standard_input]
     path = message and message.fields.get("path")
     tests: tuple[Callable[[Stage], object], ...] = (
         lambda stage: path and path in stage.argv,
@@ -164,12 +180,12 @@ def _pass_failures_up(stages: list[Stage], host: Stage) -> None:
     """Without a footer, a job failed if it ends with a failure. Everyday tools fail in valid scripts too."""
     for stage in stages:
         is_last = stage.parent == host.id and stage.ended >= host.moved_on
-        if is_last and stage.failed and stage.signals.broken_pipe is None and not _is_everyday(stage):
+        if is_last and stage.failed and stage.signals.broken_pipe is None and not is_everyday(stage):
             host.set_gave_up()
     if host.outcome.gave_up:
         stages[0].set_gave_up()
 
 
-def _is_everyday(stage: Stage) -> bool:
+def is_everyday(stage: Stage) -> bool:
     tidies = has_trait(stage.program, "tidies") or has_trait(stage.program, "may-fail")
     return tidies and all(message.code in (None, codes.FILE_MISSING) for message in stage.said.messages)

@@ -6,17 +6,26 @@ import signal
 from collections import deque
 from collections.abc import Iterator
 
-from kaldicheck.kaldi.programs import SHELLS, has_kaldi_name, is_kaldi_command, is_shell, program_name, shell_text
+from kaldicheck.kaldi.programs import is_shell, shell_text
 from kaldicheck.kaldi.shell import parse_shell, split_words
-from kaldicheck.kaldi.specifier import parse_rspecifier
 from kaldicheck.logs.exit_notices import ExitStatus, Notice, from_wait_status, read_notice
 from kaldicheck.logs.header import Footer
 from kaldicheck.logs.lines import LogLine, clipped, parse_line
 from kaldicheck.logs.messages.lookup import SCHEDULER_KINDS, TRAINER_KINDS, classify
 from kaldicheck.logs.stages.attribute import MessageAttribution
 from kaldicheck.logs.stages.expected import ExpectedStages
-from kaldicheck.logs.stages.index import UNNAMED, StageIndex
-from kaldicheck.logs.stages.infer import UnsignedFailure, fill_gaps, set_status
+from kaldicheck.logs.stages.index import StageIndex
+from kaldicheck.logs.stages.infer import UnsignedFailure, fill_gaps, is_everyday, set_status
+from kaldicheck.logs.terminal import (
+    StepState,
+    is_ignored,
+    is_program_call,
+    is_script,
+    is_sign_of_failure,
+    script_call,
+    tells_of_success,
+    validator_of,
+)
 from kaldicheck.logs.transcript import add_message
 from kaldicheck.stages import Message, Stage
 
@@ -30,6 +39,7 @@ _SCRIPT_FRAME = re.compile(r'File "([^"]+\.py)", line \d+| at (\S+\.pl) line \d+
 _EXCEPTION = re.compile(r"[\w.]*(?:Error|Exception)(?::|$)")
 _ALARM = re.compile(
     r"(?:\S+:? )?(?:ERROR|FATAL|Error|[Ff]atal error|error):|\S+ FAIL |terminate called"
+    r"|.{0,300} - ERROR \] |make(?:\[\d+\])?: \*\*\* "
     r"|\S+\.(?:sh|pl|py): (?!.*(?i:warning))(?:.* )?(?i:error|failed|no such file)\b(?!.*\d%)"
 )
 
@@ -38,7 +48,8 @@ class Rebuild:
     def __init__(self, log: str, command: str | None, ids: Iterator[int], started: float) -> None:
         self.footer: Footer | None = None
         self.named_logs: list[str] = []  # those of the failed jobs that a launcher reported here
-        self._log = log
+        self.terminal = StepState()
+        self._log, self._ids = log, ids
         self._now = self._started = started
         self._place = log
         self._expected = ExpectedStages(ids, log)
@@ -54,18 +65,38 @@ class Rebuild:
         self._entry_commands = 0
 
     @property
+    def _is_terminal(self) -> bool:
+        return self.root.program == THE_JOB
+
+    @property
     def has_stages(self) -> bool:
         return len(self._expected.stages) > 1
+
+    def is_over_before(self, text: str) -> bool:
+        """Whether this line belongs to a later step than one that failed. Many recipes go on after a failure."""
+        if self.footer:
+            return bool(script_call(text))
+        return bool(self.named_logs) or self.terminal.is_over_before(text)
+
+    def next_step(self) -> "Rebuild":
+        following = Rebuild(self._log, None, self._ids, self._started)
+        following.terminal.calls = self.terminal.calls
+        return following
 
     def take(self, number: int, text: str, starts_line: bool) -> None:
         self._now, self._place = self._started + number * _SECONDS_A_LINE, f"{self._log}:{number}"
         line = parse_line(clipped(text))
         if line.from_kaldi:
             self._of_kaldi(line, starts_line)
-        elif _is_echo(text):
+        elif is_program_call(text):
             self._index.echoed(split_words(text), self._now)
         elif notice := read_notice(line.text):
+            self.terminal.has_failure = True
             self._notice(notice, f"{self._place}: {line.text}")
+        elif call := script_call(line.text):
+            self.terminal.calls[os.path.basename(call[0])] = call
+        elif self._is_terminal and tells_of_success(line.text):
+            self.terminal.passing_sign, self._index.host.moved_on = None, self._now
         elif not text.startswith("#"):
             self._other(line)
             self._before.append(line.text)
@@ -90,9 +121,13 @@ class Rebuild:
         return self._expected.stages
 
     def _of_kaldi(self, line: LogLine, starts_line: bool) -> None:
-        if self._attribution.take_tally(line, self._now, self._place) or line.level == "other":
+        if self._attribution.take_tally(line, self._now, self._place):
+            self.terminal.passing_sign = None
+            return
+        if line.level == "other":
             return
         message = self._message(line)
+        self.terminal.has_failure |= line.level == "error"
         if (
             line.level == "error"
             and self._unsigned_failures
@@ -106,6 +141,10 @@ class Rebuild:
     def _message(self, line: LogLine) -> Message:
         message = classify(line, self._before)
         message.place = self._place
+        if message.kind == "recovered":
+            self.terminal.passing_sign = None
+        elif self._is_terminal and not is_ignored(line, message):
+            self.terminal.note_sign(line, message)
         return message
 
     def _pipe_closed(self, parent: Stage, message: Message) -> None:
@@ -136,6 +175,8 @@ class Rebuild:
 
     def _other(self, line: LogLine) -> None:
         message = self._message(line)
+        if self._is_terminal and is_ignored(line, message):
+            return
         if line.text.startswith("Traceback"):
             self._script = ""
         if (frame := _SCRIPT_FRAME.search(line.text)) and (frame[2] or self._script == ""):
@@ -145,11 +186,11 @@ class Rebuild:
         elif message.kind in SCHEDULER_KINDS:
             self.named_logs += filter(None, [message.fields.get("logs")])
             self._said(self._index.host, message, fatal=True)
-        elif _OF_A_SHELL.match(line.text) and message.kind:
-            self._shell_complaint(message)
+        elif _OF_A_SHELL.match(line.text) and (message.kind or (self._is_terminal and is_sign_of_failure(line))):
+            self._shell_complaint(message, line.program)
         elif message.kind in TRAINER_KINDS or _EXCEPTION.match(line.text) or (frame and frame[2]):
             # Perl's warnings look like its errors, and an exception without a traceback may have been caught.
-            fatal = message.role == "cause" or (not frame and (bool(self._script) or self.root.program == THE_JOB))
+            fatal = message.role == "cause" or (not frame and (bool(self._script) or self._is_terminal))
             fatal &= message.role not in ("warn", "echo")
             stage = self._index.signer(self._script, True) if self._script else None
             self._said(stage or self._index.host, message, fatal)
@@ -159,20 +200,25 @@ class Rebuild:
 
     def _signed_or_not(self, line: LogLine, message: Message) -> None:
         fatal = message.role in ("cause", "input", "write") or message.kind == "broken-pipe"
-        alarming = fatal or bool(_ALARM.match(line.text))
+        alarming = fatal or (bool(_ALARM.match(line.text)) and "ignoring" not in line.text)
         program = "ffmpeg" if message.kind == "ffmpeg-bad-input" else line.program
+        if line.text.startswith("--> ERROR"):
+            program, alarming = validator_of([*self._before, line.text]), True
         if program and program == message.fields.get("path", "").rpartition("/")[2]:
             program = None  # "a.wav: No such file"
         if program and (stage := self._index.signer(program, alarming, message.fields.get("path"))):
+            if is_script(program) and alarming and not message.kind:
+                message.level = "error"  # it outranks the lines with which the script goes on
             self._said(stage, message, alarming)
             if message.kind == "broken-pipe":
                 stage.note_broken_pipe(stage.streams.stdout_pipe or self._expected.new_pipe())
         elif alarming and message.kind != "broken-pipe":
             self._unsigned_failures.append(UnsignedFailure(self._now, self._index.group(), message))
+            self.terminal.has_failure = True
         elif not self._index.host.outcome.gave_up:
             self._said(self._index.host, message, fatal=False)
 
-    def _shell_complaint(self, message: Message) -> None:
+    def _shell_complaint(self, message: Message, script: str | None) -> None:
         name = message.fields.get("name") or message.fields.get("script") or message.fields.get("path")
         recent = [stage for stage in reversed(self._index.recent) if not stage.ended]
         stage = next((stage for stage in recent if name in stage.argv[: 1 + is_shell(stage.argv)]), None)
@@ -183,7 +229,10 @@ class Rebuild:
             stage.set_status(126 if message.kind == "denied" else 127)
         else:
             redirected = (stage for stage in recent if name in self._expected.files.get(stage.id, {}).values())
-            stage = next(redirected, self._index.host)
+            stage = next(redirected, None)
+            if stage is None and script and self._is_terminal and is_script(script):
+                stage = self._index.signer(script, True)
+            stage = stage or self._index.host
         self._said(stage, message, fatal=True)
 
     def _said(self, stage: Stage, message: Message, fatal: bool) -> None:
@@ -191,15 +240,10 @@ class Rebuild:
         if fatal:
             stage.set_gave_up()
             stage.ended = self._now
+            self.terminal.has_failure |= not is_everyday(stage)
+        if fatal and self._is_terminal and stage.executed and is_script(stage.program):
+            self.terminal.refused_by = stage.program
+            if call := self.terminal.calls.get(stage.program):
+                stage.rename(["bash", *call] if is_shell(stage.argv) else call)
         if "terminate called" in message.text:
             stage.set_died_of(signal.SIGABRT)
-
-
-def _is_echo(text: str) -> bool:
-    """Whether this is a Kaldi program's own command line, and not a sentence that starts with its name."""
-    first, *rest = text.split(None, 8)
-    name = program_name([first])
-    if name in SHELLS or name == UNNAMED or not (has_kaldi_name(name) or is_kaldi_command([first, *rest])):
-        return False
-    plain = [word for word in rest if word.isalpha()]
-    return len(plain) < 3 or any(word.startswith("--") or parse_rspecifier(word) for word in rest)

@@ -1,0 +1,120 @@
+"""Gathers the logs that `explain` is given and those that they point to, and makes one report of them."""
+
+import bisect
+import glob
+import os
+from collections.abc import Collection, Iterator
+
+from kaldicheck import codes
+from kaldicheck.diagnose.confidence import confidence_of
+from kaldicheck.diagnose.ranking import log_of, ranked
+from kaldicheck.engine.finished_jobs import FinishedJobs
+from kaldicheck.findings import CannotCheck, Finding, Report
+from kaldicheck.logs.attempts import is_only_diagnostic, left_over, pauses
+from kaldicheck.logs.quick_scan import LogSummary
+from kaldicheck.logs.stages.rebuild import THE_JOB
+from kaldicheck.units import counted
+
+_LOG_ENDINGS = (".log", ".log.gz")
+_MAX_NAMED = 20
+
+
+class Explanation:
+    def __init__(self, max_loss: float, ignore: Collection[str]) -> None:
+        # Each kind of log is judged apart, so that its findings are not merged with those of another kind.
+        self._given, self._named, self._diagnostics = (FinishedJobs(max_loss, ignore) for _ in range(3))
+        self._summaries: list[LogSummary] = []
+        self._left_over: list[LogSummary] = []
+        self._closed: list[OSError] = []
+        self._streams = 0
+
+    def report(self, names: list[str]) -> Report:
+        logs = dict.fromkeys(log for name in names if not _is_stream(name) for log in self._logs_in(name))
+        self._read(self._given, logs, asked_for=set(names))
+        for name in filter(_is_stream, names):
+            self._read_stream(name)
+        findings = self._given.findings()
+        if not self._summaries and not self._streams:
+            where = " ".join(names) or "an empty list"
+            raise CannotCheck(findings[0].message if findings else f"there is no file named *.log in {where}")
+        findings = self._ranked(self._with_named_logs(findings, logs)) + self._asides()
+        for finding in findings:
+            finding.confidence = None if finding.code == codes.UNCHECKED else confidence_of(finding)
+            finding.stage = None if finding.stage and finding.stage.program == THE_JOB else finding.stage
+        count = len(self._summaries) + self._streams
+        failed = len(self._given.failed_logs | self._named.failed_logs | self._diagnostics.failed_logs)
+        summary = counted(count, "log") + (f", {counted(failed, 'failed job')}" if failed else "")
+        return Report(findings, summary=[summary], facts={"logs": count, "failed_jobs": failed})
+
+    def _logs_in(self, name: str) -> Iterator[str]:
+        if not os.path.isdir(name):
+            yield name
+            return
+        for directory, below, files in os.walk(name, onerror=self._closed.append):
+            below[:] = sorted(name for name in below if not name.startswith("."))
+            paths = (os.path.join(directory, file) for file in sorted(files) if file.endswith(_LOG_ENDINGS))
+            yield from filter(os.path.isfile, paths)
+
+    def _read(self, finished: FinishedJobs, logs: Collection[str], asked_for: Collection[str] = ()) -> None:
+        summaries = list(finished.summaries(logs))
+        old = left_over(summaries)
+        current, diagnostics = [], []
+        for summary in summaries:
+            if summary.path in old:
+                self._left_over.append(summary)
+            elif summary.has_errors and summary.path not in asked_for and is_only_diagnostic(summary.path):
+                diagnostics.append(summary)
+            else:
+                current.append(summary)
+        self._summaries += summaries
+        finished.read_summarized(current)
+        self._diagnostics.read_summarized(diagnostics)
+
+    def _read_stream(self, name: str) -> None:
+        try:
+            with open(0 if name == "-" else name, "rb", closefd=name != "-") as file:
+                self._given.read_stream("standard input" if name == "-" else name, file)
+        except OSError as error:
+            raise CannotCheck(f"cannot read {name}: {error.strerror}") from error
+        self._streams += 1
+
+    def _with_named_logs(self, findings: list[Finding], known: Collection[str]) -> list[Finding]:
+        """What "run.pl: job failed, log is in ..." points to came first, and says more than that line."""
+        patterns = self._given.named_logs[:_MAX_NAMED]
+        named = dict.fromkeys(log for pattern in patterns for log in glob.glob(pattern) if os.path.isfile(log))
+        if not named:
+            return findings
+        seen = set(map(os.path.abspath, known))
+        self._read(self._named, [os.path.relpath(log) for log in named if os.path.abspath(log) not in seen])
+        found = self._named.findings()
+        likenesses = {finding.likeness for finding in found}
+        others = [finding for finding in findings if finding.likeness not in likenesses]
+        place = next((place for place, finding in enumerate(others) if finding.kind == "jobs-failed"), 0)
+        every = others[:place] + found + others[place:]
+        telling = [finding for finding in every if finding.kind != "jobs-failed"]
+        return telling if any(finding.severity == "error" for finding in telling) else every
+
+    def _ranked(self, findings: list[Finding]) -> list[Finding]:
+        is_one_text = self._streams or self._given.named_logs
+        restarts = pauses(self._summaries) if findings[1:] and not is_one_text else []
+        attempts = {summary.path: bisect.bisect(restarts, summary.ended[0]) for summary in self._summaries}
+        return ranked(findings, lambda finding: attempts.get(log_of(finding) or "", 0))
+
+    def _asides(self) -> list[Finding]:
+        asides = self._diagnostics.findings()
+        for finding in asides:
+            if finding.severity == "error":
+                finding.severity = "warning"
+                finding.message += "; this job is only for diagnostics, and Kaldi's scripts go on without it"
+        if old := [summary.path for summary in self._left_over if summary.has_errors]:
+            message = f"left out {counted(len(old), 'log')} of an earlier attempt that failed, such as {old[0]}"
+            advice = "to have one explained, give it alone"
+            asides.append(Finding(codes.UNCHECKED, "note", message, advice, path=old[0], count=len(old)))
+        for error in self._closed[:3]:
+            message = f"could not look into {error.filename}: {error.strerror}"
+            asides.append(Finding(codes.UNCHECKED, "warning", message))
+        return asides
+
+
+def _is_stream(name: str) -> bool:
+    return name == "-" or not (os.path.isfile(name) or os.path.isdir(name))

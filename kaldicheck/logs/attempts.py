@@ -1,0 +1,77 @@
+"""Which logs of a directory tell of something other than its latest attempt's real failure."""
+
+import contextlib
+import itertools
+import os
+import re
+from collections import defaultdict
+from typing import NamedTuple
+
+from kaldicheck.logs.header import read_time
+from kaldicheck.logs.quick_scan import LogSummary
+
+_HEADER_BYTES = 8192
+_PAUSE_SECONDS = 3600.0  # with no job running for so long, what follows is another attempt
+_COUNTER = re.compile(r"(?<=\.)\d+(?=\.[^/]*$)")
+_SPLIT = re.compile(r"/split(\d+)(?:utt)?/")
+# The scripts in steps/ start these jobs in the background, or do not test their status.
+_DIAGNOSTICS = re.compile(
+    r"(?:^|/)log/(?:analyze_(?:alignments|lattice_depth_stats)|get_(?:phone_alignments|lattice_stats)|dump_ali_frame"
+    r"|lattice_best_path|compute_prob_(?:train|valid)|(?:full_)?progress|full_info)(?:\.(?:\d+|\*|final))?\.log$"
+)
+
+
+class _Header(NamedTuple):
+    started: float | None
+    splits: str | None  # into how many parts the job's data directory was split
+
+
+def is_only_diagnostic(log: str) -> bool:
+    """Whether Kaldi's scripts go on after a failure of the job with this log."""
+    return bool(_DIAGNOSTICS.search(log))
+
+
+def left_over(summaries: list[LogSummary]) -> set[str]:
+    """A rerun with fewer jobs or iterations writes the first logs of a series again, and leaves the others."""
+    faulty = {_COUNTER.sub("", summary.path) for summary in summaries if summary.has_errors}
+    series: dict[str, list[LogSummary]] = defaultdict(list)
+    for summary in summaries if faulty else ():
+        if (name := _COUNTER.sub("", summary.path)) in faulty:
+            series[name].append(summary)
+    return {summary.path for logs in series.values() for summary in _older_part(logs)}
+
+
+def pauses(summaries: list[LogSummary]) -> list[float]:
+    """The times at which work went on after a long pause, earliest first."""
+    in_time = sorted(summaries, key=lambda summary: summary.ended)
+    return [
+        after.ended[0]
+        for before, after in itertools.pairwise(in_time)
+        if after.ended[0] - before.ended[0] > _PAUSE_SECONDS
+        and (_header(after).started or 0) - before.ended[0] > _PAUSE_SECONDS
+    ]
+
+
+def _older_part(logs: list[LogSummary]) -> list[LogSummary]:
+    logs = sorted(logs, key=_counters)
+    latest_from = list(itertools.accumulate((log.ended[0] for log in reversed(logs)), max))[::-1]
+    started = _header(logs[0]).started or 0
+    cut = next((position for position, latest in enumerate(latest_from) if latest < started), 0)
+    if not cut or any(log.ended[0] < started for log in logs[:cut]):
+        return []
+    new, old = _header(logs[0]), _header(logs[cut])
+    if new.splits and old.splits and _counters(logs[0])[:-1] == _counters(logs[cut])[:-1]:
+        return logs[cut:] if new.splits != old.splits else []  # else the first jobs alone were run again
+    return [] if logs[cut].host else logs[cut:]  # a scheduler may start the first job after the last has failed
+
+
+def _counters(summary: LogSummary) -> list[int]:
+    return [int(number) for number in _COUNTER.findall(summary.path)]
+
+
+def _header(summary: LogSummary) -> _Header:
+    text = ""
+    with contextlib.suppress(OSError), open(summary.path, "rb") as file:
+        text = os.fsdecode(file.read(_HEADER_BYTES))
+    started, split = re.search(r"^# Started at .*", text, re.MULTILINE), _SPLIT.search(text)
+    return _Header(read_time(started[0]) if started else None, split[1] if split else None)

@@ -1,0 +1,111 @@
+"""A recipe's terminal output has no footer: only its words show where a step starts, and how it ended."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from kaldicheck import codes
+from kaldicheck.kaldi.programs import SHELLS, has_kaldi_name, is_kaldi_command, program_name
+from kaldicheck.kaldi.specifier import parse_rspecifier
+from kaldicheck.kaldi.traits import has_trait
+from kaldicheck.logs.attempts import is_only_diagnostic
+from kaldicheck.logs.lines import LogLine, parse_line
+from kaldicheck.stages import Message
+
+_SCRIPT_CALL = re.compile(r"(?:\S+[$#] +)?(?P<call>\S*/[\w.-]+\.(?:sh|py|pl) +(?:--\w|[\w.-]*/).*)")
+_SUCCESS = re.compile(r"(?:\S+\.(?:sh|py|pl): +(?:[Dd]one\b|Succe)|Succeeded creating |--> SUCCESS )")
+_VALIDATED = re.compile(r"(?P<dictionary>silence_phones|lexicon\w*\.txt|dict)|/phones[./]|words\.txt|\.fst|/topo|/oov")
+_FAILURE = re.compile(
+    r"(?i)(?<![\w/.=-])(?:errors?|fail(?:s|ed|ure)?|fatal|cannot|can't|could ?n[o']t|did not success\w+|unable to"
+    r"|invalid|illegal|no such|not (?:found|exist|compiled|installed|supported|match|enough|an? valid)|mismatch\w*"
+    r"|is a directory|exception|traceback|abort(?:ed|ing)|crash(?:e[sd])?|killed|segmentation fault|core dumped"
+    r"|assertion|refusing|undefined|unrecognized|unexpected|usage(?=: \S*[a-z])|exit(?:ed with)? (?:code|status) [1-9])"
+    r"(?![\w/=-]|\.\w)"
+)
+_HARMLESS = re.compile(
+    r"(?i)\b(?:warn(?:ing)?|info|note|ignoring|this is OK)\b|(?-i:(?:^|: )[WI] tensorflow)|error[ -]rate|%[WSC]ER|\d ?%"
+    r"|\b(?:0|no|without) (?:\w+ ){0,2}(?:error|fail)|(?:errors?|failed)(?: on| for|:)? 0\b"
+    r"|\b(?:so (?:getting|using|creating)|using .* since|since .* not supported|assuming|does not exist in \S+ or )"
+    # These come from prepare_lang.sh and the cleanup scripts when all is well.
+    r"|deal in word case|words that are next to errors"
+)
+
+
+@dataclass
+class StepState:
+    """What the lines so far show of the step that is running."""
+
+    calls: dict[str, list[str]] = field(default_factory=dict)  # the latest command line of each script, by its name
+    has_failure: bool = False
+    refused_by: str | None = None  # the script that gave up
+    lasting_sign: Message | None = None
+    passing_sign: Message | None = None  # a warning or an everyday tool's complaint, which a later success outweighs
+
+    @property
+    def sign(self) -> Message | None:
+        """The first line that sounds like a failure."""
+        return self.lasting_sign or self.passing_sign
+
+    def is_over_before(self, text: str) -> bool:
+        if not self.has_failure:
+            return False
+        if script_call(text) or tells_of_success(text):
+            return True
+        if self.refused_by is None:
+            return False
+        speaker = parse_line(text).program
+        return is_program_call(text) or (is_script(speaker) and speaker != self.refused_by)
+
+    def note_sign(self, line: LogLine, message: Message) -> None:
+        if self.lasting_sign or not (
+            is_sign_of_failure(line) or (message.role in ("skip", "stop") and not line.from_kaldi)
+        ):
+            return
+        if line.from_kaldi or has_trait(line.program or "", "may-fail"):
+            self.passing_sign = self.passing_sign or message
+        else:
+            self.lasting_sign = message
+
+
+def script_call(text: str) -> list[str] | None:
+    """The words of a script's own command line, which most scripts print as they start."""
+    match = _SCRIPT_CALL.fullmatch(text)
+    return match["call"].split() if match else None
+
+
+def tells_of_success(text: str) -> bool:
+    return bool(_SUCCESS.match(text))
+
+
+def is_sign_of_failure(line: LogLine) -> bool:
+    """Whether a line sounds like a failure, whatever the catalogue knows of it."""
+    return bool(_FAILURE.search(line.body)) and not _HARMLESS.search(line.body)
+
+
+def is_script(program: str | None) -> bool:
+    return program is not None and program.endswith((".sh", ".py", ".pl"))
+
+
+def is_ignored(line: LogLine, message: Message) -> bool:
+    """Whether scripts go on after this complaint, and nothing is the worse for it."""
+    if message.kind == "jobs-failed":
+        return is_only_diagnostic(message.fields.get("logs", ""))
+    if line.program in ("rm", "rmdir"):
+        return message.code == codes.FILE_MISSING
+    return "; renaming log file to " in line.text  # retry.pl
+
+
+def is_program_call(text: str) -> bool:
+    """Whether this is a Kaldi program's own command line, and not a sentence that starts with its name."""
+    first, *rest = text.split(None, 8)
+    name = program_name([first])
+    if name in SHELLS or not (has_kaldi_name(name) or is_kaldi_command([first, *rest])):
+        return False
+    plain = [word for word in rest if word.isalpha()]
+    return len(plain) < 3 or any(word.startswith("--") or parse_rspecifier(word) for word in rest)
+
+
+def validator_of(lines: Sequence[str]) -> str:
+    """Two validators start their lines with "-->". The files that they named last tell them apart."""
+    match = next(filter(None, map(_VALIDATED.search, reversed(lines))), None)
+    return "validate_dict_dir.pl" if match and match["dictionary"] else "validate_lang.pl"
