@@ -15,6 +15,7 @@ _LONGEST_COMMAND = 200_000
 _MAX_COMMAND_LINES = 100
 _REPORT_LINES = 25
 _QUOTING = re.compile(r"^(?:> ?)+")  # of a mail or a web page
+_MARKDOWN = re.compile(r"^(?:\*\*|`{1,3} ?)(?=\w)|(?<=[\w.])\*\*\s*$| ?`{1,3}\s*$")
 
 
 @dataclass
@@ -74,6 +75,8 @@ def _pieces(text: str) -> Iterator[str]:
     if "&quot;" in text or "&gt;" in text or "&#39;" in text:
         text = html.unescape(text)
     text = _QUOTING.sub("", text.replace("\xa0", " "))
+    if text.startswith(("**", "`")) or text.rstrip().endswith(("**", "```")):
+        text = _MARKDOWN.sub("", text)
     before, started, after = text.partition("# Started at ")
     if started and (start := before.rfind("# ")) > 0:  # a header in the middle of a sentence
         text = f"{before[:start]}\n{before[start:]}{started}{after}"

@@ -22,7 +22,7 @@ _KALDI = re.compile(
     r"[^:]{0,200}?\(\):[^\s:]+:\d+\) ?"
 )
 _SIGNED = re.compile(r"(?:\S*/)?([\w.+-]+)(?::| FAIL| WARN) ")
-_NOT_PROGRAMS = frozenset({"ERROR", "FATAL", "WARNING", "INFO", "Error", "error", "Warning", "warning", "Usage"})
+_NO_PROGRAM = re.compile(r"[A-Z]\w*|error|warning|.*(?:Error|Exception)")  # a level, a class or a plain word
 _LEVELS: dict[str, Literal["error", "warning"]] = {
     "ERROR": "error",
     "ASSERTION_FAILED": "error",
@@ -55,5 +55,5 @@ def parse_line(text: str) -> LogLine:
     if text.startswith(("ERROR: ", "FATAL: ")):  # OpenFst
         return LogLine(text, text, "error")
     match = _SIGNED.match(text)
-    signed = match and match[1] not in _NOT_PROGRAMS and not match[1].endswith(("Error", "Exception"))
+    signed = match and not _NO_PROGRAM.fullmatch(match[1])
     return LogLine(text, text, program=match[1] if match and signed else None)

@@ -17,6 +17,8 @@ _SENTENCE = re.compile(
     r"|\b(?:you (?:get|got|see|are|ran|should|need|can|could|may|might)|your \w+ is|(?:this|that|the|same) error"
     r"|(?:it|this|that) (?:means|looks like|usually)|please help)\b)"
 )
+_PLAIN_SENTENCE = re.compile(r"[A-Z][a-z]* (?:\S+ ){5,}\S+[.!]\s*")  # programs write such lines too
+_BEFORE_A_SIGNATURE = re.compile(r" `?(?=[\w./-]{1,200}\.(?:sh|pl|py): )|`")
 _TITLE = re.compile(r"^#+ |\s#\d+\b")
 _OF_A_PROGRAM = re.compile(r"[\w.]*(?:Error|Exception):|--> |\d{4}-\d\d-\d\d |File \"")
 _MARKUP = "#>*`_ \t\r"
@@ -34,8 +36,10 @@ def without_prose(items: Iterator[Text | Repeat]) -> tuple[Iterator[Text | Repea
         spoken.add(lines[0].number)
     if not spoken:
         return iter(start), []
+    spoken |= {line.number for line in lines if _PLAIN_SENTENCE.fullmatch(line.text)} - in_jobs
     prose = [line for line in lines if line.number in spoken and not _log_line_in(line.text)]
     left_out = {line.number for line in prose} | _quotes(lines, spoken, in_jobs)
+    prose = [Text(line.number, _BEFORE_A_SIGNATURE.sub("\n", line.text)) for line in prose]
     return (item for item in start if isinstance(item, Repeat) or item.number not in left_out), prose
 
 
@@ -66,8 +70,7 @@ def _is_title(first: Text, second: Text, is_page: bool) -> bool:
 
 def _is_log_line(text: str) -> bool:
     line = parse_line(text)
-    is_signed = line.program is not None and not line.program.istitle()  # "Update: ..." is a person's
-    return line.from_kaldi or line.level == "error" or is_signed or bool(_OF_A_PROGRAM.match(text))
+    return line.from_kaldi or line.level == "error" or bool(line.program or _OF_A_PROGRAM.match(text))
 
 
 def _log_line_in(text: str) -> str | None:

@@ -19,15 +19,19 @@ _FAILURE = re.compile(
     r"(?i)(?<![\w/.=-])(?:errors?|fail(?:s|ed|ure)?|fatal|cannot|can't|could ?n[o']t|did not success\w+|unable to"
     r"|invalid|illegal|no such|not (?:found|exist|compiled|installed|supported|match|enough|an? valid)|mismatch\w*"
     r"|is a directory|exception|traceback|abort(?:ed|ing)|crash(?:e[sd])?|killed|segmentation fault|core dumped"
-    r"|assertion|refusing|undefined|unrecognized|unexpected|usage(?=: \S*[a-z])|exit(?:ed with)? (?:code|status) [1-9])"
+    r"|assertion|refusing|undefined|unrecognized|unexpected|usage(?=: \S*[a-z])|exit(?:ed with)? (?:code|status) [1-9]"
+    r"|^(?:bad|wrong|unknown|empty|missing|expect(?:ed|ing)|too (?:few|many|short|long)|no \w+ (?:found|for|in))"
+    r"|expected \S+ to|but got|got instead|denied"
+    r"|unsupported|inconsistent|incompatible|out of (?:range|memory))"
     r"(?![\w/=-]|\.\w)"
 )
 _HARMLESS = re.compile(
     r"(?i)\b(?:warn(?:ing)?|info|note|ignoring|this is OK)\b|(?-i:(?:^|: )[WI] tensorflow)|error[ -]rate|%[WSC]ER|\d ?%"
     r"|\b(?:0|no|without) (?:\w+ ){0,2}(?:error|fail)|(?:errors?|failed)(?: on| for|:)? 0\b"
+    r"|[,:] (?:using|trying|will|creating)\b"
     r"|\b(?:so (?:getting|using|creating)|using .* since|since .* not supported|assuming|does not exist in \S+ or )"
     # These come from prepare_lang.sh and the cleanup scripts when all is well.
-    r"|deal in word case|words that are next to errors"
+    r"|deal in word case|non-scored words"
 )
 
 
@@ -39,7 +43,7 @@ class StepState:
     has_failure: bool = False
     refused_by: str | None = None  # the script that gave up
     lasting_sign: Message | None = None
-    passing_sign: Message | None = None  # a warning or an everyday tool's complaint, which a later success outweighs
+    passing_sign: Message | None = None  # of Kaldi, a script or an everyday tool; a later success outweighs it
 
     @property
     def sign(self) -> Message | None:
@@ -57,11 +61,10 @@ class StepState:
         return is_program_call(text) or (is_script(speaker) and speaker != self.refused_by)
 
     def note_sign(self, line: LogLine, message: Message) -> None:
-        if self.lasting_sign or not (
-            is_sign_of_failure(line) or (message.role in ("skip", "stop") and not line.from_kaldi)
-        ):
+        is_a_loss = message.role in ("skip", "stop") and not line.from_kaldi
+        if self.lasting_sign or not (is_a_loss or is_sign_of_failure(line)):
             return
-        if line.from_kaldi or has_trait(line.program or "", "may-fail"):
+        if line.from_kaldi or is_script(line.program) or has_trait(line.program or "", "may-fail"):
             self.passing_sign = self.passing_sign or message
         else:
             self.lasting_sign = message

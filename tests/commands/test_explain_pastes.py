@@ -106,13 +106,19 @@ def test_a_sign_of_failure_is_never_ok(text):
     ],
 )
 def test_a_page_adds_no_failure_to_its_log(before, log):
-    report = pasted(*before, *log, "Thanks.", f"> {CANNOT_WRITE}", "Maybe it is No space left on device.")
+    report = pasted(*before, *log, "Thanks.", f"> {CANNOT_WRITE}", "A full disk also gives No space left on device.")
     assert (report.verdict, summed_up(report)) == ("ok", [("early-close", "feat-to-dim")])
 
 
 def test_an_error_that_is_only_retold_is_not_certain():
     first = pasted("Trouble #3", "", "I got Labels length is zero in batch 2 today.").findings[0]
     assert (first.code, first.confidence) == ("labels-empty", "likely")
+
+
+@pytest.mark.parametrize("form", ["**{}**", "`{}`", "``` {} ```", "> {}", "When I run it I get {}", "I see `{}`, why?"])
+def test_a_scripts_words_in_markup_or_in_a_sentence(form):
+    first = pasted(form.format(NO_FEATURES[1])).findings[0]
+    assert (first.code, first.path) == ("file-missing", "data/a/feats.scp")
 
 
 def test_a_log_below_its_launchers_line_tells_more():

@@ -168,7 +168,7 @@ class Rebuild:
                 UnsignedFailure(self._now, self._index.group(), status=notice.status, quote=quote)
             )
             return
-        argv = commands[0].argv
+        argv = [re.sub(r"(?<=\w)\$.*", "", commands[0].argv[0]), *commands[0].argv[1:]]  # "gmm-latgen-faster$threads"
         stage = self._index.noticed(argv, self._noticed if notice.piped else None)
         set_status(stage, notice.status, self._expected, quote)
         stage.ended, self._noticed = stage.ended or self._now, stage
