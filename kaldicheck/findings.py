@@ -69,9 +69,13 @@ class Finding:
     ruled_out: list[str] = field(default_factory=list)
     pipeline: list[StageView] = field(default_factory=list)
     confidence: Literal["certain", "likely", "unsure"] | None = None
+    scripts: list[str] = field(default_factory=list)  # those that led to the stage, outermost first
+    resume_script: str | None = None  # the outermost of them that can go on from the failure,
+    resume_stage: int | None = None  # with this --stage
     # Message, advice and evidence are for people. Logic reads these instead.
     kind: str | None = field(default=None, metadata={INTERNAL: True})  # the catalogue entry or rule behind it
     subject: str | None = field(default=None, metadata={INTERNAL: True})  # what it is about, if that is no file
+    made_earlier: bool = field(default=False, metadata={INTERNAL: True})  # its file comes from an earlier step
     other_paths: list[str] = field(default_factory=list, metadata={INTERNAL: True})  # the files of its other cases
 
     @property

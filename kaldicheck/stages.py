@@ -153,6 +153,7 @@ class Stage:
     cwd: str | None = None
     host: str | None = None  # if it is not this one
     launcher: int | None = None  # the same for all jobs of one run.pl or queue.pl call
+    callers: tuple["Stage", ...] = ()  # the programs above it as they started, nearest first; without subshells
 
     started: float = 0.0
     ended: float = 0.0

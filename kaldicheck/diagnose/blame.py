@@ -2,7 +2,8 @@
 
 1. A stage hit by SIGPIPE is a victim of that pipe's reader if the reader failed. If not, the pipe was closed early.
 2. A stage that failed on input from a writer that failed, or refused every record, is that writer's victim.
-3. A shell or launcher that passes on a child's status is never the culprit.
+3. A shell or launcher that passes on a child's status is never the culprit. A script that refuses in its own words
+   is, and the tools with which it looked are not.
 4. A failure matters if the command failed through it, if it is on a pipe with Kaldi, if a signal caused it, or if
    its disk was full. A probe's answer is no failure.
 5. What is left are the root causes, earliest first.
@@ -17,7 +18,10 @@ from kaldicheck.diagnose.graph import Graph, passes_streams_on
 from kaldicheck.diagnose.space import full_output
 from kaldicheck.kaldi.command import parse_command
 from kaldicheck.kaldi.programs import LAUNCHERS, is_shell, names, shell_text
+from kaldicheck.kaldi.scripts import script_path
 from kaldicheck.kaldi.traits import has_trait, is_answer
+from kaldicheck.logs.messages.lookup import SCRIPT_KINDS
+from kaldicheck.logs.messages.scripts import RELAYED_KINDS
 from kaldicheck.stages import Stage
 
 _OWN_SIGNALS = frozenset({signal.SIGKILL, signal.SIGXCPU, signal.SIGILL})
@@ -33,6 +37,7 @@ class Blame:
     victims: dict[int, Stage] = field(default_factory=dict)  # the root behind each stage that failed because of one
     closed_early: dict[int, Stage | None] = field(default_factory=dict)  # the reader that left, if it is in sight
     began: dict[int, float] = field(default_factory=dict)  # for each root, the first end among it and its victims
+    origins: dict[int, list[Stage]] = field(default_factory=dict)  # behind each failure, whether it matters or not
 
 
 def assign_blame(graph: Graph) -> Blame:
@@ -44,6 +49,7 @@ def assign_blame(graph: Graph) -> Blame:
     roots: dict[int, Stage] = {}
     for stage in failed:
         origins = _origins(stage, culprits)
+        blame.origins[stage.id] = [o for o in origins if o.signals.broken_pipe is None and not _is_answer(o)]
         for origin in origins:
             if origin.signals.broken_pipe is not None:
                 blame.closed_early[origin.id] = next(iter(graph.pipe_readers(origin.signals.broken_pipe)), None)
@@ -140,6 +146,8 @@ def _passed_on(stage: Stage, graph: Graph) -> list[Stage]:
     if stage.program in LAUNCHERS:
         return children
     children = [child for child in children if child.ended >= stage.moved_on]
+    if any(message.kind in SCRIPT_KINDS - RELAYED_KINDS for message in stage.said.messages):
+        children = [child for child in children if not _is_probe(child, graph)]
     if is_shell(stage.argv):
         same = [
             child
@@ -156,6 +164,17 @@ def _passed_on(stage: Stage, graph: Graph) -> list[Stage]:
     own_exception = re.match(r"[\w.]+(?:Error|Exception)\b", last_words) and not _ABOUT_A_CHILD.search(last_words)
     recent = [child for child in children if child.ended >= stage.ended - _PASSING_ON_SECONDS]
     return [] if own_exception else [child for child in recent if child.signals.broken_pipe is None]
+
+
+def _is_probe(stage: Stage, graph: Graph) -> bool:
+    """Whether a script that then refused in its own words only asked this, as with `sort -C` or an awk test."""
+    if stage.is_kaldi or stage.outcome.signal or stage.program in LAUNCHERS or _has_own_reason(stage):
+        return False
+    if stage.said.having("input") or full_output(stage):
+        return False
+    if stage.executed and script_path(stage.argv) and not stage.streams.silenced:
+        return False
+    return all(_is_probe(child, graph) for child in graph.children(stage) if child.failed)
 
 
 def _is_answer(stage: Stage) -> bool:

@@ -1,7 +1,7 @@
 """Why a culprit failed. Each rule claims only what the stage's status, its words or a measurement shows."""
 
 from kaldicheck import codes
-from kaldicheck.diagnose import endings, reads, skips, writes
+from kaldicheck.diagnose import endings, reads, refusals, skips, writes
 from kaldicheck.diagnose.dimensions import explain_mismatch
 from kaldicheck.diagnose.endings import LESS_MEMORY
 from kaldicheck.diagnose.evidence import Evidence
@@ -21,6 +21,7 @@ def find_cause(stage: Stage, graph: Graph, evidence: Evidence) -> Finding:
         endings.killed,
         endings.broken_pipe,
         endings.never_started,
+        refusals.refused,
         _stated_reason,
         writes.failed_write,
         endings.answered_no,

@@ -7,16 +7,21 @@ from collections.abc import Collection, Hashable, Sequence
 from kaldicheck import codes
 from kaldicheck.diagnose import losses
 from kaldicheck.diagnose.blame import Blame, assign_blame, entry_command
+from kaldicheck.diagnose.calls import Calls
 from kaldicheck.diagnose.causes import find_cause
 from kaldicheck.diagnose.early_close import judge_early_close
 from kaldicheck.diagnose.evidence import Evidence
 from kaldicheck.diagnose.from_message import from_message, own_error_line
 from kaldicheck.diagnose.graph import Graph
+from kaldicheck.diagnose.recoveries import Recoveries
+from kaldicheck.diagnose.sources import follow_to_source
 from kaldicheck.diagnose.space import ruled_out
 from kaldicheck.diagnose.views import pipeline_around, stage_view
+from kaldicheck.diagnose.went_on import WentOn
 from kaldicheck.findings import Finding, MergedFindings, PipeShape
 from kaldicheck.kaldi.programs import LAUNCHERS, is_shell
 from kaldicheck.kaldi.traits import has_trait
+from kaldicheck.logs.messages.scripts import VAGUE_KINDS
 from kaldicheck.stages import Stage
 
 _MAX_FINDINGS = 200
@@ -40,6 +45,9 @@ class Diagnoser:
         self._totals: Counter[Step] = Counter()
         self._pipes: dict[Hashable, PipeShape] = {}
         self._last_error = 0.0
+        self._calls = Calls(evidence)
+        self._went_on = WentOn(self._calls, evidence)
+        self._recoveries = Recoveries(self._calls)
         self.ignored_an_error = False
         self.touched: list[Finding] | None = None  # if a list: gets each finding that is added, or added to
 
@@ -51,7 +59,7 @@ class Diagnoser:
         """All that was found, earliest first."""
         for step in list(self._losses):
             self._settle(step)
-        return self._findings.in_order()
+        return self._recoveries.applied(self._findings)
 
     def take_news(self) -> list[Finding]:
         """The findings that are new since the last call."""
@@ -62,6 +70,7 @@ class Diagnoser:
         """`earlier` are stages that were judged before, and may yet explain a failure among `stages`."""
         graph = Graph([*earlier, *stages])
         blame = assign_blame(graph)
+        self._judge_steps(stages, graph, blame)
         failed_commands, scripts = defaultdict(list), []
         for root in blame.roots:
             entry = entry_command(root, graph)
@@ -81,9 +90,12 @@ class Diagnoser:
         for script in scripts:  # one that gives up after a failure inside it adds nothing
             if not self.has_error_since(script.started):
                 self._add_failure(script, graph, blame)
+        for stage in sorted(stages, key=lambda stage: stage.ended):
+            self._news += self._recoveries.note_end(stage)
         return graph
 
-    def add(self, finding: Finding, when: float) -> None:
+    def add(self, finding: Finding, when: float, source: Stage | None = None) -> None:
+        """`source` is the stage whose failure it is, which a script may yet try again."""
         program = finding.stage.program if finding.stage else None
         if finding.severity == "error":
             self._last_error = max(self._last_error, when)
@@ -91,12 +103,16 @@ class Diagnoser:
             self.ignored_an_error |= finding.severity == "error"
             return
         likeness = finding.likeness
-        if finding.code in (codes.FILE_MISSING, codes.BAD_AUDIO) and finding.stage and finding.stage.log:
+        is_of_one_utterance = finding.code in (codes.FILE_MISSING, codes.BAD_AUDIO) and not finding.made_earlier
+        if is_of_one_utterance and finding.stage and finding.stage.log:
             likeness = dataclasses.replace(finding, path=finding.stage.log).likeness  # not one for each utterance
         if not self._findings.get(likeness):
             if len(self._findings) >= _MAX_FINDINGS and (finding.severity != "error" or self._has_error()):
                 return
-            self._news.append(finding)
+            if not self._recoveries.holds_back(finding, likeness, source):
+                self._news.append(finding)
+        if finding.severity == "error":
+            self._recoveries.note_error(likeness, source)
         kept = self._findings.add(likeness, finding, when)
         if self.touched is not None:
             self.touched.append(kept)
@@ -107,15 +123,32 @@ class Diagnoser:
     def _has_error(self) -> bool:
         return any(finding.severity == "error" for finding in self._findings.in_order())
 
+    def _judge_steps(self, stages: Sequence[Stage], graph: Graph, blame: Blame) -> None:
+        """Look at the failures that the blame rules pass over, because a script went on after them."""
+        explained = {stage.id for root in blame.roots for stage in (root, *root.callers)}
+        for stage in sorted(stages, key=lambda stage: stage.ended):
+            if stage.failed and stage.id not in explained and not self.has_error_since(stage.started):
+                for root in self._went_on.causes_behind(stage, graph, blame):
+                    self._add_failure(root, graph, blame)
+
     def _add_failure(self, root: Stage, graph: Graph, blame: Blame) -> None:
+        if root.id in self._blamed:
+            return
         if len(self._blamed) < _MAX_REMEMBERED:
             self._blamed.add(root.id)
         finding = find_cause(root, graph, self._evidence)
         if entry := entry_command(root, graph):
             losses.name_entries(finding, entry[0], [entry[1]], self._evidence)
+        if earlier := self._went_on.failed_to_make(finding, root):
+            for origin in earlier.origins:
+                self._add_failure(origin, earlier.graph, earlier.blame)
+            if earlier.is_whole_cause:
+                self._last_error = max(self._last_error, root.ended)
+                return
+        follow_to_source(finding, root, self._went_on.unread_job_count(root), self._evidence)
         self._present(finding, root, graph, blame)
         finding.ruled_out = ruled_out(root, finding.code)
-        self.add(finding, blame.began[root.id])
+        self.add(finding, blame.began[root.id], root)
 
     def _present(self, finding: Finding, stage: Stage, graph: Graph, blame: Blame) -> None:
         finding.stage, finding.hosts = stage_view(stage), list(filter(None, [stage.host]))
@@ -126,6 +159,8 @@ class Diagnoser:
             finding.evidence.append(stage.outcome.quote)
         if stage.failed and not finding.evidence:
             finding.evidence = [message.quoted for message in stage.said.messages[-1:]]
+        if finding.severity != "note":
+            self._calls.add_chain(finding, stage)
         finding.confidence = stage.outcome.doubt or finding.confidence
 
     def _judge_early_closes(self, stages: Sequence[Stage], graph: Graph, blame: Blame) -> None:
@@ -210,7 +245,7 @@ class Diagnoser:
 
 def _gave_no_reason(stage: Stage) -> bool:
     """Whether this passes on what failed inside it, as a script does, and names no cause of its own."""
-    has_reason = any(message.kind != "jobs-failed" for message in stage.said.having("cause", "write"))
+    has_reason = any(message.kind not in VAGUE_KINDS for message in stage.said.having("cause", "write"))
     passes_on = is_shell(stage.argv) or stage.program in LAUNCHERS or has_trait(stage.program, "submits")
     return passes_on and stage.executed and not (stage.outcome.signal or has_reason)
 

@@ -7,10 +7,10 @@ from kaldicheck.diagnose.blame import BY_A_SCHEDULER
 from kaldicheck.diagnose.failure import Failure
 from kaldicheck.diagnose.from_message import error, own_error_line
 from kaldicheck.findings import Finding
-from kaldicheck.kaldi.programs import is_shell
+from kaldicheck.kaldi.programs import SUBMITTERS, is_shell
 from kaldicheck.kaldi.quoting import shell_path
-from kaldicheck.kaldi.traits import is_answer
-from kaldicheck.stages import signal_name
+from kaldicheck.kaldi.traits import has_trait, is_answer
+from kaldicheck.stages import Stage, signal_name
 from kaldicheck.units import size_text
 
 LESS_MEMORY = "give the job more memory, run fewer jobs at once, or make its input smaller"
@@ -91,6 +91,10 @@ def broken_pipe(failure: Failure) -> Finding | None:
     return error(codes.STAGE_FAILED, f"{message}, and the script took that for a failure", advice, kind="pipefail")
 
 
+def _submitter_of(stage: Stage) -> str | None:
+    return next((caller.program for caller in stage.callers if caller.program in SUBMITTERS), None)
+
+
 def never_started(failure: Failure) -> Finding | None:
     stage = failure.stage
     if stage.outcome.exit_code not in (126, 127) or stage.executed:
@@ -107,6 +111,9 @@ def never_started(failure: Failure) -> Finding | None:
         return error(codes.PERMISSION_DENIED, f"{name} is not executable", advice, name)
     if any(message.kind in ("crlf-script", "no-interpreter") for message in stage.said.messages):
         return None
+    if has_trait(stage.program, "submits") and (launcher := _submitter_of(stage)):
+        advice = f"without a scheduler, put run.pl in place of {launcher} in cmd.sh, or pass --cmd run.pl"
+        return error(codes.COMMAND_NOT_FOUND, f"{launcher} submits jobs with {name}, which is not on PATH", advice)
     if "/" in name:
         return error(
             codes.COMMAND_NOT_FOUND, f"{name} was not found", "check the path, and the working directory", name

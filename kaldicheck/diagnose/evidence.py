@@ -30,6 +30,20 @@ class Evidence(Protocol):
         """The lines of a text table whose key or value is among `wanted`, as key: value."""
         ...
 
+    def small_text(self, path: str, cwd: str | None) -> str | None:
+        """The text of a script, or of another regular file of up to 1 MiB."""
+        ...
+
+    def dead_link(self, path: str, cwd: str | None) -> tuple[str, str] | None:
+        """The part of the path that is a link to nothing, and what it points to."""
+        ...
+
+    def lacks_execute_bit(self, path: str, cwd: str | None) -> bool: ...
+
+    def is_copy(self, path: str, original: str, cwd: str | None, since: float) -> bool:
+        """Whether `path` was made after that time, and has the size, start and end of the older `original`."""
+        ...
+
     def disk(self, path: str, cwd: str | None) -> DiskState | None:
         """That file system, if it can be measured soon enough after the failure to mean something."""
         ...

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 _SECONDS_A_QUESTION = 5.0
 _SECONDS_AT_ONCE = 15.0
+_SMALL_FILE = 1 << 20
+_CLOCK_TICK = 0.01  # by which file times may lag
 _SHARE_OF_TIME = 0.05  # at which a spent budget comes back
 
 
@@ -78,6 +80,35 @@ class FileEvidence:
                         break
         return found
 
+    def small_text(self, path: str, cwd: str | None) -> str | None:
+        place = os.path.join(cwd or "", path)
+        with contextlib.suppress(OSError, ValueError):
+            if cwd and os.path.isfile(place) and not place.startswith(("/dev/", "/proc/")):
+                with open(place, "rb") as file:
+                    return os.fsdecode(file.read()) if os.path.getsize(place) <= _SMALL_FILE else None
+        return None
+
+    def dead_link(self, path: str, cwd: str | None) -> tuple[str, str] | None:
+        while cwd and path.strip("/"):
+            place = os.path.join(cwd, path)
+            if os.path.islink(place) and self.can_read(path, cwd) == "missing":
+                with contextlib.suppress(OSError):
+                    return path, os.readlink(place)
+            path = os.path.dirname(path)
+        return None
+
+    def lacks_execute_bit(self, path: str, cwd: str | None) -> bool:
+        place = os.path.join(cwd or "", path)
+        return cwd is not None and os.path.isfile(place) and not os.access(place, os.X_OK)
+
+    def is_copy(self, path: str, original: str, cwd: str | None, since: float) -> bool:
+        copy, source = (os.path.join(cwd or "", name) for name in (path, original))
+        with contextlib.suppress(OSError, ValueError):
+            if cwd and os.path.isfile(copy) and os.path.isfile(source):
+                is_later = os.stat(source).st_ctime < since <= os.lstat(copy).st_ctime + _CLOCK_TICK
+                return is_later and _size_and_ends(copy) == _size_and_ends(source)
+        return False
+
     def disk(self, path: str, cwd: str | None) -> DiskState | None:
         with contextlib.suppress(OSError, ValueError):
             return None if self._after_the_fact else disk_state(os.path.join(cwd or "", path))
@@ -113,6 +144,12 @@ class FileEvidence:
         finally:
             self._last_spent = time.monotonic()
             self._budget = max(0, self._budget - (self._last_spent - start))
+
+
+def _size_and_ends(path: str) -> tuple[int, bytes, bytes]:
+    with open(path, "rb") as file:
+        size = os.fstat(file.fileno()).st_size
+        return size, file.read(_SMALL_FILE), os.pread(file.fileno(), _SMALL_FILE, max(0, size - _SMALL_FILE))
 
 
 def _or_its_source(path: str, cwd: str | None) -> str:

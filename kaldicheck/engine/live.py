@@ -9,6 +9,7 @@ from kaldicheck.findings import NO_MESSAGE, Finding, Report, StageView
 from kaldicheck.health.space_watch import space_warnings
 from kaldicheck.host.environ import original_environ
 from kaldicheck.kaldi.programs import SUBMITTERS
+from kaldicheck.kaldi.scripts import script_path
 from kaldicheck.stages import Stage, signal_name
 from kaldicheck.supervise.open_stages import Batch
 from kaldicheck.supervise.session import Session, internal_error
@@ -73,6 +74,8 @@ class LiveRun:
 
     def batch(self, batch: Batch) -> None:
         telling = any(stage.failed or stage.is_kaldi or stage.program in SUBMITTERS for stage in batch.stages)
+        if self._diagnosis and not telling:  # a script that succeeds may be the second try of one that failed
+            telling = any(stage.is_command or script_path(stage.argv) for stage in batch.stages if stage.executed)
         if not (telling or self._settings.on_pipeline) or any(map(self._was_interrupted, batch.stages)):
             return
         if self._diagnosis is None:

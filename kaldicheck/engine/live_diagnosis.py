@@ -75,7 +75,7 @@ class LiveDiagnosis:
         finished.read(log for log in call.logs if _is_newer(os.path.join(launcher.cwd or "", log), launcher.started))
         for finding in finished.findings():
             if launcher.failed or finding.code != codes.UNFINISHED:
-                self.diagnoser.add(finding, launcher.ended)
+                self.diagnoser.add(finding, launcher.ended, launcher)
 
     def collect_verified(self, wait: bool = False) -> None:
         if self.read_back:

@@ -1,10 +1,44 @@
 """Facts about the scripts in Kaldi's steps/ and utils/."""
 
 import glob
+import os
 import re
 from collections.abc import Sequence
 
+from kaldicheck.kaldi.programs import program_name
+
+DATA_VALIDATOR, DATA_FIXER, RETRIER = "validate_data_dir.sh", "fix_data_dir.sh", "retry.pl"
+
 _FIRST_PASS = re.compile(r"/pre_ali\.\d+\.gz\b")
+_ONLY_REPORTS = re.compile(r"steps/(?:diagnostic|info|nnet3/report)/|(?:best_wer\.sh|summarize_\w+\.pl)$")
+_IN_SPLIT = re.compile(r"(?P<split>(?P<data>.+?)/+split\d+(?:utt|reco)?)/+\d+/+(?P<name>[^/]+)")
+_SUPPLIED = re.compile(
+    r"^(?:\./)?(?:conf/[^/]+|local/[^/]+\.(?:sh|pl|py)|path\.sh|cmd\.sh)$"
+    r"|(?:^|/)data/[^/]+/(?:wav\.scp|text|utt2spk|segments|stm|glm|reco2file_and_channel|spk2gender)$"
+    r"|dict[^/]*/(?:lexicon|silence_phones|nonsilence_phones|optional_silence)\.txt$"
+)
+_MAKERS = {
+    r"feats\.scp": "steps/make_mfcc.sh (or another feature script)",
+    r"cmvn\.scp": "steps/compute_cmvn_stats.sh",
+    r"vad\.scp": "steps/compute_vad_decision.sh",
+    r"spk2utt": "utils/utt2spk_to_spk2utt.pl",
+    r"utt2dur": "utils/data/get_utt2dur.sh",
+    r"utt2num_frames": "utils/data/get_utt2num_frames.sh",
+    r"reco2dur": "utils/data/get_reco2dur.sh",
+    r"HCLG\.fst|graph[^/]*/(?:words\.txt|num_pdfs)": "utils/mkgraph.sh",
+    r"G\.fst": "utils/format_lm.sh",
+    r"G\.carpa": "utils/build_const_arpa_lm.sh",
+    r"L(?:_disambig)?\.fst|oov\.(?:int|txt)|lang[^/]*/(?:topo|words\.txt|phones\.txt|phones/[^/]+)": (
+        "utils/prepare_lang.sh"
+    ),
+    r"ali\.\d+\.gz": "steps/align_si.sh (or another alignment or training script)",
+    r"lat\.\d+\.gz": "steps/decode.sh (or another script that makes lattices)",
+    r"final\.dubm": "steps/online/nnet2/train_diag_ubm.sh",
+    r"final\.ie": "steps/online/nnet2/train_ivector_extractor.sh",
+    r"ivector_online\.scp|ivector_period": "steps/online/nnet2/extract_ivectors_online.sh",
+    r"configs/(?:vars|(?:init|ref|final)\.config)": "steps/nnet3/xconfig_to_configs.py",
+    r"final\.(?:mdl|occs)|tree": "the training or alignment script of that directory",
+}
 
 
 def uses_first_pass(argv: Sequence[str]) -> bool:
@@ -24,3 +58,40 @@ def source_patterns(file_name: str) -> list[str]:
     """The feature scripts delete each job's wav_NAME.N.scp as they end. Its lines are in data/NAME/wav.scp too."""
     part = re.fullmatch(r"wav_(.+)\.\d+\.scp", file_name)
     return [f"data/{between}{glob.escape(part[1])}/wav.scp" for between in ("", "*/")] if part else []
+
+
+def script_path(argv: Sequence[str]) -> str | None:
+    """The file that an interpreter runs, as its caller named it."""
+    program = program_name(argv)
+    if not argv or program == os.path.basename(argv[0]):
+        return None
+    return next((word for word in argv[1:] if os.path.basename(word) == program), None)
+
+
+def script_arguments(argv: Sequence[str]) -> list[str]:
+    script = script_path(argv)
+    return list(argv[argv.index(script, 1) + 1 if script else 1 :])
+
+
+def only_reports(script: str) -> bool:
+    """Whether no later step needs what this script does."""
+    return bool(_ONLY_REPORTS.search(script))
+
+
+def is_validator(program: str) -> bool:
+    return program.startswith("validate_")
+
+
+def split_source(path: str) -> tuple[str, str] | None:
+    """For one job's share of a data directory's file: the whole file, and the directory of all shares."""
+    match = _IN_SPLIT.fullmatch(path)
+    return (f"{match['data']}/{match['name']}", match["split"]) if match else None
+
+
+def maker_of(path: str) -> str | None:
+    """The step that makes a file of this name."""
+    return next((step for pattern, step in _MAKERS.items() if re.search(rf"(?:^|/)(?:{pattern})$", path)), None)
+
+
+def is_supplied_by_user(path: str) -> bool:
+    return bool(_SUPPLIED.search(path))

@@ -4,15 +4,19 @@ import os
 import re
 from collections.abc import Iterable
 
-from kaldicheck.kaldi.programs import has_kaldi_name, is_shell
+from kaldicheck.kaldi.programs import SUBMITTERS, has_kaldi_name, is_shell, shell_text
+from kaldicheck.kaldi.scripts import is_validator, script_path
+from kaldicheck.kaldi.traits import has_trait
 from kaldicheck.logs.lines import LogLine, parse_line, split_lines
-from kaldicheck.logs.messages.lookup import TRAINER_KINDS, classify
+from kaldicheck.logs.messages.lookup import SCRIPT_KINDS, TRAINER_KINDS, classify
 from kaldicheck.logs.tally import read_tally
 from kaldicheck.logs.transcript import add_line, add_message, signatures
 from kaldicheck.stages import Stage
 
 # A program that gives up says why at the end. Kaldi's victims may have their say in between.
 _LAST_LINES, _LAST_LINES_OF_KALDI, _LAST_LINES_OF_A_TRAINER = 3, 30, 100
+# A script's refusal may be followed by a diff or its usage, and a validator goes on with its other checks.
+_LAST_LINES_OF_A_REFUSAL, _LAST_LINES_OF_A_CHECK = 80, 1000
 
 
 def transcribe(stages: Iterable[Stage]) -> None:
@@ -21,9 +25,9 @@ def transcribe(stages: Iterable[Stage]) -> None:
     # Whoever printed a line without a name in it and then failed is the first to have ended after it.
     for stage in sorted(stages, key=lambda stage: (stage.signals.broken_pipe is not None, stage.ended)):
         captured = stage.captured
-        stderr, stdout = captured_lines(captured.stderr), captured_lines(captured.stdout)[-_LAST_LINES:]
+        stderr, stdout = captured_lines(captured.stderr), captured_lines(captured.stdout)[-_LAST_LINES_OF_A_CHECK:]
         if not captured.stdout_is_shown:
-            stdout = [line for line in stdout if line.program in signatures(stage)]
+            stdout = [line for line in stdout if line.program in signatures(stage) or _is_verdict(stage, line)]
         for lines in (stderr, stdout) if captured.stdout_is_later else (stdout, stderr):
             _add_own_lines(stage, lines, claimed)
         if stage.failed and not stage.is_kaldi and not is_shell(stage.argv):
@@ -31,6 +35,7 @@ def transcribe(stages: Iterable[Stage]) -> None:
             if captured.stdout_is_shown:
                 _add_trainer_errors(stage, captured_lines(captured.stdout)[-_LAST_LINES_OF_A_TRAINER:])
         _add_recovered(stage)
+        _name_missing_client(stage)
         captured.stderr, captured.stdout, captured.recovered = b"", b"", ()
 
 
@@ -41,8 +46,11 @@ def captured_lines(text: bytes) -> list[LogLine]:
 def _add_own_lines(stage: Stage, lines: list[LogLine], claimed: set[tuple[str | None, str]]) -> None:
     names, source = signatures(stage), stage.captured.shared_with
     last_lines = len(lines) - (_LAST_LINES_OF_KALDI if stage.is_kaldi else _LAST_LINES)
+    refusal = _refusal(stage, lines) if stage.failed and not stage.is_kaldi else set()
     for number, line in enumerate(lines):
-        if line.from_kaldi:
+        if number in refusal:
+            add_line(stage, line)
+        elif line.from_kaldi:
             if stage.is_kaldi and line.program in (None, stage.program):
                 add_line(stage, line)
         elif stage.is_kaldi and line.program == "sh" and line.text.endswith("not found"):
@@ -58,6 +66,27 @@ def _add_own_lines(stage: Stage, lines: list[LogLine], claimed: set[tuple[str | 
                 claimed.add((source, line.text))
 
 
+def _refusal(stage: Stage, lines: list[LogLine]) -> set[int]:
+    """The numbers of a script's own refusals, among the lines since another script or Kaldi last spoke."""
+    if not script_path(stage.argv):
+        return set()
+    found = {number for number, line in enumerate(lines) if _is_verdict(stage, line)}
+    for number in reversed(range(len(lines))[-_LAST_LINES_OF_A_REFUSAL:]):
+        line = lines[number]
+        is_own = line.program == stage.program
+        if line.from_kaldi or (not is_own and (line.program or "").endswith((".sh", ".pl", ".py"))):
+            break
+        if stage.program in line.text and classify(line).kind in SCRIPT_KINDS:
+            found.add(number)
+        elif found and is_own:
+            break  # what it said before this, it went on from
+    return found
+
+
+def _is_verdict(stage: Stage, line: LogLine) -> bool:
+    return is_validator(stage.program) and line.text.startswith("--> ERROR")
+
+
 def _commands(stage: Stage) -> list[str]:
     return [re.sub(r"[:|]", " ", word) for word in stage.argv[1:] if "|" in word]
 
@@ -68,6 +97,16 @@ def _add_trainer_errors(stage: Stage, lines: list[LogLine]) -> None:
         message = classify(line, (earlier.text for earlier in lines[:number]))
         if message.kind in TRAINER_KINDS and message.kind not in stage.said.counts:
             add_message(stage, message)
+
+
+def _name_missing_client(stage: Stage) -> None:
+    """queue.pl and its like send the shell's complaint that there is no qsub to a log in q/."""
+    words = (shell_text(stage.argv) or "").split()
+    started_nothing = stage.outcome.exit_code == 127 and not stage.moved_on
+    by_submitter = any(caller.program in SUBMITTERS for caller in stage.callers[:1])
+    if words and started_nothing and by_submitter and has_trait(words[0], "submits"):
+        stage.rename(words[:1])
+        stage.executed = False
 
 
 def _add_recovered(stage: Stage) -> None:
@@ -87,5 +126,7 @@ def _fits(stage: Stage, line: LogLine) -> bool:
         return False  # a launcher's heading, or a Kaldi program echoing its command line
     if stage.captured.shared_with is None:  # it was heard from the process itself
         return True
+    if not (is_shell(stage.argv) or script_path(stage.argv)) and classify(line).kind in SCRIPT_KINDS:
+        return False  # `perl -e` and awk speak for the script that has them in it
     of_kaldi = line.level == "error" or line.text.startswith(("kaldi::", "std::"))
     return line.program is None and not (of_kaldi and is_shell(stage.argv))

@@ -87,6 +87,8 @@ def detail_lines(finding: Finding, style: Style) -> list[str]:
         lines.append(f"{title}: {style.paint(printable(stage.program), 'bold')}{status}{printable(_where(finding))}")
         if len(stage.argv) > 1:
             lines.append("  $ " + _clipped(shlex.join(stage.argv), 2 * style.width - 4))
+    if finding.scripts and not (stage and len(finding.scripts) == 1 and finding.scripts[0] in stage.argv):
+        lines.append("  via " + _clipped(" > ".join(finding.scripts), 2 * style.width - 6))
     lines += ["  > " + _clipped(quote, 2 * style.width - 4) for quote in finding.evidence[:_QUOTES_SHOWN]]
     if drawing := pipeline_lines(finding.pipeline, style):
         lines += ["", *drawing, ""]
@@ -95,7 +97,10 @@ def detail_lines(finding: Finding, style: Style) -> list[str]:
     lines.append(f"{label}: {_clipped(finding.message, 3 * style.width)}")
     if finding.keys:
         lines.append(f"Utterances: {keys_text(finding)}")
-    return lines + _ruled_out_and_advice(finding, style, "")
+    lines += _ruled_out_and_advice(finding, style, "")
+    if finding.resume_script:
+        lines.append(printable(f"Then: go on with --stage {finding.resume_stage} of {finding.resume_script}"))
+    return lines
 
 
 def news_lines(finding: Finding, style: Style) -> list[str]:

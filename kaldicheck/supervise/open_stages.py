@@ -64,6 +64,7 @@ class OpenStages:
     def ended(self, stage: Stage) -> None:
         entry = self._enter(stage)
         entry.live = False
+        stage.callers = tuple(_callers(entry))
         del self._live[stage.id]
         self._waiting[stage.id] = entry
         parent = entry.parent
@@ -148,6 +149,14 @@ class OpenStages:
                     parent.held = deque(maxlen=_FAILURES_HELD[parent.stage.program in LAUNCHERS])
                 parent.held.append(telling)
         return Batch(stages, list(earlier.values()))
+
+
+def _callers(entry: _OpenStage) -> Iterator[Stage]:
+    above = entry.parent
+    while above:
+        if above.stage.executed:
+            yield above.stage
+        above = above.parent
 
 
 def _own_pipes(stage: Stage) -> list[int]:

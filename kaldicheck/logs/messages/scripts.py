@@ -15,6 +15,8 @@ _SEE_DATA = "`kaldicheck data` on that directory names the lines"
 
 # These only pass on the failure of something that the script ran.
 RELAYED_KINDS = frozenset({"script-relays", "jobs-failed"})
+# These may do so too.
+VAGUE_KINDS = RELAYED_KINDS | {"script-refuses"}
 
 # fmt: off
 ENTRIES = [

@@ -15,7 +15,8 @@ _ids = itertools.count(-1, -1)
 _INTERPRETERS = {".sh": "bash", ".pl": "perl", ".py": "python"}
 _OUTERMOST_FRAME = re.compile(r'^Traceback \(most recent call last\):\nFile "([^"]+\.py)"', re.MULTILINE)
 _EXCEPTION = re.compile(r"[\w.]*(?:Error|Exception)(?::|$)")
-_LONGEST_TRACEBACK = 200
+_LONGEST_TRACEBACK, _LONGEST_DIFF = 200, 20
+_AFTER_A_REFUSAL = ("[Lengths are ", "(fix this by ")  # how validate_data_dir.sh ends one of several lines
 
 
 def add_unseen_script(stages: list[Stage]) -> None:
@@ -34,9 +35,12 @@ def add_unseen_script(stages: list[Stage]) -> None:
 def _last_to_fail(lines: list[LogLine], command: Stage) -> list[str] | None:
     if not lines:
         return None
-    signer = lines[-1].program or ""
-    if signer.endswith(tuple(_INTERPRETERS)) and signer != command.program and classify(lines[-1]).role == "cause":
-        return [_INTERPRETERS[signer[-3:]], lines[-1].text.partition(":")[0]]
+    last = lines[-1]
+    if last.text.startswith(_AFTER_A_REFUSAL):
+        last = next((line for line in reversed(lines[-_LONGEST_DIFF:]) if classify(line).role == "cause"), last)
+    signer = last.program or ""
+    if signer.endswith(tuple(_INTERPRETERS)) and signer != command.program and classify(last).role == "cause":
+        return [_INTERPRETERS[signer[-3:]], last.text.partition(":")[0]]
     texts = [line.text for line in lines[-_LONGEST_TRACEBACK:]]
     outermost = _OUTERMOST_FRAME.findall("\n".join(texts))
     ends_with_it = any(_EXCEPTION.match(text) for text in texts[-2:])

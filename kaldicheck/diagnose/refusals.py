@@ -1,0 +1,69 @@
+"""Why a script refused to go on, from its own last words."""
+
+import os
+
+from kaldicheck import codes
+from kaldicheck.diagnose.failure import Failure
+from kaldicheck.diagnose.from_message import error, from_message
+from kaldicheck.diagnose.reads import unopened_file
+from kaldicheck.findings import Finding
+from kaldicheck.kaldi.quoting import shell_path
+from kaldicheck.kaldi.scripts import DATA_VALIDATOR, is_validator, script_arguments
+from kaldicheck.logs.messages.lookup import SCRIPT_KINDS
+from kaldicheck.logs.messages.scripts import RELAYED_KINDS, VAGUE_KINDS
+from kaldicheck.stages import Message, Stage
+
+_LINES_UNNAMED = ("script-unsorted", "script-lists-differ", "script-bad-directory")
+_FILE_CALLED = {"features": "feats.scp", "cmvn": "cmvn.scp"}  # by validate_data_dir.sh
+
+
+def refused(failure: Failure) -> Finding | None:
+    stage = failure.stage
+    causes = stage.said.having("cause")
+    # The first line tells; those after it are its consequences.
+    message = min(causes, key=lambda m: (m.kind in RELAYED_KINDS, m.kind in VAGUE_KINDS), default=None)
+    if stage.is_kaldi or message is None or message.kind not in SCRIPT_KINDS:
+        return None
+    finding = from_message(stage, message)
+    if is_validator(stage.program):
+        _complete_paths(finding, stage, message)
+    if finding.code == codes.FILE_MISSING and finding.path:
+        finding = _look_at(finding.path, failure, message) or finding
+    finding.evidence = [message.quoted]
+    return finding
+
+
+def _complete_paths(finding: Finding, stage: Stage, message: Message) -> None:
+    """Validators often leave out what they were given."""
+    arguments = [word for word in script_arguments(stage.argv) if not word.startswith("-")]
+    given = message.fields.get("directory") or next(reversed(arguments), None)
+    if given is None or finding.path == given:
+        return
+    if "second" in message.fields:
+        names = (message.fields["first"], message.fields["second"])
+        first, second = (n if "/" in n else os.path.join(given, _FILE_CALLED.get(n, n)) for n in names)
+        finding.message, finding.path = f"{stage.program} found that {first} and {second} list different keys", second
+    elif finding.path is None:
+        finding.path = given
+        finding.message = finding.message.replace("its input", given)
+    elif "/" not in finding.path:
+        name, finding.path = finding.path, os.path.join(given, finding.path)
+        finding.message = finding.message.replace(f" {name}", f" {finding.path}", 1)
+    if stage.program == DATA_VALIDATOR and (not finding.advice or message.kind in _LINES_UNNAMED):
+        finding.advice = f"`kaldicheck data {shell_path(given)}` names the lines, and the fix"
+
+
+def _look_at(path: str, failure: Failure, message: Message) -> Finding | None:
+    """Scripts use the same words for a file that is missing, empty or not executable."""
+    stage, _, evidence = failure
+    if message.kind == "script-cannot-score" and evidence.lacks_execute_bit(path, stage.cwd):
+        text = f"{stage.program} cannot run {path}, which is not executable"
+        return error(codes.PERMISSION_DENIED, text, f"`chmod +x {shell_path(path)}`", path)
+    access = evidence.can_read(path, stage.cwd)
+    if access == "fine" and evidence.small_text(path, stage.cwd) == "":
+        return error(codes.EMPTY_TABLE, f"{stage.program} needs {path}, which is empty", "make it again", path)
+    if access == "fine":
+        text = f"{stage.program} refused {path}, although that exists now"
+        return error(codes.FILE_MISSING, text, "check its kind and content, and that its step had ended", path)
+    is_certain = access != "unknown" or message.kind not in ("script-cannot-score", "script-no-content")
+    return unopened_file(stage, path, evidence) if is_certain else None

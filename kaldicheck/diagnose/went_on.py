@@ -1,0 +1,120 @@
+"""Failures after which a script went on: of a step that nothing tested, or one whose output is missed later."""
+
+import os
+import re
+from collections import deque
+from typing import NamedTuple
+
+from kaldicheck import codes
+from kaldicheck.diagnose.blame import Blame
+from kaldicheck.diagnose.calls import Calls, is_script
+from kaldicheck.diagnose.evidence import Evidence
+from kaldicheck.diagnose.graph import Graph
+from kaldicheck.findings import Finding
+from kaldicheck.kaldi.programs import LAUNCHERS
+from kaldicheck.kaldi.scripts import is_validator, maker_of, only_reports, script_arguments, script_path
+from kaldicheck.kaldi.traits import has_trait
+from kaldicheck.stages import Stage
+
+_REMEMBERED = 100
+_COPIERS = ("cp", "ln", "mv")
+_COMPLAINT = re.compile(
+    r"(?i)error|exception|fail|cannot|could not|not found|not exist|no such|missing|invalid|usage|must|expect"
+)
+
+
+class Unreported(NamedTuple):
+    """A failure that was no finding when it happened."""
+
+    stage: Stage
+    origins: list[Stage]
+    graph: Graph
+    blame: Blame
+
+    @property
+    def is_whole_cause(self) -> bool:
+        """Whoever misses a copy has no fault to add."""
+        return self.stage.program in _COPIERS
+
+
+class WentOn:
+    def __init__(self, calls: Calls, evidence: Evidence) -> None:
+        self._calls = calls
+        self._evidence = evidence
+        self._unreported: deque[Unreported] = deque(maxlen=_REMEMBERED)
+        self._unread_job_count: tuple[int, str] | None = None  # the script, and the file
+
+    def causes_behind(self, stage: Stage, graph: Graph, blame: Blame) -> list[Stage]:
+        """What to report for a stage that failed, if it is a step and its script took no notice."""
+        origins = blame.origins.get(stage.id, [])
+        if not (origins and stage.callers):
+            return []
+        if stage.program == "cat" and stage.argv[-1].endswith("/num_jobs"):
+            self._unread_job_count = stage.callers[0].id, stage.argv[-1]
+        is_step = is_script(stage) and not _is_optional(stage) and any(map(_complained, origins))
+        if is_step and self._is_untested(stage):
+            return origins
+        if is_step or stage.program in _COPIERS:
+            self._unreported.append(Unreported(stage, origins, graph, blame))
+        return []
+
+    def failed_to_make(self, finding: Finding, stage: Stage) -> Unreported | None:
+        """The earlier failure that left out the file which this stage misses."""
+        if finding.code == codes.FILE_MISSING and finding.path:
+            needed = [finding.path]
+        elif finding.code == codes.STAGE_FAILED:  # words that nothing recognises may still name the file
+            said = " ".join(message.text for message in stage.said.messages)
+            needed = [word for word in stage.argv[1:] if "/" in word and word in said]
+        else:
+            return None
+        for earlier in reversed(self._unreported):
+            if earlier.stage.ended <= stage.ended and stage not in earlier.origins:
+                for path in needed:
+                    if _makes(earlier.stage, _place(stage, path)) and self._is_missing(path, stage):
+                        return earlier
+        return None
+
+    def unread_job_count(self, stage: Stage) -> str | None:
+        """The num_jobs that a script above this stage failed to read."""
+        script, path = self._unread_job_count or (None, None)
+        return path if any(above.id == script for above in (stage, *stage.callers)) else None
+
+    def _is_missing(self, path: str, stage: Stage) -> bool:
+        return self._evidence.can_read(path, stage.cwd) == "missing"
+
+    def _is_untested(self, step: Stage) -> bool:
+        own, *outer = (call.on_failure if call else None for _, _, call in self._calls.above(step))
+        in_subshell = step.parent != step.callers[0].id  # where `|| exit 1` does not end the script
+        return (own == "goes-on" or (own == "stops" and in_subshell)) and not {"handled", "unclear"} & {*outer}
+
+
+def _is_optional(step: Stage) -> bool:
+    scripts = filter(None, (script_path(stage.argv) for stage in (step, *step.callers)))
+    return step.streams.silenced or "--help" in step.argv or step.was_ended_by_job or any(map(only_reports, scripts))
+
+
+def _complained(stage: Stage) -> bool:
+    """A valid script may end with the status of its last test, or of tidying up."""
+    if has_trait(stage.program, "tidies") and stage.program != "cat":
+        return False
+    return any(
+        message.role in ("cause", "input") or (message.role is None and _COMPLAINT.search(message.text))
+        for message in stage.said.messages
+    )
+
+
+def _place(stage: Stage, path: str) -> str:
+    return os.path.normpath(os.path.join(stage.cwd or "", path))
+
+
+def _makes(stage: Stage, place: str) -> bool:
+    arguments = [_place(stage, word) for word in script_arguments(stage.argv) if not word.startswith("-")]
+    if not arguments or is_validator(stage.program) or stage.program in LAUNCHERS:
+        return False
+    *inputs, output = arguments
+    if stage.program in _COPIERS:
+        copies = [output, *(os.path.join(output, os.path.basename(source)) for source in inputs)]
+        return bool(inputs) and place in copies
+    if stage.program in (maker_of(place) or ""):
+        return os.path.dirname(place) in arguments
+    return bool(inputs) and place.startswith(output + "/")
