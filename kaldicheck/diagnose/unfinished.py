@@ -1,4 +1,4 @@
-"""Logs that do not show how their job ended, and hold no failure that is known."""
+"""Logs that do not show how a job or a stage ended."""
 
 import time
 
@@ -21,6 +21,14 @@ def not_understood(signs: list[Message]) -> Finding:
     finding = Finding(signs[0].code or codes.STAGE_FAILED, "warning", message, signs[0].advice or advice)
     finding.evidence, finding.kind = [sign.quoted for sign in signs[:_SIGNS_QUOTED]], UNKNOWN_MESSAGE
     return finding
+
+
+def note_silent_writer(finding: Finding) -> None:
+    """An FST reader that found no FST on its pipe, where no writer's failure is in the log, is only a witness."""
+    if finding.kind != "fst-unreadable" or finding.path:
+        return
+    finding.message += ". The log does not show how its writer ended: killed for lack of memory, or given bad input"
+    finding.advice = "look for a kill in `dmesg`, or rerun under `kaldicheck run`, which sees how each stage ends"
 
 
 def unfinished(log: str, root: Stage, host: str | None, record: JobRecord | None) -> Finding:

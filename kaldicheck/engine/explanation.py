@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator
 from kaldicheck import codes
 from kaldicheck.diagnose.confidence import confidence_of
 from kaldicheck.diagnose.ranking import log_of, ranked
+from kaldicheck.diagnose.unfinished import note_silent_writer
 from kaldicheck.engine.finished_jobs import FinishedJobs
 from kaldicheck.findings import CannotCheck, Finding, Report
 from kaldicheck.logs.attempts import is_only_diagnostic, left_over, pauses
@@ -39,6 +40,7 @@ class Explanation:
             raise CannotCheck(findings[0].message if findings else f"there is no file named *.log in {where}")
         findings = self._ranked(self._with_named_logs(findings, logs)) + self._asides()
         for finding in findings:
+            note_silent_writer(finding)
             finding.confidence = None if finding.code == codes.UNCHECKED else confidence_of(finding)
             finding.stage = None if finding.stage and finding.stage.program == THE_JOB else finding.stage
         count = len(self._summaries) + self._streams

@@ -1,5 +1,6 @@
 """A recipe's terminal output has no footer: only its words show where a step starts, and how it ended."""
 
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -61,8 +62,11 @@ class StepState:
         return is_program_call(text) or (is_script(speaker) and speaker != self.refused_by)
 
     def note_sign(self, line: LogLine, message: Message) -> None:
+        if message.kind == "recovered" or "ignoring the error" in line.text:
+            self.passing_sign = None
+            return
         is_a_loss = message.role in ("skip", "stop") and not line.from_kaldi
-        if self.lasting_sign or not (is_a_loss or is_sign_of_failure(line)):
+        if self.lasting_sign or _removes_nothing(line, message) or not (is_a_loss or is_sign_of_failure(line)):
             return
         if line.from_kaldi or is_script(line.program) or has_trait(line.program or "", "may-fail"):
             self.passing_sign = self.passing_sign or message
@@ -93,9 +97,12 @@ def is_ignored(line: LogLine, message: Message) -> bool:
     """Whether scripts go on after this complaint, and nothing is the worse for it."""
     if message.kind == "jobs-failed":
         return is_only_diagnostic(message.fields.get("logs", ""))
-    if line.program in ("rm", "rmdir"):
-        return message.code == codes.FILE_MISSING
-    return "; renaming log file to " in line.text  # retry.pl
+    is_retried = "; renaming log file to " in line.text  # by retry.pl
+    return is_retried or line.text.startswith("steps/diagnostic/") or _removes_nothing(line, message)
+
+
+def _removes_nothing(line: LogLine, message: Message) -> bool:
+    return line.program in ("rm", "rmdir") and message.code == codes.FILE_MISSING
 
 
 def is_program_call(text: str) -> bool:
@@ -108,7 +115,14 @@ def is_program_call(text: str) -> bool:
     return len(plain) < 3 or any(word.startswith("--") or parse_rspecifier(word) for word in rest)
 
 
-def validator_of(lines: Sequence[str]) -> str:
-    """Two validators start their lines with "-->". The files that they named last tell them apart."""
-    match = next(filter(None, map(_VALIDATED.search, reversed(lines))), None)
+def speaker_of(line: LogLine, message: Message, before: Sequence[str]) -> str | None:
+    """The program that signed a line, or that its form shows to have written it."""
+    if message.kind == "ffmpeg-bad-input":
+        return "ffmpeg"
+    if message.kind == "script-usage":
+        return os.path.basename(message.fields["script"])
+    if not line.text.startswith("--> ERROR"):
+        return line.program
+    # Two validators write such lines. The files that they named last tell them apart.
+    match = next(filter(None, map(_VALIDATED.search, (line.text, *reversed(before)))), None)
     return "validate_dict_dir.pl" if match and match["dictionary"] else "validate_lang.pl"

@@ -48,6 +48,7 @@ IN_A_JOB = ["# feat-to-dim 'ark:copy-feats scp:a.scp ark:- |' - ", "# Started at
         (["Checking data/lang/phones.txt ...", "--> ERROR: something new"], "validate_lang.pl"),
         (["utils/mkgraph.sh: expected data/lang/G.fst to exist", "tree-info exp/tree"], "mkgraph.sh"),
         (["utils/split.sh: Error: something new", "utils/validate_data_dir.sh: Successfully validated"], "split.sh"),
+        (["Usage: steps/train_mono.sh [options] <data-dir> <lang-dir> <exp-dir>"], "train_mono.sh"),
         ([FAILED_JOB], None),
     ],
 )
@@ -66,6 +67,7 @@ def test_a_script_keeps_the_command_line_that_it_printed():
         ["rm: cannot remove 'exp/old': No such file or directory"],
         ["cat: exp/cmvn_opts: No such file or directory", "steps/align_si.sh: done aligning data."],
         ["run.pl: job failed, log is in exp/log/analyze_alignments.log", "a/b.sh: c.py failed, but ignoring the error"],
+        ["steps/diagnostic/analyze_lats.sh: expecting file a/lat.1.gz to exist", "steps/train.sh: Done training"],
         ["utils/data/get_utt2dur.sh: segments file does not exist so getting durations from wave files"],
         ["exp/mono: nj=2 align prob=-90.1 over 0.1h [retry=0.0%, fail=0.0%]", "Done 40 files, 0 with errors."],
         ["utils/combine_data.sh [info]: not combining segments as it does not exist"],
@@ -82,6 +84,7 @@ def test_what_scripts_get_over_is_no_failure(lines):
         "utt7: could not be aligned",
         "Did not successfully decode file u1, len = 300",
         "cp: cannot stat 'raw/lexicon.txt': No such file or directory",
+        "run.pl: job failed, log is in exp/log/compute_prob_valid.3.log",
         "make: *** [all] Error 2",
         "2024-03-05 10:00:00,1 [steps/libs/common.py:236 - wait - ERROR ] Something new",
         "Why does my training crash?",
@@ -146,3 +149,10 @@ def test_a_log_below_its_launchers_line_tells_more():
 )
 def test_certain_needs_evidence_that_leaves_one_cause(lines, confidence):
     assert [finding.confidence for finding in pasted(*lines).findings] == [confidence]
+
+
+def test_a_graphs_stages_are_drawn_in_their_order_whichever_spoke_first():
+    calls = ["fstminimizeencoded ", "fstrmepslocal ", "fsttablecompose Ha.fst CLG.fst", "fstdeterminizestar "]
+    first = pasted(*calls, said("ERROR", "fstdeterminizestar", "Could not read fst from standard input")).findings[0]
+    drawn = [stage.program for stage in first.pipeline]
+    assert drawn == ["fsttablecompose", "fstdeterminizestar", "fstrmepslocal", "fstminimizeencoded"]

@@ -14,6 +14,14 @@ UNNAMED = "a Kaldi program"  # old versions may leave their name out of a messag
 
 _RECENT = 500
 _MAX_STAGES = 4000
+# The order in which the graph scripts pipe these. Their arguments do not show it.
+_GRAPH_ORDER = {
+    "fstdeterminizestar": 1,
+    "fstrmsymbols": 2,
+    "fstrmepslocal": 3,
+    "fstminimizeencoded": 4,
+    "fstpushspecial": 5,
+}
 
 
 class StageIndex:
@@ -112,7 +120,7 @@ class StageIndex:
     def close(self) -> None:
         """Join the last pipeline of a script. Its stages echo in any order, but their arguments show its two ends."""
         line = [stage for stage in self._unjoined if stage.parent != stage.id]
-        line.sort(key=lambda stage: operator.sub(*_piped_ends(stage.argv)))
+        line.sort(key=lambda stage: (operator.sub(*_piped_ends(stage.argv)), _GRAPH_ORDER.get(stage.program, 0)))
         for writer, reader in itertools.pairwise(line):
             if not writer.streams.stdout_pipe and not reader.streams.stdin_pipe:
                 self._expected.join(writer, reader)

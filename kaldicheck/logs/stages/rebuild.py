@@ -11,7 +11,7 @@ from kaldicheck.kaldi.shell import parse_shell, split_words
 from kaldicheck.logs.exit_notices import ExitStatus, Notice, from_wait_status, read_notice
 from kaldicheck.logs.header import Footer
 from kaldicheck.logs.lines import LogLine, clipped, parse_line
-from kaldicheck.logs.messages.lookup import SCHEDULER_KINDS, TRAINER_KINDS, classify
+from kaldicheck.logs.messages.lookup import SCHEDULER_KINDS, SCRIPT_KINDS, TRAINER_KINDS, classify
 from kaldicheck.logs.stages.attribute import MessageAttribution
 from kaldicheck.logs.stages.expected import ExpectedStages
 from kaldicheck.logs.stages.index import StageIndex
@@ -23,8 +23,8 @@ from kaldicheck.logs.terminal import (
     is_script,
     is_sign_of_failure,
     script_call,
+    speaker_of,
     tells_of_success,
-    validator_of,
 )
 from kaldicheck.logs.transcript import add_message
 from kaldicheck.stages import Message, Stage
@@ -38,7 +38,7 @@ _OF_A_SHELL = re.compile(r"\S+: (?:line )?\d+: |-?(?:\S*/)?(?:ba|da)?sh: |(?:/us
 _SCRIPT_FRAME = re.compile(r'File "([^"]+\.py)", line \d+| at (\S+\.pl) line \d+')
 _EXCEPTION = re.compile(r"[\w.]*(?:Error|Exception)(?::|$)")
 _ALARM = re.compile(
-    r"(?:\S+:? )?(?:ERROR|FATAL|Error|[Ff]atal error|error):|\S+ FAIL |terminate called"
+    r"--> ERROR|(?:\S+:? )?(?:ERROR|FATAL|Error|[Ff]atal error|error):|\S+ FAIL |terminate called"
     r"|.{0,300} - ERROR \] |make(?:\[\d+\])?: \*\*\* "
     r"|\S+\.(?:sh|pl|py): (?!.*(?i:warning))(?:.* )?(?i:error|failed|no such file)\b(?!.*\d%)"
 )
@@ -141,9 +141,7 @@ class Rebuild:
     def _message(self, line: LogLine) -> Message:
         message = classify(line, self._before)
         message.place = self._place
-        if message.kind == "recovered":
-            self.terminal.passing_sign = None
-        elif self._is_terminal and not is_ignored(line, message):
+        if self._is_terminal:
             self.terminal.note_sign(line, message)
         return message
 
@@ -201,9 +199,7 @@ class Rebuild:
     def _signed_or_not(self, line: LogLine, message: Message) -> None:
         fatal = message.role in ("cause", "input", "write") or message.kind == "broken-pipe"
         alarming = fatal or (bool(_ALARM.match(line.text)) and "ignoring" not in line.text)
-        program = "ffmpeg" if message.kind == "ffmpeg-bad-input" else line.program
-        if line.text.startswith("--> ERROR"):
-            program, alarming = validator_of([*self._before, line.text]), True
+        program = speaker_of(line, message, self._before)
         if program and program == message.fields.get("path", "").rpartition("/")[2]:
             program = None  # "a.wav: No such file"
         if program and (stage := self._index.signer(program, alarming, message.fields.get("path"))):
@@ -215,6 +211,8 @@ class Rebuild:
         elif alarming and message.kind != "broken-pipe":
             self._unsigned_failures.append(UnsignedFailure(self._now, self._index.group(), message))
             self.terminal.has_failure = True
+            if message.kind in SCRIPT_KINDS:
+                self.terminal.refused_by = THE_JOB
         elif not self._index.host.outcome.gave_up:
             self._said(self._index.host, message, fatal=False)
 
