@@ -171,7 +171,7 @@ def check_uniform(scp: KeyedFile, audio: CheckedAudio, faults: FileFaults, *, pi
         return
     [(rate, _)] = Counter(recording.rate for recording in audio.recordings.values()).most_common(1)
     what = f"a sample rate other than the {rate} Hz of most; Kaldi's feature programs skip what is not at their rate"
-    advice = "resample it, or set --allow-downsample or --allow-upsample in the feature configuration"
+    advice = f"resample it in wav.scp to the rate of the features, as in 'sox FILE -t wav -r {rate} - |'"
     other_rate = Fault(codes.BAD_AUDIO, what, advice, "warning", "recording")
     unlikely_rate = Fault(codes.BAD_AUDIO, "a sample rate that speech is not recorded at", None, "warning", "recording")
     what = "several channels, of which Kaldi's feature programs take only the first unless given --channel"

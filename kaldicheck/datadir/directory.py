@@ -18,9 +18,11 @@ from kaldicheck.datadir.matching import (
     mirrors,
     report_missing,
 )
+from kaldicheck.datadir.repairs import KeyRepairs
 from kaldicheck.datadir.segments import Segments, read_segments
 from kaldicheck.datadir.values import check_choices, check_locations, check_range, check_transcripts
 from kaldicheck.findings import CannotCheck
+from kaldicheck.kaldi.quoting import shell_path
 
 USUAL_FRAME_SHIFT = 0.01
 LAYOUTS = {
@@ -135,7 +137,9 @@ def check_text_files(path: str, waivers: Waivers, faults: FileFaults) -> DataDir
     names = list_directory(path)
     audio = "images.scp" if "images.scp" in names else "wav.scp"
     for name, other in (("utt2spk", "spk2utt"), ("spk2utt", "utt2spk")):
-        _require(directory, name, f"make it with utils/{other}_to_{name}.pl" if other in names else None, faults)
+        source, target = (shell_path(directory.path_of(file_name)) for file_name in (other, name))
+        advice = f"make it: utils/{other}_to_{name}.pl < {source} > {target}"
+        _require(directory, name, advice if other in names else None, faults)
     if "segments" in names:
         _require(directory, audio, "segments needs it, with or without --no-wav", faults)
 
@@ -165,17 +169,18 @@ def check_text_files(path: str, waivers: Waivers, faults: FileFaults) -> DataDir
     directory.read_frame_shift(faults)
 
     _check_speakers(directory, keyed_by["utterance"], waivers, faults)
+    repairs = KeyRepairs(path, directory.files)
     if not directory.has("segments"):
         keyed_by["utterance"] += keyed_by["recording"]
         keyed_by["recording"] = keyed_by["utterance"][:1]
     elif directory.segments and audio in directory.files:
-        _check_recordings(directory.segments, directory.files[audio], keyed_by["recording"], faults)
+        _check_recordings(directory.segments, directory.files[audio], keyed_by["recording"], repairs, faults)
     for noun in ("utterance", "speaker"):
         if files := keyed_by[noun]:
-            check_same_keys(files[0], files[1:], noun, faults)
+            check_same_keys(files[0], files[1:], noun, repairs, faults)
     for noun, file in optional:
         if keyed_by[noun]:
-            check_same_keys(keyed_by[noun][0], [file], noun, faults.lenient())
+            check_same_keys(keyed_by[noun][0], [file], noun, repairs, faults.lenient())
     return directory
 
 
@@ -210,14 +215,16 @@ def _check_speakers(
         faults.add(Fault(codes.ONE_SPEAKER, what, advice, "warning"), spk2utt.path)
 
 
-def _check_recordings(segments: Segments, audio: KeyedFile, by_recording: list[KeyedFile], faults: FileFaults) -> None:
+def _check_recordings(
+    segments: Segments, audio: KeyedFile, by_recording: list[KeyedFile], repairs: KeyRepairs, faults: FileFaults
+) -> None:
     """Each file keyed by recording needs those that segments uses, and may have more."""
     used = set(segments.recordings) - {b""}
     uses = replace(segments.file, keys=segments.recordings)
     unused = Fault(codes.UNUSED_RECORDING, f"a recording that no segment uses: {USABLE}", None, "note", "recording")
     for file in by_recording:
         present = set(file.keys)
-        report_missing(file.path, used - present, [uses], "recording", faults)
+        report_missing(file.path, used - present, [uses], "recording", repairs, faults)
         if not all(segments.recordings):
             continue  # a malformed line may be the one that uses it
         extra = present - used - (set() if file is audio else set(audio.keys))

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from kaldicheck import codes
 from kaldicheck.datadir.directory import USUAL_FRAME_SHIFT, DataDirectory
 from kaldicheck.datadir.faults import Fault, FileFaults
+from kaldicheck.datadir.repairs import remake
 from kaldicheck.datadir.segments import MAX_OVERSHOOT, Segments, check_inside_recordings
 
 # utils/data/get_utt2dur.sh may count frames, which loses the last window, and people round to a tenth.
@@ -77,7 +78,7 @@ def _compare_with(
     if not truth or name not in directory.files:
         return
     file = directory.files[name]
-    advice = f"delete it, and make it again with utils/data/get_{name}.sh"
+    advice = remake(file.path)
     noun = "utterance" if name == "utt2dur" else "recording"
     fault = Fault(codes.LENGTH_MISMATCH, f"a duration that disagrees with {source}", advice, noun=noun)
     for key, line, stated in file.rows(directory.numbers(name)):

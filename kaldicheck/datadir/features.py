@@ -9,6 +9,7 @@ from kaldicheck import codes
 from kaldicheck.datadir.directory import DataDirectory
 from kaldicheck.datadir.faults import Fault, FileFaults
 from kaldicheck.datadir.keyed import KeyedFile
+from kaldicheck.datadir.repairs import has_splits, remake
 from kaldicheck.findings import Finding, TableSummary
 from kaldicheck.tables.compare import indices
 from kaldicheck.tables.formats.records import KIND_NOUNS
@@ -16,7 +17,6 @@ from kaldicheck.tables.options import ProgressCallback
 from kaldicheck.tables.scan import ScanOptions, ScanResult, scan_table
 
 _KINDS = {"feats.scp": "matrix", "cmvn.scp": "matrix", "vad.scp": "vector"}
-_REDO_CMVN = "compute them again from these features with steps/compute_cmvn_stats.sh"
 
 
 def check_feature_tables(
@@ -40,12 +40,12 @@ def check_feature_tables(
         elif name == "feats.scp":
             frames = _lengths(result)
             if utt2num_frames := directory.files.get("utt2num_frames"):
-                advice = "delete it, and make it again with utils/data/get_utt2num_frames.sh"
+                advice = remake(utt2num_frames.path)
                 _check_frames(utt2num_frames, utt2num_frames.numbers[0], frames, advice, faults)
         elif name == "cmvn.scp":
             _check_cmvn(scp, result, feature_dim, faults)
         else:
-            _check_frames(scp, _column(scp, result), frames, "compute the VAD again from these features", faults)
+            _check_frames(scp, _column(scp, result), frames, _remake(scp), faults)
     return summaries
 
 
@@ -86,6 +86,10 @@ def _not_yet_reported(findings: list[Finding], scp: KeyedFile, faults: FileFault
     ]
 
 
+def _remake(scp: KeyedFile) -> str:
+    return remake(scp.path, with_splits=has_splits(os.path.dirname(scp.path) or "."))
+
+
 def _lengths(result: ScanResult) -> dict[bytes, int]:
     return {os.fsencode(key): length for key, length in result.lengths()}
 
@@ -108,11 +112,10 @@ def _check_frames(
 
 def _check_cmvn(scp: KeyedFile, result: ScanResult, feature_dim: int | None, faults: FileFaults) -> None:
     """Statistics are a row of sums and maybe one of squares, with one more column for the count."""
-    not_statistics = Fault(
-        codes.DIMENSION_MISMATCH, "not CMVN statistics, which have 2 rows", _REDO_CMVN, noun="speaker"
-    )
+    advice = _remake(scp)
+    not_statistics = Fault(codes.DIMENSION_MISMATCH, "not CMVN statistics, which have 2 rows", advice, noun="speaker")
     what = f"statistics of other features than those in feats.scp, which have dimension {feature_dim}"
-    other_features = Fault(codes.DIMENSION_MISMATCH, what, _REDO_CMVN, noun="speaker")
+    other_features = Fault(codes.DIMENSION_MISMATCH, what, advice, noun="speaker")
     rows, columns, lines = map(result.index.column, ("rows", "dim", "line"))
     is_no_statistics = (rows == 0) | (rows > 2)
     is_of_others = (rows > 0) & (columns != feature_dim + 1) if feature_dim else False

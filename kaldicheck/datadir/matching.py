@@ -8,12 +8,14 @@ from itertools import chain, islice, pairwise, repeat
 from kaldicheck import codes
 from kaldicheck.datadir.faults import Fault, FileFaults, shortened
 from kaldicheck.datadir.keyed import KeyedFile, check_unique, is_ascending
+from kaldicheck.datadir.repairs import KeyRepairs, remake
 
-_FIX = "add the lines, or drop these from every file with utils/fix_data_dir.sh"
 USABLE = "usable, but Kaldi's scripts that call validate_data_dir.sh will refuse it"
 
 
-def check_same_keys(reference: KeyedFile, files: list[KeyedFile], noun: str, faults: FileFaults) -> None:
+def check_same_keys(
+    reference: KeyedFile, files: list[KeyedFile], noun: str, repairs: KeyRepairs, faults: FileFaults
+) -> None:
     """Keys that several files have and the reference lacks are one fault of the reference."""
     holders: dict[frozenset[bytes], list[KeyedFile]] = defaultdict(list)
     for file in files:
@@ -22,16 +24,19 @@ def check_same_keys(reference: KeyedFile, files: list[KeyedFile], noun: str, fau
         wanted, present = set(reference.keys), set(file.keys)
         missing, extra = wanted - present, present - wanted
         _take_out_respelled(file, reference, missing, extra, faults)
-        report_missing(file.path, missing, [reference], noun, faults)
+        report_missing(file.path, missing, [reference], noun, repairs, faults)
         holders[frozenset(extra)].append(file)
     for keys, sources in holders.items():
-        report_missing(reference.path, set(keys), sources, noun, faults)
+        report_missing(reference.path, set(keys), sources, noun, repairs, faults)
 
 
-def report_missing(path: str, keys: set[bytes], sources: list[KeyedFile], noun: str, faults: FileFaults) -> None:
+def report_missing(
+    path: str, keys: set[bytes], sources: list[KeyedFile], noun: str, repairs: KeyRepairs, faults: FileFaults
+) -> None:
     if not keys:
         return
-    fault = Fault(codes.KEY_MISSING, f"lacks {noun}s that are in {', '.join(s.name for s in sources)}", _FIX, noun=noun)
+    what = f"lacks {noun}s that are in {', '.join(source.name for source in sources)}"
+    fault = Fault(codes.KEY_MISSING, what, repairs.advice(path, keys, sources), noun=noun)
     source, left = sources[0], set(keys)
     for key, line in zip(source.keys, source.lines, strict=True):
         if key in left:
@@ -87,7 +92,7 @@ def inverted(spk2utt: KeyedFile) -> KeyedFile:
 def check_same_speakers(utt2spk: KeyedFile, listed: KeyedFile, faults: FileFaults) -> None:
     """`listed` is spk2utt, inverted. Utterances that only one side has are left to `check_same_keys`."""
     check_unique(listed, faults)
-    advice = "if utt2spk is right, make spk2utt again with utils/utt2spk_to_spk2utt.pl"
+    advice = remake(listed.path)
     other = Fault(codes.KEY_MISSING, "an utterance under another speaker than in utt2spk", advice, noun="utterance")
     speakers = dict(zip(utt2spk.keys, utt2spk.values, strict=True))
     for key, line, speaker in listed.rows(listed.values):

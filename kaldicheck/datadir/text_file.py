@@ -98,7 +98,10 @@ def _without_marks(data: bytes, path: str, faults: FileFaults) -> bytes:
 
 
 def _with_unix_line_ends(data: bytes, path: str, faults: FileFaults, takes_crlf: bool) -> bytes:
-    advice = rf"remove it: sed -i 's/\r//g' {shell_path(path)}"
+    has_inner = data.count(b"\r") > data.count(b"\r\n") + data.endswith(b"\r")
+    # A CR alone between two words has to leave a space.
+    script = r"-E 's/(\S)\r(\S)/\1 \2/g; s/\r//g'" if has_inner else r"'s/\r//g'"
+    advice = f"remove it: sed -i {script} {shell_path(path)}"
     inside = _saving_fault("a carriage return (CR) inside a line, as from pasting files with CRLF line ends", advice)
     if takes_crlf:
         crlf = _saving_fault("Windows line ends (CRLF): Kaldi's programs cope, but awk keeps the CR", advice, "warning")
@@ -107,7 +110,7 @@ def _with_unix_line_ends(data: bytes, path: str, faults: FileFaults, takes_crlf:
     lines = data.split(b"\n")
     ended = [number for number, line in enumerate(lines, 1) if line.endswith(b"\r")]
     faults.add_lines(crlf, path, ended)
-    if data.count(b"\r") > len(ended):
+    if has_inner:
         faults.add_lines(inside, path, [number for number, line in enumerate(lines, 1) if b"\r" in line.rstrip(b"\r")])
     return data.replace(b"\r\n", b"\n").replace(b"\r", b" ")
 

@@ -1,14 +1,22 @@
 """Why a stage left records out, from its warnings and its tables."""
 
+import os
+import re
+
 from kaldicheck import codes
+from kaldicheck.datadir.repairs import remake
 from kaldicheck.diagnose.dimensions import explain_mismatch
 from kaldicheck.diagnose.evidence import Evidence
 from kaldicheck.diagnose.failure import Failure
+from kaldicheck.diagnose.from_message import own_words
 from kaldicheck.diagnose.graph import Graph
-from kaldicheck.diagnose.inputs import UNREADABLE, find_fault, input_scps, named_path
+from kaldicheck.diagnose.inputs import UNREADABLE, find_fault, input_files, input_scps, named_path
 from kaldicheck.findings import Finding
 from kaldicheck.kaldi.command import parse_command
+from kaldicheck.kaldi.quoting import shell_path, shell_word
 from kaldicheck.stages import Message, Stage
+
+_SPLIT = re.compile(r"/split\d+(?:utt)?/\d+(?=/cmvn\.scp$)")
 
 
 def refused_records(failure: Failure) -> Finding | None:
@@ -50,6 +58,11 @@ def skip_reason(stage: Stage, graph: Graph, evidence: Evidence) -> Finding:
         reason = explain_mismatch(stage, first, graph, evidence)
     else:
         reason = Finding(codes.RECORDS_LOST, "error", f"it {first.meaning}", first.advice)
+    if first.kind == "wrong-length":
+        reason.message += f" ({own_words(first)})"
+    tables = list(dict.fromkeys(shell_word(table.word) for table in input_files(stage)))
+    if first.kind in ("wrong-length", "not-in-input") and len(tables) == 2:
+        reason.advice = f"`kaldicheck ark {tables[0]} --aligned-with {tables[1]}` lists the keys that differ"
     reason.keys = list(dict.fromkeys(message.fields["key"] for message in skips if "key" in message.fields))
     reason.keys = reason.keys or _keys_named_in(skips, stage, graph, evidence)
     reason.evidence = [first.quoted]
@@ -79,7 +92,8 @@ def _broken_promise(stage: Stage, graph: Graph, evidence: Evidence) -> Finding |
         for scp in feeding[-1:] if argument.table and "s" in argument.table.options else ():
             faults = evidence.faults(f"scp,s:{scp.path}", stage.cwd, False)
             if disorder := next((fault for fault in faults if fault.code == codes.UNSORTED), None):
-                disorder.advice = "sort it with LC_ALL=C, or run utils/fix_data_dir.sh"
+                path = shell_path(scp.path or "")
+                disorder.advice = f"sort it by bytes: LC_ALL=C sort -k1,1 -o {path} {path}"
                 return disorder
     return None
 
@@ -95,5 +109,9 @@ def _name_missing_speakers(stage: Stage, reason: Finding, evidence: Evidence) ->
         named = f"speaker {speakers[0]} is" if len(speakers) == 1 else f"speakers {', '.join(speakers[:3])}"
         more = "" if len(speakers) == 1 else " and others are" if speakers[3:] else " are"
         reason.message, reason.path = f"{named}{more} not in {statistics}", statistics
+        if os.path.basename(statistics) == "cmvn.scp":
+            whole, is_part = _SPLIT.subn("", statistics)
+            reason.advice = remake(whole, with_splits=bool(is_part))
     elif not speaker_of and evidence.can_read(utt2spk, stage.cwd) == "fine":
         reason.message, reason.path = f"{reason.keys[0]} is not in {utt2spk}", utt2spk
+        reason.advice = "`kaldicheck data` on the data directory shows which of its files is out of date"

@@ -54,13 +54,15 @@ def _comparable(*tables: ScanResult) -> bool:
 def _check_lengths(table: ScanResult, other: ScanResult, theirs: Column) -> None:
     ours = table.length_column()
     known = (ours >= 0) & (theirs >= 0)
-    advice = "make both from the same audio with the same frame shift, or drop these keys (--bad-keys lists them)"
+    advice = "make both from the same audio with the same frame shift"
+    droppable = True
     for factor in _SUBSAMPLING_FACTORS:
         if (-(-ours[known] // factor) == theirs[known]).all():
             advice = f"the other table has one element for every {factor}, as after frame subsampling"
+            droppable = False
     for index in indices(known & (ours != theirs)):
         length = counted(int(ours[index]), length_unit(table.summary.object))
         flaw = Flaw(
             codes.LENGTH_MISMATCH, f"has {length}, but {theirs[index]:,} in {other.summary.specifier}", topic="other"
         )
-        table.faults.add(flaw, table.index.place(index), advice)
+        table.faults.add(flaw, table.index.place(index), advice, droppable=droppable)

@@ -8,6 +8,7 @@ from kaldicheck.codes import Code
 from kaldicheck.findings import MAX_LISTED_KEYS, Finding, MergedFindings
 from kaldicheck.tables.formats.records import NONE, Flaw
 from kaldicheck.tables.record_index import Place
+from kaldicheck.units import counted
 
 _MAX_FILES_TOLD_APART = 10
 _FILE_FAULTS = (
@@ -18,14 +19,13 @@ _FILE_FAULTS = (
     codes.TABLE_CORRUPT,
     codes.STALE_OFFSET,
 )
-_DROP = "or drop these keys"
-_DROPPABLE = (codes.TABLE_TRUNCATED, codes.NON_FINITE)  # those whose advice ends in _DROP
+_DROPPABLE = (codes.TABLE_TRUNCATED, codes.NON_FINITE)
 _ADVICE = {  # by code and topic
     (
         codes.FILE_MISSING,
         "",
     ): "relative paths in an scp count from the working directory; check that, or write the file again",
-    (codes.TABLE_TRUNCATED, ""): f"see why the job that wrote it stopped (full disk, killed) and run it again, {_DROP}",
+    (codes.TABLE_TRUNCATED, ""): "see why the job that wrote it stopped (full disk, killed) and run it again",
     (
         codes.TABLE_CORRUPT,
         "",
@@ -36,7 +36,7 @@ _ADVICE = {  # by code and topic
         codes.STALE_OFFSET,
         "renamed",
     ): "this is harmless if the keys were renamed on purpose; if not, write the scp again",
-    (codes.NON_FINITE, ""): f"compute these records again from valid input, {_DROP}",
+    (codes.NON_FINITE, ""): "compute these records again from valid input",
     (
         codes.ZERO_FILLED,
         "",
@@ -60,17 +60,21 @@ class TableFaults:
         self._findings = MergedFindings(MAX_LISTED_KEYS - 1)  # the first case is in the message
         self._files: set[str] = set()
         self._bad_keys = bytearray()
+        self._droppable: list[Finding] = []  # those that dropping their keys also repairs
 
-    def add(self, flaw: Flaw, place: Place, advice: str | None = None) -> None:
+    def add(self, flaw: Flaw, place: Place, advice: str | None = None, *, droppable: bool = False) -> None:
         """With no key, the problem is worded to follow the path."""
         likeness = (flaw.code, flaw.topic, self._file_told_apart(flaw, place))
         if finding := self._findings.get(likeness):
             finding.add_path(place.path)
             self._findings.quote_case(likeness, lambda: self._sentence(flaw, place))
         else:
-            finding = Finding(flaw.code, flaw.severity, self._sentence(flaw, place), advice or self._advice(flaw))
+            advice = advice or _ADVICE.get((flaw.code, flaw.topic))
+            finding = Finding(flaw.code, flaw.severity, self._sentence(flaw, place), advice)
             finding.path, finding.offset, finding.line = place.path, _known(place.offset), _known(place.line)
-            self._findings.add(likeness, finding)
+            kept = self._findings.add(likeness, finding)
+            if advice and place.key is not None and (droppable or flaw.code in _DROPPABLE):
+                self._droppable.append(kept)
         self._findings.count_case(likeness, None if place.key is None else os.fsdecode(place.key))
         if place.key is not None and flaw.severity == "error":
             self._bad_keys += place.key + b"\n"
@@ -82,21 +86,18 @@ class TableFaults:
     def findings(self) -> list[Finding]:
         """Damage to a file comes first, because odd values and sizes often follow from it."""
         ordered = sorted(self._findings.in_order(), key=lambda finding: finding.code not in _FILE_FAULTS)
-        return [
-            replace(finding, message=f"{finding.message}; and {finding.count - 1:,} more")
-            if finding.count and finding.count > 1
-            else finding
-            for finding in ordered
-        ]
+        return [self._with_count(finding) for finding in ordered]
 
     def bad_keys(self) -> list[str]:
         return list(dict.fromkeys(os.fsdecode(bytes(self._bad_keys)).split("\n")[:-1]))
 
-    def _advice(self, flaw: Flaw) -> str | None:
-        advice = _ADVICE.get((flaw.code, flaw.topic))
-        if advice and self._offers_bad_keys and flaw.code in _DROPPABLE:
-            return f"{advice} (`--bad-keys FILE` lists them)"
-        return advice
+    def _with_count(self, finding: Finding) -> Finding:
+        count, advice = finding.count or 1, finding.advice
+        if any(finding is droppable for droppable in self._droppable):
+            listing = " (`--bad-keys FILE` lists them)" if self._offers_bad_keys else ""
+            advice = f"{advice}, or drop {counted(count, 'key')}{listing}"
+        more = f"; and {count - 1:,} more" if count > 1 else ""
+        return replace(finding, message=finding.message + more, advice=advice)
 
     def _file_told_apart(self, flaw: Flaw, place: Place) -> str | None:
         """Each damaged archive gets its own finding, up to a point; files of one record each do not."""

@@ -46,7 +46,7 @@ def how_saved(head: bytes) -> TextFileForm | None:
         )
     if encoding := _wide_encoding(head):
         form: Literal["utf-16", "utf-32"] = "utf-16" if "16" in encoding else "utf-32"
-        remedy = f"convert it: iconv -f {encoding} -t UTF-8 {{}}"
+        remedy = f"convert it: iconv -f {encoding} -t UTF-8 {{0}} > {{0}}.new && mv {{0}}.new {{0}}"
         return TextFileForm(form, f"is saved as {form.upper()}, which Kaldi cannot read", remedy)
     if b"\0" in head.partition(b"\n")[0]:
         return TextFileForm("binary", "is a binary file, not lines of text", "if it is an archive, read it as ark:{}")

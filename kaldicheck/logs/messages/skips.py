@@ -11,7 +11,7 @@ ENTRIES = [
     Entry("no-cmvn", "skip", codes.KEY_MISSING, r"^No normalization statistics available for key (?P<key>[^\s,]+)",
           "No normalization statistics available for key u1, producing no output for this utterance",
           "No statistics were written", "found no CMVN statistics for {key}",
-          "run steps/compute_cmvn_stats.sh and utils/fix_data_dir.sh on the data directory"),
+          "run steps/compute_cmvn_stats.sh on the data directory, and remove its old splits"),
     Entry("unvoiced", "skip", None, r"^No (?:frames|features) were judged (?:as )?voiced for utterance (?P<key>\S+)",
           "No features were judged as voiced for utterance u1", "No features for utterance u1",
           "found no voiced frame in {key}", "listen to those utterances, or lower --vad-energy-threshold"),

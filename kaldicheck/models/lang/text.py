@@ -94,8 +94,7 @@ class TextReader:
             return None
         how = how_saved(saved[:4096])
         if how and how.form not in ("bom", "binary"):
-            in_place = how.remedy if how.form == "cr-only" else how.remedy + " > {0}.new && mv {0}.new {0}"
-            self._note(_Difference(f"the file {how.problem}", in_place), path)
+            self._note(_Difference(f"the file {how.problem}", how.remedy), path)
         if saved.startswith(BOM):
             self._note(_MARK, path, 1)
         return self._plain(data, path, tolerance)
