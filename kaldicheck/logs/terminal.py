@@ -22,8 +22,7 @@ _FAILURE = re.compile(
     r"|is a directory|exception|traceback|abort(?:ed|ing)|crash(?:e[sd])?|killed|segmentation fault|core dumped"
     r"|assertion|refusing|undefined|unrecognized|unexpected|usage(?=: \S*[a-z])|exit(?:ed with)? (?:code|status) [1-9]"
     r"|^(?:bad|wrong|unknown|empty|missing|expect(?:ed|ing)|too (?:few|many|short|long)|no \w+ (?:found|for|in))"
-    r"|expected \S+ to|but got|got instead|denied"
-    r"|unsupported|inconsistent|incompatible|out of (?:range|memory))"
+    r"|expected \S+ to|but got|got instead|denied|unsupported|inconsistent|incompatible|out of (?:range|memory))"
     r"(?![\w/=-]|\.\w)"
 )
 _HARMLESS = re.compile(
@@ -77,7 +76,7 @@ class StepState:
 def script_call(text: str) -> list[str] | None:
     """The words of a script's own command line, which most scripts print as they start."""
     match = _SCRIPT_CALL.fullmatch(text)
-    return match["call"].split() if match else None
+    return match["call"].split() if match and not _FAILURE.search(text) else None
 
 
 def tells_of_success(text: str) -> bool:

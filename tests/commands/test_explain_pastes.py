@@ -85,6 +85,7 @@ def test_what_scripts_get_over_is_no_failure(lines):
         "Did not successfully decode file u1, len = 300",
         "cp: cannot stat 'raw/lexicon.txt': No such file or directory",
         "run.pl: job failed, log is in exp/log/compute_prob_valid.3.log",
+        "steps/make_mfcc.sh data/train fails at once",
         "make: *** [all] Error 2",
         "2024-03-05 10:00:00,1 [steps/libs/common.py:236 - wait - ERROR ] Something new",
         "Why does my training crash?",
