@@ -151,6 +151,8 @@ class Stage:
     executed: bool = True  # False for a fork that ran no program of its own, such as a subshell
     pid: int | None = None
     cwd: str | None = None
+    executable: str | None = None  # of one of Kaldi's programs, which may be only on the job's PATH
+    stdin_file: str | None = None
     host: str | None = None  # if it is not this one
     launcher: int | None = None  # the same for all jobs of one run.pl or queue.pl call
     callers: tuple["Stage", ...] = ()  # the programs above it as they started, nearest first; without subshells

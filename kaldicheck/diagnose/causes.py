@@ -6,6 +6,7 @@ from kaldicheck.diagnose.dimensions import explain_mismatch
 from kaldicheck.diagnose.endings import LESS_MEMORY
 from kaldicheck.diagnose.evidence import Evidence
 from kaldicheck.diagnose.failure import Failure
+from kaldicheck.diagnose.file_faults import with_file_fault
 from kaldicheck.diagnose.from_message import add_own_words, error, from_message, own_error_line
 from kaldicheck.diagnose.graph import Graph
 from kaldicheck.diagnose.inputs import find_fault
@@ -33,7 +34,8 @@ def find_cause(stage: Stage, graph: Graph, evidence: Evidence) -> Finding:
         reads.absent_input,
     )
     failure = Failure(stage, graph, evidence)
-    return next(filter(None, (rule(failure) for rule in rules)), None) or _unexplained(failure)
+    finding = next(filter(None, (rule(failure) for rule in rules)), None) or _unexplained(failure)
+    return with_file_fault(finding, failure)
 
 
 def _stated_reason(failure: Failure) -> Finding | None:

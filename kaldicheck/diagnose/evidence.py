@@ -1,16 +1,17 @@
 """The questions about files that a diagnosis may ask. The caller decides how, and whether, they are answered."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import Literal, Protocol
 
+from kaldicheck.diagnose.files_read import Call
 from kaldicheck.findings import Finding, TableSummary
-from kaldicheck.stages import DiskState
+from kaldicheck.stages import DiskState, Stage
 
 Access = Literal["missing", "denied", "fine", "unknown"]
 
 
 class Evidence(Protocol):
-    """Paths are as the stage named them. No answer ever comes from running a command."""
+    """Paths are as the stage named them. No answer ever comes from running a command of the user's."""
 
     def can_read(self, path: str, cwd: str | None) -> Access: ...
 
@@ -20,6 +21,14 @@ class Evidence(Protocol):
 
     def faults(self, rspecifier: str, cwd: str | None, values: bool) -> list[Finding]:
         """What is wrong with a table, as far as time allows."""
+        ...
+
+    def input_faults(self, stage: Stage, call: Call) -> Iterator[Finding]:
+        """What is wrong with the files that a Kaldi program read, alone or together. The surest comes first."""
+        ...
+
+    def directory_faults(self, script: Stage, program: str, failed: Stage) -> Iterator[Finding]:
+        """What is wrong in the directories of a script, which had come to `program` when a stage failed."""
         ...
 
     def first_record(self, rspecifier: str, cwd: str | None) -> TableSummary | None: ...

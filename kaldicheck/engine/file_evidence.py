@@ -4,25 +4,29 @@ import contextlib
 import glob
 import os
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterator
 from typing import TYPE_CHECKING
 
 from kaldicheck.diagnose.evidence import Access
+from kaldicheck.diagnose.files_read import Call
 from kaldicheck.findings import MAX_LISTED_KEYS, Finding, TableSummary
 from kaldicheck.host.disk import disk_state
 from kaldicheck.kaldi.command import table_file
+from kaldicheck.kaldi.programs import is_fst_program, is_known_program
 from kaldicheck.kaldi.scripts import source_patterns
 from kaldicheck.kaldi.specifier import parse_rspecifier
-from kaldicheck.stages import DiskState
+from kaldicheck.stages import DiskState, Stage
 from kaldicheck.tables.scp import LineTooLong, ScpLine, read_lines
 
 if TYPE_CHECKING:
+    from kaldicheck.engine.checked_files import CheckedFiles
     from kaldicheck.tables.scan import ScanResult
 
 _SECONDS_A_QUESTION = 5.0
 _SECONDS_AT_ONCE = 15.0
 _SMALL_FILE = 1 << 20
 _CLOCK_TICK = 0.01  # by which file times may lag
+_NETWORK_START = 4 << 20  # room for a transition model before it
 _SHARE_OF_TIME = 0.05  # at which a spent budget comes back
 
 
@@ -33,6 +37,40 @@ class FileEvidence:
         self._after_the_fact = after_the_fact
         self._budget = _SECONDS_AT_ONCE
         self._last_spent = time.monotonic()
+        self._kaldi_directory: str | None = None
+        self._checked: dict[Hashable, object] = {}
+
+    def note_program(self, stage: Stage) -> None:
+        """Kaldi's programs are asked about models, and may be only on the job's PATH."""
+        if stage.executable and os.path.basename(stage.executable) == stage.program and is_known_program(stage.program):
+            directory = os.path.dirname(stage.executable)
+            is_openfst = is_fst_program(stage.program) and self._kaldi_directory
+            self._kaldi_directory = self._kaldi_directory if is_openfst else directory
+
+    def input_faults(self, stage: Stage, call: Call) -> Iterator[Finding]:
+        from kaldicheck.engine.input_check import input_faults
+
+        return self._ask(stage, lambda files: input_faults(stage, call, files))
+
+    def directory_faults(self, script: Stage, program: str, failed: Stage) -> Iterator[Finding]:
+        from kaldicheck.engine.directory_check import directory_faults
+
+        return self._ask(failed, lambda files: directory_faults(script, program, failed, files))
+
+    def result_faults(self, stage: Stage, call: Call) -> Iterator[Finding]:
+        from kaldicheck.engine.result_check import result_faults
+
+        return self._ask(stage, lambda files: result_faults(call, files))
+
+    def _ask(self, stage: Stage, faults: "Callable[[CheckedFiles], Iterator[Finding]]") -> Iterator[Finding]:
+        from kaldicheck.engine.checked_files import CheckedFiles
+
+        self.note_program(stage)
+        until = _time_of_log(stage) if self._after_the_fact else stage.ended
+        if until and stage.cwd:
+            # Time may run out, and the job may remove a file at any moment.
+            with self._spending() as deadline, contextlib.suppress(OSError):
+                yield from faults(CheckedFiles(stage, self._kaldi_directory, until, deadline, self._checked))
 
     def can_read(self, path: str, cwd: str | None) -> Access:
         place = os.path.join(cwd or "", path)
@@ -152,6 +190,22 @@ def _size_and_ends(path: str) -> tuple[int, bytes, bytes]:
         return size, file.read(_SMALL_FILE), os.pread(file.fileno(), _SMALL_FILE, max(0, size - _SMALL_FILE))
 
 
+def _time_of_log(stage: Stage) -> float | None:
+    """A log's name counts from our working directory, or from that of its launcher."""
+    places = [os.path.join(start, stage.streams.log or "") for start in ("", stage.cwd or "")]
+    return min(map(os.path.getmtime, filter(os.path.isfile, places)), default=None)
+
+
 def _or_its_source(path: str, cwd: str | None) -> str:
     patterns = [] if os.path.exists(os.path.join(cwd or "", path)) else source_patterns(os.path.basename(path))
     return next((source for pattern in patterns for source in glob.glob(pattern, root_dir=cwd)), path)
+
+
+def has_linear_objective(network: str) -> bool:
+    """An nnet3 network starts with its nodes as lines of text, also in a binary file."""
+    with contextlib.suppress(OSError):
+        if os.path.isfile(network):
+            with open(network, "rb") as file:
+                start = file.read(_NETWORK_START)
+            return b" objective=linear" in start and b" objective=quadratic" not in start
+    return False

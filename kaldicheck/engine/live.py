@@ -10,6 +10,7 @@ from kaldicheck.health.space_watch import space_warnings
 from kaldicheck.host.environ import original_environ
 from kaldicheck.kaldi.programs import SUBMITTERS
 from kaldicheck.kaldi.scripts import script_path
+from kaldicheck.kaldi.word_mappers import WORD_MAPPERS
 from kaldicheck.stages import Stage, signal_name
 from kaldicheck.supervise.open_stages import Batch
 from kaldicheck.supervise.session import Session, internal_error
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 _ANNOUNCE_AFTER = 1.0
 # Failures this long before and after Ctrl-C or SIGTERM are its doing.
 _INTERRUPTION = (0.2, 10.0)
+_ALWAYS_JUDGED = {*SUBMITTERS, *WORD_MAPPERS}
 
 
 class Settings(NamedTuple):
@@ -73,7 +75,7 @@ class LiveRun:
             self._settings.on_finding(finding)
 
     def batch(self, batch: Batch) -> None:
-        telling = any(stage.failed or stage.is_kaldi or stage.program in SUBMITTERS for stage in batch.stages)
+        telling = any(stage.failed or stage.is_kaldi or stage.program in _ALWAYS_JUDGED for stage in batch.stages)
         if self._diagnosis and not telling:  # a script that succeeds may be the second try of one that failed
             telling = any(stage.is_command or script_path(stage.argv) for stage in batch.stages if stage.executed)
         if not (telling or self._settings.on_pipeline) or any(map(self._was_interrupted, batch.stages)):

@@ -8,7 +8,9 @@ from collections.abc import Collection
 from kaldicheck import codes
 from kaldicheck.diagnose.diagnoser import Diagnoser
 from kaldicheck.diagnose.graph import Graph
-from kaldicheck.engine.file_evidence import FileEvidence
+from kaldicheck.diagnose.objectives import TRAINERS, Objectives
+from kaldicheck.diagnose.views import stage_view
+from kaldicheck.engine.file_evidence import FileEvidence, has_linear_objective
 from kaldicheck.engine.read_back import ReadBack
 from kaldicheck.findings import UNHEARD_BY_CHOICE, Finding
 from kaldicheck.kaldi.programs import SUBMITTERS
@@ -28,7 +30,9 @@ _CLOCK_SKEW = 0.5
 
 class LiveDiagnosis:
     def __init__(self, max_loss: float, ignore: Collection[str], verify: bool) -> None:
-        self.diagnoser = Diagnoser(FileEvidence(), max_loss, ignore)
+        self._evidence = FileEvidence()
+        self.diagnoser = Diagnoser(self._evidence, max_loss, ignore)
+        self._objectives = Objectives(has_linear_objective)
         self.read_back = ReadBack() if verify else None
         self._max_loss = max_loss
 
@@ -39,6 +43,8 @@ class LiveDiagnosis:
                 stage.first_record = FirstRecord(record.key, record.dim)
             stage.captured.first_output = b""
             if stage.is_kaldi:
+                self._evidence.note_program(stage)
+                self._follow_objective(stage)
                 _read_whole_log(stage)
         unheard = [stage for stage in batch.stages if _went_unheard(stage)]
         if not sees_all:
@@ -58,6 +64,13 @@ class LiveDiagnosis:
             self.read_back.submit(batch.stages, graph)
         return graph
 
+    def _follow_objective(self, stage: Stage) -> None:
+        if stage.program in TRAINERS and not stage.failed:
+            printed = os.fsdecode(stage.captured.stderr)
+            if finding := self._objectives.add(stage.argv, stage.cwd, printed):
+                finding.stage = stage_view(stage)
+                self.diagnoser.add(finding, stage.ended)
+
     def _read_logs(self, launcher: Stage) -> None:
         """Of jobs that were out of sight, there are only the logs, and the records of `kaldicheck cmd`."""
         from kaldicheck.cluster.wrapping import unwrapped
@@ -72,10 +85,13 @@ class LiveDiagnosis:
             note = Finding(codes.SUPERVISION_LIMITED, "note", message, advice, kind="logs-only", subject=call.launcher)
             self.diagnoser.add(note, launcher.ended)
         finished = FinishedJobs(self._max_loss, directory=launcher.cwd)
-        finished.read(log for log in call.logs if _is_newer(os.path.join(launcher.cwd or "", log), launcher.started))
+        logs = [log for log in call.logs if _is_newer(os.path.join(launcher.cwd or "", log), launcher.started)]
+        finished.read(logs)
         for finding in finished.findings():
             if launcher.failed or finding.code != codes.UNFINISHED:
                 self.diagnoser.add(finding, launcher.ended, launcher)
+        if self.read_back:
+            self.read_back.submit_logs(launcher, [os.path.join(launcher.cwd or "", log) for log in logs])
 
     def collect_verified(self, wait: bool = False) -> None:
         if self.read_back:

@@ -1,19 +1,21 @@
-"""Reads back, on a thread of its own, the archives that Kaldi stages wrote."""
+"""Checks what stages that exited 0 wrote and read, on a thread of its own."""
 
 import os
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from kaldicheck import codes
 from kaldicheck.diagnose.blame import Blame
+from kaldicheck.diagnose.files_read import Call, call_of
 from kaldicheck.diagnose.graph import Graph
 from kaldicheck.diagnose.inputs import find_fault
 from kaldicheck.diagnose.views import pipeline_around, stage_view
 from kaldicheck.engine.file_evidence import FileEvidence
+from kaldicheck.engine.silent_faults import may_hide_a_fault
 from kaldicheck.findings import Finding, StageView
 from kaldicheck.kaldi.command import files_written_by, parse_command
 from kaldicheck.kaldi.table import Kind
@@ -22,6 +24,9 @@ from kaldicheck.stages import Stage
 from kaldicheck.supervise.observe import signature
 from kaldicheck.supervise.session import internal_error
 from kaldicheck.units import counted
+
+if TYPE_CHECKING:
+    from kaldicheck.engine.logged_results import LoggedResults
 
 _SECONDS_A_TABLE = 20.0
 _SECONDS_AT_THE_END = 10.0
@@ -43,9 +48,14 @@ class ReadBack:
         self._worker: threading.Thread | None = None
         self._unfinished = 0
         self._evidence = FileEvidence()
+        self._told: set[Hashable] = set()
+        self._logged: LoggedResults | None = None
 
     def submit(self, stages: list[Stage], graph: Graph) -> None:
         for stage in stages:
+            self._evidence.note_program(stage)
+            if may_hide_a_fault(stage):
+                self._enqueue(_Task(stage.ended, partial(self._verify_result, stage, call_of(stage, graph))))
             if not stage.is_kaldi or stage.failed:
                 continue
             if has_trait(stage.program, "mixes-dimensions"):
@@ -55,6 +65,10 @@ class ReadBack:
                 logs = kind in _MAY_BE_LOGS or any(map(_pipes_logs, upstream))
                 around = upstream, pipeline_around(stage, graph, Blame())
                 self._enqueue(_Task(stage.ended, partial(self._verify_output, stage, path, logs, *around)))
+
+    def submit_logs(self, launcher: Stage, logs: list[str]) -> None:
+        """Those of jobs that ran out of sight."""
+        self._enqueue(_Task(launcher.ended, partial(self._verify_logs, launcher, logs)))
 
     def results(self, wait: bool) -> list[tuple[float, Finding]]:
         """What was found since the last call, each with its stage's end. `wait` is for the last call."""
@@ -93,6 +107,24 @@ class ReadBack:
                 self._found.append((task.when, finding))
             if self._queue:
                 self._queue.popleft()
+
+    def _verify_result(self, stage: Stage, call: Call) -> Finding | None:
+        fault = next(self._evidence.result_faults(stage, call), None)
+        if fault is None:
+            return None
+        told = fault.code, os.path.realpath(os.path.join(stage.cwd or "", fault.path or "")), fault.count
+        if told in self._told:
+            return None
+        if fault.code == codes.OUT_OF_VOCABULARY:  # every later step would repeat it
+            self._told.add(told)
+        fault.stage = stage_view(stage)
+        return fault
+
+    def _verify_logs(self, launcher: Stage, logs: list[str]) -> Finding | None:
+        from kaldicheck.engine.logged_results import LoggedResults
+
+        self._logged = self._logged or LoggedResults()
+        return next(iter(self._logged.read(logs, lambda _log, _stages: launcher.cwd)), None)
 
     def _verify_input(self, stage: Stage) -> Finding | None:
         # Global statistics are no table, so they are not read back.

@@ -13,6 +13,7 @@ from kaldicheck.models.context import Context
 from kaldicheck.models.files import list_names
 from kaldicheck.models.fst import LARGE_FST, check_fst, read_labels, some_paths
 from kaldicheck.models.numbering import compare_phones, include_symbols, model_in, symbols_in, tree_in
+from kaldicheck.models.objects import check_transitions
 from kaldicheck.models.record import Checked, Sample, fault
 from kaldicheck.models.small_files import read_number, read_small
 from kaldicheck.models.table import check_table_of
@@ -113,6 +114,22 @@ def compare_graph(holder: Checked, graph: Checked, context: Context) -> list[Fin
     advice += f"utils/mkgraph.sh{scale} LANG {shell_path(os.path.dirname(model.path) or '.')} NEW-GRAPH-DIR"
     problem = f"was made for another tree or topology than {model.path}: {difference}"
     return [fault(codes.MODEL_MISMATCH, fst.path, problem, advice)]
+
+
+def compare_decoded_graph(model_path: str, path: str, context: Context) -> list[Finding]:
+    """A decoder reads none of the small files beside its graph, so one of them alone proves nothing."""
+    model, graph = check_transitions(model_path, context), check_graph(path, context)
+    findings = compare_graph(model, graph, context) if model.content and graph.valid else []
+    if not findings:
+        return []
+    stated = [graph.facts.pop(name, model.facts[name]) != model.facts[name] for name in ("pdfs", "transition_ids")]
+    if compare_graph(model, graph, context):
+        return findings
+    written = [
+        os.path.getmtime(context.resolve(os.path.join(os.path.dirname(path), name)))
+        for name in (("HCLG.fst", "num_pdfs") if all(stated) else ())
+    ]
+    return findings if written and written[0] <= written[1] else []
 
 
 def _other_counts(graph: Checked, fst: Checked, model: Checked) -> str | None:

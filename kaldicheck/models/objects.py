@@ -88,6 +88,7 @@ _AFTER_TRANSITIONS = {
     b"": TRANSITION_MODEL,
 }
 _END_BYTES = 1 << 22  # holds the priors of any model
+_TOPOLOGY_BYTES = 1 << 18
 _MOST_TRANSITION_BYTES = 1 << 26
 _EXTRACTOR_SHAPE = re.compile(rb"<M> \x04(....)DM \x04(....)\x04(....)", re.DOTALL)
 
@@ -134,6 +135,16 @@ def _check_object(path: str, context: Context, advice: str) -> Checked:
     if checked.kind == NNET3_MODEL and ("chain_topology" in checked.facts or "name=output-xent " in info):
         checked.kind = CHAIN_MODEL
     checked.description = describe(checked.facts)
+    return checked
+
+
+def check_transitions(path: str, context: Context) -> Checked:
+    """Only the start of an acoustic model, however large the rest. `content` is None unless Kaldi read it."""
+    checked = Checked(path, TRANSITION_MODEL)
+    head = read_ends(path, _TOPOLOGY_BYTES, context)[0]
+    if opening_kind(head) == MODEL:
+        _read_transitions(checked, context, RESTORE)
+        checked.facts |= {"chain_topology": True} if b"<Tuples>" in head else {}
     return checked
 
 

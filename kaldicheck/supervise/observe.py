@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from kaldicheck.host.disk import disk_state, existing_ancestor, probe_write, temporary_directories
 from kaldicheck.kaldi.programs import LAUNCHERS
+from kaldicheck.kaldi.word_mappers import WORD_MAPPERS
 from kaldicheck.stages import DiskState, HostAtFailure, Stage, Streams, Usage
 from kaldicheck.supervise import procfs
 
@@ -37,8 +38,11 @@ def read_streams(pid: int) -> StreamTargets:
 
 def note_streams(stage: Stage, pid: int, parent_pid: int | None, targets: StreamTargets) -> None:
     stdin, stdout, stderr = targets
-    if stage.is_kaldi or stage.is_command or stage.program in LAUNCHERS:  # that of others matters only if they fail
+    is_checked = stage.is_kaldi or stage.program in WORD_MAPPERS
+    if is_checked or stage.is_command or stage.program in LAUNCHERS:  # that of others matters only if they fail
         stage.cwd = procfs.link(pid, "cwd") or stage.cwd
+    stage.executable = procfs.link(pid, "exe") if stage.is_kaldi else None
+    stage.stdin_file = stdin if procfs.is_file(stdin) else None
     stdin_pipe, stdout_pipe = procfs.pipe_number(stdin), procfs.pipe_number(stdout)
     stage.streams = Streams(
         stdin_pipe,

@@ -18,6 +18,8 @@ INTEGER_LIST = "integer list"
 _REMAKE = "run the step that writes it again"
 _KEYWORDS = rb"(?:not-)?(?:shared|split)|nonword|begin|end|internal|singleton"  # of roots.int and word_boundary.int
 _FIELD = re.compile(rb"[-+]?\d+(?::[-+]?\d+)*|" + _KEYWORDS)
+_WEIGHTED_WORDS = "top_words.int"  # the cleanup scripts give each word its probability
+_WEIGHT = re.compile(rb"(?<!\S)(?:\d*\.\d+|\d(?:\.\d+)?e-\d+)(?!\S)")
 _NO_NUMBER = Fault(codes.MALFORMED_LINE, "{} is not a whole number", _REMAKE)
 _LENGTHS = contradiction("it has {:,} lines, but {} has {:,}", REMAKE_LANG, "warning")
 _SAMPLED_BYTES = 1 << 16
@@ -25,7 +27,7 @@ _BLOCK = 1 << 20
 
 
 def is_integer_list(sample: Sample) -> bool:
-    return sample.path.endswith(".csl") or (
+    return sample.path.endswith((".csl", _WEIGHTED_WORDS)) or (
         sample.path.endswith(".int") and all(map(_FIELD.fullmatch, sample.head.split()[:1]))
     )
 
@@ -35,8 +37,9 @@ def check_integer_list(path: str, context: Context) -> Checked:
     checked = Checked(path, INTEGER_LIST)
     reader = TextReader(context, FaultCases(checked.findings))
     lines = reader.lines(path, _REMAKE, Tolerance(crlf=True, no_last_newline=True, blank_lines=True, empty=True))
+    is_weighted = os.path.basename(path) == _WEIGHTED_WORDS
     for number, line in lines or []:
-        for field in line.split():
+        for field in (_WEIGHT.sub(b"", line, count=1) if is_weighted else line).split():
             if not field.isdigit() and not _FIELD.fullmatch(field):
                 reader.faults.add(_NO_NUMBER, path, field, line=number)
     if lines is not None:

@@ -80,6 +80,11 @@ class Directory:
             os.mkdir(f"{base}/_seen")
         return f"{base}/_" if os.path.isdir(f"{base}/_") else None
 
+    def real_program(self, wrappers_argv: list[str]) -> str | None:
+        """The program that a running wrapper stands for."""
+        mirrored = (re.fullmatch(rf"{re.escape(self.root)}/m(/.*)/_(/[^/]+)", word) for word in wrappers_argv[:3])
+        return next((match[1] + match[2] for match in mirrored if match), None)
+
     def remove(self) -> None:
         """Unless a background job still has it for BASH_ENV. A later run removes it then."""
         os.close(self.fd)

@@ -146,6 +146,7 @@ class _Server:
         stage.rename(argv)
         stage.executed = True
         wrapper.stage = self._begin(stage, wrapper.pid, parent_pid, self._wrapped)
+        stage.executable = self._directory.real_program(procfs.argv(wrapper.pid)) if stage.is_kaldi else None
         wrapper.marks = self._capture.at_start(stage, observe.read_streams(wrapper.pid))
         wrapper.named_files = observe.named_files(stage) if stage.is_kaldi else {}
         self._sender.pause()

@@ -1,0 +1,98 @@
+"""Puts a fault that the files themselves show in the place of a finding that leaves the cause open."""
+
+import dataclasses
+import os
+import signal
+from collections.abc import Iterator
+
+from kaldicheck import codes
+from kaldicheck.diagnose.calls import is_script
+from kaldicheck.diagnose.failure import Failure
+from kaldicheck.diagnose.files_read import call_of
+from kaldicheck.findings import NO_MESSAGE, UNKNOWN_MESSAGE, Finding
+from kaldicheck.kaldi.programs import LAUNCHERS
+from kaldicheck.logs.messages.scripts import VAGUE_KINDS
+from kaldicheck.stages import Stage
+
+CHECKED_FILE = "checked-file"  # the kind of a finding that a check of the files gave
+_MOST_SCRIPTS = 3
+_DAMAGE = (codes.TABLE_CORRUPT, codes.TABLE_TRUNCATED, codes.MALFORMED_LINE, codes.NON_FINITE, codes.WRONG_KIND)
+# The file that such a finding names may be the valid one of two.
+_DISAGREEMENTS = (
+    codes.MODEL_MISMATCH,
+    codes.BAD_LEXICON,
+    codes.DIMENSION_MISMATCH,
+    codes.LENGTH_MISMATCH,
+    codes.KEY_MISSING,
+    codes.UNKNOWN_TOKEN,
+    codes.RECORDS_LOST,
+    codes.EMPTY_TABLE,
+)
+
+
+def _leaves_cause_open(finding: Finding) -> bool:
+    if finding.severity != "error":
+        return False
+    if finding.code == codes.STAGE_FAILED:
+        return finding.kind in (None, NO_MESSAGE, UNKNOWN_MESSAGE, *VAGUE_KINDS)
+    return finding.code in (codes.CRASHED, *_DAMAGE, *_DISAGREEMENTS)
+
+
+def with_file_fault(finding: Finding, failure: Failure) -> Finding:
+    stage = failure.stage
+    if stage.outcome.signal == signal.SIGILL:
+        return finding
+    # Kaldi takes a size from whatever bytes it finds, so a damaged model can look like a lack of memory.
+    may_be_damage = stage.is_kaldi and finding.code == codes.OUT_OF_MEMORY and not failure.limits.keys() & {"v", "d"}
+    complains = finding.code == codes.STAGE_FAILED and bool(stage.said.having("input"))
+    if not (_leaves_cause_open(finding) or complains or may_be_damage):
+        return finding
+    for fault in _faults(failure):
+        if fault.code in _DAMAGE if may_be_damage else _explains(fault, finding, stage.cwd):
+            return _in_place_of(finding, fault, stage.program)
+    return finding
+
+
+def _faults(failure: Failure) -> Iterator[Finding]:
+    """Those of the stage's own files, and then those that the scripts around it were given, nearest first."""
+    stage, graph, evidence = failure
+    if stage.is_kaldi:
+        yield from evidence.input_faults(stage, call_of(stage, graph))
+    failing = stage
+    for script in [one for one in (stage, *stage.callers) if _takes_directories(one)][:_MOST_SCRIPTS]:
+        for fault in evidence.directory_faults(script, failing.program, stage):
+            yield dataclasses.replace(fault, confidence="likely")
+        failing = script
+
+
+def _takes_directories(stage: Stage) -> bool:
+    return is_script(stage) and stage.program not in LAUNCHERS and len(stage.argv) > 2
+
+
+def _explains(fault: Finding, finding: Finding, cwd: str | None) -> bool:
+    if not finding.path or "|" in finding.path or finding.path.startswith(("standard input", "-")):
+        return True
+    if finding.code in (codes.STAGE_FAILED, codes.MODEL_MISMATCH, codes.BAD_LEXICON):
+        return True
+    if len({os.path.realpath(os.path.join(cwd or "", path or "")) for path in (fault.path, finding.path)}) == 1:
+        was_read = finding.kind is None and finding.code in (*_DAMAGE, codes.EMPTY_TABLE)
+        return fault.code == codes.WRONG_KIND or not (was_read or finding.code == codes.DIMENSION_MISMATCH)
+    return finding.code in _DISAGREEMENTS and fault.code != finding.code
+
+
+def _in_place_of(finding: Finding, fault: Finding, program: str) -> Finding:
+    verb = "crashed" if finding.code == codes.CRASHED else "failed"
+    return dataclasses.replace(
+        finding,
+        code=fault.code,
+        message=f"{program} {verb}: {fault.message}",
+        advice=fault.advice or finding.advice,
+        path=fault.path,
+        line=fault.line,
+        offset=fault.offset,
+        key=fault.key,
+        keys=list(fault.keys),
+        count=fault.count,
+        confidence=fault.confidence,
+        kind=CHECKED_FILE,
+    )

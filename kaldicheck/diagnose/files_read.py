@@ -1,0 +1,92 @@
+"""Which files a stage reads, and as what: by the program table, through its inner commands and its pipes."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from kaldicheck.diagnose.graph import Graph
+from kaldicheck.kaldi.command import Argument, parse_command
+from kaldicheck.kaldi.programs import is_known_program, is_shell, program_name
+from kaldicheck.kaldi.shell import parse_shell
+from kaldicheck.kaldi.table import Kind
+from kaldicheck.kaldi.traits import names_of
+from kaldicheck.stages import Stage
+
+MODEL_KINDS: tuple[Kind, ...] = ("transitions", "gmm", "sgmm", "nnet2-am", "nnet3-am")
+_MAX_DEPTH = 6
+
+
+class Call(NamedTuple):
+    """A command, whether it was seen to run or is only written in an argument."""
+
+    argv: Sequence[str]
+    stdin_file: str | None = None
+    feeder: "Call | None" = None
+
+    @property
+    def program(self) -> str:
+        return program_name(self.argv)
+
+    @property
+    def copied_file(self) -> str | None:
+        """The one file that it passes on as it is, or unzipped."""
+        if names_of(self.program)[0] not in ("cat", "gzip"):
+            return None
+        files = [word for word in self.argv[1:] if not word.startswith("-")]
+        return (None if files[1:] else files[0]) if files else self.piped_file
+
+    @property
+    def piped_file(self) -> str | None:
+        """The file whose content is its standard input."""
+        return self.feeder.copied_file if self.feeder else self.stdin_file
+
+
+class FileRead(NamedTuple):
+    path: str
+    argument: Argument
+    program: str
+    is_direct: bool = True  # False if the program gets what another made of the file
+
+    @property
+    def kind(self) -> Kind:
+        return self.argument.kind
+
+
+def call_of(stage: Stage, graph: Graph, depth: int = 0) -> Call:
+    writers = [writer for writer in graph.writers(stage) if writer.streams.stdout_pipe == stage.streams.stdin_pipe]
+    is_fed = len(writers) == 1 and depth < _MAX_DEPTH and not is_shell(writers[0].argv)
+    stdin_file = stage.stdin_file and stage.stdin_file.removeprefix(f"{stage.cwd}/")
+    return Call(stage.argv, stdin_file, call_of(writers[0], graph, depth + 1) if is_fed else None)
+
+
+def all_calls(call: Call, depth: int = 0) -> Iterator[Call]:
+    """Itself, and then those whose output it reads."""
+    yield call
+    inner = map(_inner_call, _inputs(call)) if depth < _MAX_DEPTH else ()
+    for source in filter(None, (call.feeder, *inner)):
+        yield from all_calls(source, depth + 1)
+
+
+def files_read(call: Call, depth: int = 0) -> list[FileRead]:
+    """One for each input that can be followed to a file, in the order of the command line."""
+    found = []
+    for argument in _inputs(call):
+        source = call.feeder if argument.is_standard_input else _inner_call(argument)
+        path = source.copied_file if source else call.stdin_file if argument.is_standard_input else argument.path
+        if path:
+            found.append(FileRead(path, argument, call.program))
+        elif source and depth < _MAX_DEPTH and argument.kind in (*MODEL_KINDS, "nnet3"):
+            models = [read for read in files_read(source, depth + 1) if read.kind in (*MODEL_KINDS, "nnet3")]
+            found += [FileRead(read.path, argument, call.program, is_direct=False) for read in models[:1]]
+    return found
+
+
+def _inputs(call: Call) -> list[Argument]:
+    command = parse_command(call.argv) if is_known_program(call.program) else None
+    return command.inputs if command and command.is_known else []
+
+
+def _inner_call(argument: Argument) -> Call | None:
+    pipelines, call = parse_shell(argument.command_text), None
+    for command in pipelines[0] if len(pipelines) == 1 else ():
+        call = Call(command.argv, command.redirected.get("<"), call)
+    return call

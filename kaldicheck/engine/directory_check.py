@@ -1,0 +1,131 @@
+"""Checks the directories on the command line of a script that failed, and keeps the faults that it would have met."""
+
+import contextlib
+import os
+import re
+from collections.abc import Iterator
+
+from kaldicheck import codes
+from kaldicheck.engine.checked_files import CheckedFiles
+from kaldicheck.findings import Finding
+from kaldicheck.models.alignments import compare_with_data
+from kaldicheck.models.data import DATA_DIRECTORY
+from kaldicheck.models.files import read_ends
+from kaldicheck.models.job_parts import ALIGNMENTS, parts_of
+from kaldicheck.models.kinds import kind_of
+from kaldicheck.models.lang.arpa import ARPA_LM
+from kaldicheck.models.model_directory import ALIGNMENT_DIRECTORY, MODEL_DIRECTORY
+from kaldicheck.models.recipe.directory import RECIPE
+from kaldicheck.models.record import Checked
+from kaldicheck.models.together import compare_all
+from kaldicheck.stages import Stage
+
+_MOST_PATHS = 8
+_LONGEST_SCRIPT = 1 << 18
+_LARGEST_UTT2SPK = 8 << 20  # the check of a data directory cannot stop at a deadline
+_COMMENT = re.compile(r"(?:^|\s)#.*")
+_TAKES_PARENT = re.compile(r"dirname \"?\$\{?dir\b|\$\{?dir\}?/\.\.")  # decoding scripts find their model so
+_READS_ALIGNMENTS = re.compile(r"\$\{?ali_?dir\}?/ali\.|ali[-_]dir")
+_REST_OF_COMMAND = re.compile(r"(?:\\\n|.)*")
+
+
+def check_directory(path: str, files: CheckedFiles) -> Checked | None:
+    """None if it is of no known kind, or a recipe, whose check would run its path.sh."""
+    with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+        if os.path.getsize(files.context.resolve(os.path.join(path, "utt2spk"))) > _LARGEST_UTT2SPK:
+            return None
+    try:
+        kind = kind_of(path or ".", files.context)
+    except OSError:
+        return None
+    return files.check(kind.check, path or ".") if kind and kind.name != RECIPE else None
+
+
+def directory_faults(script: Stage, program: str, failed: Stage, files: CheckedFiles) -> Iterator[Finding]:
+    """`program` is the script itself, or what it ran that led to the stage that `failed`. Raises TimeoutError."""
+    text = _text_until(script, program, files)
+    said = " ".join(message.text for message in failed.said.messages)
+    if not text or re.search(r"\busage:", said, re.IGNORECASE):
+        return
+    inputs = list(filter(None, (check_directory(path, files) for path in _named_paths(script, text, files))))
+
+    def met(findings: list[Finding]) -> list[Finding]:
+        faults = [fault for fault in findings if fault.severity == "error" and _was_met(fault, text, said, files)]
+        return sorted(faults, key=lambda fault: not _is_named(fault.path or "", said))
+
+    yield from met([fault for checked in inputs for fault in checked.findings])
+    inputs = [checked for checked in inputs if all(files.is_unchanged(part.path) for part in checked.parts.values())]
+    if inputs:
+        paths = [checked.path for checked in inputs]
+        yield from met(files.once((compare_all, text), paths, lambda: _compare(inputs, text, files)))
+
+
+def _compare(inputs: list[Checked], text: str, files: CheckedFiles) -> list[Finding]:
+    """A training takes only the alignments from a model's directory, and may use other features than that did."""
+    aligned = [checked for checked in inputs if parts_of(checked, ALIGNMENTS) and _READS_ALIGNMENTS.search(text)]
+    data = [checked for checked in inputs if checked.kind == DATA_DIRECTORY]
+    as_used = [
+        Checked(one.path, ALIGNMENT_DIRECTORY, facts=one.facts, parts=one.parts)
+        if one.kind == MODEL_DIRECTORY and any(one is other for other in aligned)
+        else one
+        for one in inputs
+    ]
+    findings = compare_all(as_used, files.context)
+    if len(aligned) == len(data) == 1:
+        findings += compare_with_data(aligned[0], data[0], files.context)
+    # Unknown words make no script fail.
+    return [finding for finding in findings if finding.code != codes.OUT_OF_VOCABULARY]
+
+
+def _named_paths(script: Stage, text: str, files: CheckedFiles) -> list[str]:
+    """Without the directory that it writes, which is the last word of a script that makes a directory."""
+    words = [word.partition("=")[2] if word.startswith("--") else word for word in _own_words(script)[1:]]
+    words = [os.path.normpath(word) for word in words if word and "\0" not in word]
+    parents = [os.path.dirname(word) for word in words[-1:] if _TAKES_PARENT.search(text)]
+    if words[1:] and "mkdir" in text and not _is_input(words[-1], script, files):
+        words.pop()
+    paths = [path for path in dict.fromkeys([*words, *parents]) if path and _is_checked_kind(path, files)]
+    return paths[:_MOST_PATHS]
+
+
+def _is_input(directory: str, script: Stage, files: CheckedFiles) -> bool:
+    """What an earlier attempt left in an output directory is no input. Scoring adds to a directory of lattices."""
+    lattices = os.path.join(directory, "lat.1.gz")
+    return "decode" not in script.program and files.is_as_read(lattices) and files.is_older(lattices, script.started)
+
+
+def _is_checked_kind(path: str, files: CheckedFiles) -> bool:
+    if not files.is_as_read(path):
+        return os.path.isdir(files.context.resolve(path))
+    with contextlib.suppress(OSError):
+        return (kind := kind_of(path, files.context)) is not None and kind.name == ARPA_LM
+    return False
+
+
+def _own_words(script: Stage) -> list[str]:
+    """From the script's own name on, without its interpreter."""
+    start = next((at for at, word in enumerate(script.argv) if os.path.basename(word) == script.program), 0)
+    return script.argv[start:]
+
+
+def _text_until(script: Stage, program: str, files: CheckedFiles) -> str:
+    """Without comments, and without what follows the last call of the program that failed."""
+    try:
+        text = _COMMENT.sub("", os.fsdecode(read_ends(_own_words(script)[0], _LONGEST_SCRIPT, files.context)[0]))
+    except OSError:
+        return ""
+    last_call = text.rfind(program) if program != script.program else -1
+    rest = _REST_OF_COMMAND.match(text, last_call) if last_call >= 0 else None
+    return text[: rest.end()] if rest else text
+
+
+def _was_met(fault: Finding, text: str, said: str, files: CheckedFiles) -> bool:
+    path = fault.path or ""
+    is_used = _is_named(path, f"{text} {said}") or os.path.isdir(files.context.resolve(path))
+    return bool(path) and is_used and (files.is_unchanged(path) or not files.context.exists(path))
+
+
+def _is_named(path: str, text: str) -> bool:
+    """A script writes a job's number as JOB, a variable or a wildcard."""
+    name = re.sub(r"(?<=\\\.)\d+(?=\\\.|$)", r"[^\\s/.]+", re.escape(os.path.basename(path)))
+    return bool(re.search(rf"(?<![\w.-]){name}(?![\w-]|\.\w)", text))

@@ -1,0 +1,78 @@
+"""Looks behind exit 0 in the logs of jobs that ran out of sight, as a supervisor does for those that it sees."""
+
+import contextlib
+import io
+import itertools
+import os
+import re
+import time
+from collections.abc import Callable, Iterable, Iterator
+
+from kaldicheck.diagnose.files_read import call_of
+from kaldicheck.diagnose.graph import Graph
+from kaldicheck.diagnose.objectives import TRAINERS, Objectives
+from kaldicheck.diagnose.views import stage_view
+from kaldicheck.engine.file_evidence import FileEvidence, has_linear_objective
+from kaldicheck.engine.silent_faults import may_hide_a_fault
+from kaldicheck.findings import Finding
+from kaldicheck.logs.jobs import read_jobs
+from kaldicheck.logs.reading import LogReader
+from kaldicheck.stages import Stage
+from kaldicheck.supervise.excerpt import HEAD, TAIL, joined
+
+_DECODES_OR_MAPS = re.compile(rb"latgen|-decode-|decode-faster|-nnet3-cuda|\*\* Replaced|not in symbol table")
+_TRAINS = re.compile(rb"\nLOG \((?:%s)[\[:]" % "|".join(TRAINERS).encode())
+_SECONDS = 5.0
+_MOST_A_STEP = 200  # of the logs whose names differ only in their numbers, spread evenly over time
+
+
+class LoggedResults:
+    def __init__(self) -> None:
+        self._evidence = FileEvidence(after_the_fact=True)
+        self._objectives = Objectives(has_linear_objective)
+        self._told: set[object] = set()
+
+    def read(self, logs: Iterable[str], directory_of: Callable[[str, list[Stage]], str | None]) -> list[Finding]:
+        """`directory_of` tells where the stages of a log ran."""
+        findings, deadline = [], time.monotonic() + _SECONDS
+        for log in itertools.takewhile(lambda _: time.monotonic() < deadline, _sampled(logs)):
+            with contextlib.suppress(OSError):
+                for finding in self._read_log(log, directory_of):
+                    if (finding.code, finding.path) not in self._told:
+                        self._told.add((finding.code, finding.path))
+                        findings.append(finding)
+        return findings
+
+    def _read_log(self, log: str, directory_of: Callable[[str, list[Stage]], str | None]) -> Iterator[Finding]:
+        with open(log, "rb") as file:
+            text, size = file.read(HEAD + TAIL), os.fstat(file.fileno()).st_size
+            text = text if size <= len(text) else joined(text[:HEAD], os.pread(file.fileno(), TAIL, size - TAIL))
+        if not (_TRAINS.search(text) or _DECODES_OR_MAPS.search(text)):
+            return
+        jobs = read_jobs(LogReader().read(io.BufferedReader(io.BytesIO(text))), log, itertools.count(1), 0.0)
+        stages = [stage for job in jobs for stage in job.rebuild.stages()]
+        directory, graph = directory_of(log, stages), Graph(stages)
+        trainers = {stage.program: stage for stage in stages if stage.program in TRAINERS}
+        for stage in stages:
+            stage.cwd, finding = directory, None
+            if trainers.get(stage.program) is stage and not stage.failed:
+                finding = self._objectives.add(stage.argv, directory, os.fsdecode(text))
+            elif may_hide_a_fault(stage):
+                finding = next(self._evidence.result_faults(stage, call_of(stage, graph)), None)
+            if finding:
+                finding.stage = stage_view(stage)
+                yield finding
+
+
+def _sampled(logs: Iterable[str]) -> list[str]:
+    """In the order in which they were written."""
+    times: dict[str, float] = {}
+    for log in logs:
+        with contextlib.suppress(OSError):
+            times[log] = os.path.getmtime(log)
+    steps: dict[str, list[str]] = {}
+    for log in sorted(times, key=times.__getitem__):
+        directory, _, name = log.rpartition("/")
+        steps.setdefault(f"{directory}/{re.sub('[0-9]+', '', name)}", []).append(log)
+    chosen = {log for step in steps.values() for log in (*step[:: len(step) // _MOST_A_STEP + 1], step[-1])}
+    return sorted(chosen, key=times.__getitem__)

@@ -1,0 +1,107 @@
+"""Checks a file as a program reads it, by the kind that the table of programs gives that argument."""
+
+import os
+
+from kaldicheck import codes
+from kaldicheck.kaldi.command import Argument, parse_command
+from kaldicheck.kaldi.table import Kind
+from kaldicheck.models import objects
+from kaldicheck.models.context import Context
+from kaldicheck.models.files import read_ends, take_sample
+from kaldicheck.models.fst import FST
+from kaldicheck.models.graph import GRAPH
+from kaldicheck.models.kinds import check_as, kind_of
+from kaldicheck.models.lang.arpa import ARPA_LM
+from kaldicheck.models.lang.const_arpa import CONST_ARPA
+from kaldicheck.models.lang.integer_lists import INTEGER_LIST
+from kaldicheck.models.lang.symbols import SYMBOL_TABLE
+from kaldicheck.models.lang.topology import TOPOLOGY
+from kaldicheck.models.matrix import MATRIX, VECTOR
+from kaldicheck.models.online import check_ivector_config, is_ivector_config
+from kaldicheck.models.recipe.config import check_config
+from kaldicheck.models.record import Checked
+from kaldicheck.models.table import TABLE, scan
+from kaldicheck.tables.formats.records import KIND_NOUNS
+
+_EXPECTED: dict[Kind, tuple[str, ...]] = {
+    "transitions": (objects.TRANSITION_MODEL,),
+    "gmm": (objects.GMM_MODEL,),
+    "sgmm": (objects.SGMM_MODEL,),
+    "nnet1": (objects.NNET1_NETWORK,),
+    "nnet2-am": (objects.NNET2_MODEL,),
+    "nnet2-raw": (objects.NNET2_NETWORK,),
+    "nnet3-am": (objects.NNET3_MODEL,),
+    "nnet3-raw": (objects.NNET3_NETWORK,),
+    "nnet3": (objects.NNET3_MODEL, objects.NNET3_NETWORK),
+    "tree": (objects.TREE,),
+    "diag-ubm": (objects.DIAGONAL_UBM,),
+    "full-ubm": (objects.FULL_UBM,),
+    "ivector-extractor": (objects.EXTRACTOR,),
+    "plda": (objects.PLDA,),
+    "topology": (TOPOLOGY,),
+    "graph": (GRAPH, FST),
+    "fst": (FST, GRAPH),
+    "lexicon-fst": (FST, GRAPH),
+    "grammar-fst": (FST, GRAPH),
+    "den-fst": (FST, GRAPH),
+    "symbols": (SYMBOL_TABLE,),
+    "integers": (INTEGER_LIST,),
+    "word-boundary": (INTEGER_LIST,),
+    "arpa": (ARPA_LM,),
+    "const-arpa": (CONST_ARPA,),
+    "cmvn": (MATRIX, VECTOR),
+    "transform": (MATRIX, VECTOR),
+    "matrix": (MATRIX, VECTOR),
+    "vector": (VECTOR, MATRIX),
+}
+_TEXT_KINDS = (SYMBOL_TABLE, INTEGER_LIST)  # these and text tables look too much alike to be told apart
+# The records that cannot be taken for each other, even as text.
+_RECORDS: dict[Kind, str] = {
+    "features": "matrix",
+    "loglikes": "matrix",
+    "cmvn": "matrix",
+    "alignments": "int_vector",
+    "transcripts": "int_vector",
+    "lattices": "lattice",
+    "wav": "wav",
+}
+_LONGEST_CONFIG = 1 << 16
+
+
+def check_input(kind: Kind, path: str, context: Context, *, is_piped: bool) -> Checked | None:
+    """None if files of this kind are not checked. `is_piped` means that a command such as gunzip passes it on."""
+    if kind not in _EXPECTED or (is_piped and kind != "arpa" and take_sample(path, context).gzipped):
+        return None
+    if kind == "transitions" and (start := objects.check_transitions(path, context)).content:
+        return start  # its reader stops before any damage in the rest
+    checked = check_as(_EXPECTED[kind], path, context)
+    is_other_text = checked.kind in (TABLE, *_TEXT_KINDS) and checked.kind not in _EXPECTED[kind]
+    return None if is_other_text and _EXPECTED[kind][0] in _TEXT_KINDS else checked
+
+
+def check_table_input(kind: Kind, path: str, specifier: str, context: Context) -> Checked:
+    result = scan(specifier, context, quick=True, certain_only=True)
+    checked, found = Checked(path, TABLE, findings=list(result.findings)), result.summary.object
+    if not (checked.valid or result.summary.records):
+        other = kind_of(path, context)
+        if other and other.name in (objects.MODEL, MATRIX, FST, GRAPH) and (whole := other.check(path, context)).valid:
+            advice = "name an archive or an scp file here; where the program also takes a single file, leave out ark:"
+            return objects.expect_kind(whole, (TABLE,), advice)
+    wanted = _RECORDS.get(kind)
+    if checked.valid and wanted and found and found != wanted and found in _RECORDS.values():
+        problem = f"holds {KIND_NOUNS[found][1]}, where {KIND_NOUNS[wanted][1]} are needed"
+        checked.add(codes.WRONG_KIND, problem, "compare the order of the arguments with the program's usage message")
+    return checked
+
+
+def check_config_for(program: str | None, path: str, context: Context) -> Checked:
+    """`program` is the one that takes it as its --config."""
+    if is_ivector_config(take_sample(path, context)) and program in (None, "ivector-extract-online2"):
+        return check_ivector_config(path, context)
+    return check_config(path, context, program)
+
+
+def files_in_config(path: str, program: str, context: Context) -> list[Argument]:
+    lines = os.fsdecode(read_ends(path, _LONGEST_CONFIG, context)[0]).split("\n")
+    options = [line.partition("#")[0].strip() for line in lines if line.lstrip().startswith("--")]
+    return [argument for argument in parse_command([program, *options]).inputs if argument.path == argument.word]
