@@ -1,5 +1,7 @@
 """The scripts above a stage, and what their text says about the calls that led to it."""
 
+import os
+
 from kaldicheck.diagnose.evidence import Evidence
 from kaldicheck.findings import Finding
 from kaldicheck.kaldi.programs import LAUNCHERS, is_shell, shell_text
@@ -12,6 +14,11 @@ _MAX_REMEMBERED = 1000
 
 def is_script(stage: Stage) -> bool:
     return stage.executed and not stage.is_kaldi and script_path(stage.argv) is not None
+
+
+def _shown(script: str, cwd: str | None) -> str:
+    """One that was found on PATH has an absolute name."""
+    return os.path.relpath(script, cwd) if cwd and script.startswith(cwd.rstrip("/") + "/") else script
 
 
 class Calls:
@@ -37,7 +44,7 @@ class Calls:
 
     def add_chain(self, finding: Finding, stage: Stage) -> None:
         scripts = [s for s in (*reversed(stage.callers), stage) if is_script(s) and s.program not in LAUNCHERS]
-        finding.scripts = [script_path(script.argv) or script.program for script in scripts]
+        finding.scripts = [_shown(script_path(script.argv) or script.program, stage.cwd) for script in scripts]
         if finding.severity != "error" or finding.made_earlier:
             return
         for _, caller, call in reversed(self.above(stage)):

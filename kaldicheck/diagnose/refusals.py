@@ -1,6 +1,7 @@
 """Why a script refused to go on, from its own last words."""
 
 import os
+import re
 
 from kaldicheck import codes
 from kaldicheck.diagnose.failure import Failure
@@ -21,16 +22,32 @@ def refused(failure: Failure) -> Finding | None:
     stage = failure.stage
     causes = stage.said.having("cause")
     # The first line tells; those after it are its consequences.
-    message = min(causes, key=lambda m: (m.kind in RELAYED_KINDS, m.kind in VAGUE_KINDS), default=None)
+    message = min(causes, key=_vagueness, default=None)
     if stage.is_kaldi or message is None or message.kind not in SCRIPT_KINDS:
         return None
     finding = from_message(stage, message)
     if is_validator(stage.program):
         _complete_paths(finding, stage, message)
+    elif finding.path is None and (path := _file_at_fault(failure, message)):
+        finding.path, finding.message = path, f"{finding.message} (in {path})"
     if finding.code == codes.FILE_MISSING and finding.path:
         finding = _look_at(finding.path, failure, message) or finding
     finding.evidence = [message.quoted]
     return finding
+
+
+def _vagueness(message: Message) -> tuple[bool, ...]:
+    return message.kind in RELAYED_KINDS, message.kind in VAGUE_KINDS, message.kind == "script-bad-lang"
+
+
+def _file_at_fault(failure: Failure, message: Message) -> str | None:
+    """Perl's `die` names the handle that it read last. If that is not stdin, it is a file that the script was given."""
+    stage, _, evidence = failure
+    if message.kind != "script-bad-line" or not re.search(r", <(?!STDIN>)\$?\w+> line \d+", message.text):
+        return None
+    words = (word for word in script_arguments(stage.argv) if not word.startswith("-"))
+    files = [word for word in words if evidence.can_read(word, stage.cwd) == "fine"]
+    return files[0] if len(files) == 1 else None
 
 
 def _complete_paths(finding: Finding, stage: Stage, message: Message) -> None:
@@ -44,8 +61,9 @@ def _complete_paths(finding: Finding, stage: Stage, message: Message) -> None:
         first, second = (n if "/" in n else os.path.join(given, _FILE_CALLED.get(n, n)) for n in names)
         finding.message, finding.path = f"{stage.program} found that {first} and {second} list different keys", second
     elif finding.path is None:
-        finding.path = given
-        finding.message = finding.message.replace("its input", given)
+        finding.path = next((m.fields["checked"] for m in stage.said.messages if "checked" in m.fields), given)
+        named = finding.message.replace("its input", finding.path)
+        finding.message = named if finding.path in named else f"{named} (in {finding.path})"
     elif "/" not in finding.path:
         name, finding.path = finding.path, os.path.join(given, finding.path)
         finding.message = finding.message.replace(f" {name}", f" {finding.path}", 1)

@@ -54,12 +54,16 @@ class WentOn:
         is_step = is_script(stage) and not _is_optional(stage) and any(map(_complained, origins))
         if is_step and self._is_untested(stage):
             return origins
-        if is_step or stage.program in _COPIERS:
+        if is_step or stage.program in _COPIERS or _left_a_variable_empty(stage, graph):
             self._unreported.append(Unreported(stage, origins, graph, blame))
         return []
 
     def failed_to_make(self, finding: Finding, stage: Stage) -> Unreported | None:
         """The earlier failure that left out the file which this stage misses."""
+        last = self._unreported[-1] if self._unreported else None
+        if last and last.stage.program == "cat" and _lacks_an_argument(stage, last.stage):
+            last.stage.set_doubt("likely")
+            return last
         if finding.code == codes.FILE_MISSING and finding.path:
             needed = [finding.path]
         elif finding.code == codes.STAGE_FAILED:  # words that nothing recognises may still name the file
@@ -101,6 +105,22 @@ def _complained(stage: Stage) -> bool:
         message.role in ("cause", "input") or (message.role is None and _COMPLAINT.search(message.text))
         for message in stage.said.messages
     )
+
+
+def _left_a_variable_empty(stage: Stage, graph: Graph) -> bool:
+    """As in `silence=$(cat FILE)`, where the script does not hide the complaint."""
+    is_missing = any(message.code == codes.FILE_MISSING for message in stage.said.messages)
+    is_substituted = bool(stage.streams.stdout_pipe) and not any(reader.executed for reader in graph.readers(stage))
+    return stage.program == "cat" and is_missing and is_substituted and not stage.streams.silenced
+
+
+def _lacks_an_argument(stage: Stage, reader: Stage) -> bool:
+    """Kaldi's programs then print their usage and exit 1, without an error."""
+    only_usage = (
+        stage.is_kaldi and stage.outcome.exit_code == 1 and not any(m.level != "other" for m in stage.said.messages)
+    )
+    in_same_script = any(caller.id == reader.callers[0].id for caller in stage.callers)
+    return only_usage and stage.said.done is None and in_same_script and reader.ended <= stage.started
 
 
 def _place(stage: Stage, path: str) -> str:

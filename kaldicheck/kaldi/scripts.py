@@ -36,7 +36,7 @@ _MAKERS = {
     r"final\.dubm": "steps/online/nnet2/train_diag_ubm.sh",
     r"final\.ie": "steps/online/nnet2/train_ivector_extractor.sh",
     r"ivector_online\.scp|ivector_period": "steps/online/nnet2/extract_ivectors_online.sh",
-    r"configs/(?:vars|(?:init|ref|final)\.config)": "steps/nnet3/xconfig_to_configs.py",
+    r"configs(?:/vars|/(?:init|ref|final)\.config)?": "steps/nnet3/xconfig_to_configs.py",
     r"final\.(?:mdl|occs)|tree": "the training or alignment script of that directory",
 }
 

@@ -17,6 +17,7 @@ from kaldicheck.stages import Stage
 _LAST_LINES, _LAST_LINES_OF_KALDI, _LAST_LINES_OF_A_TRAINER = 3, 30, 100
 # A script's refusal may be followed by a diff or its usage, and a validator goes on with its other checks.
 _LAST_LINES_OF_A_REFUSAL, _LAST_LINES_OF_A_CHECK = 80, 1000
+_HEADING = re.compile(r"Checking (\S+/[\w.]*\w)(?: \.\.\.)?")  # of one of a validator's checks
 
 
 def transcribe(stages: Iterable[Stage]) -> None:
@@ -49,7 +50,10 @@ def _add_own_lines(stage: Stage, lines: list[LogLine], claimed: set[tuple[str | 
     refusal = _refusal(stage, lines) if stage.failed and not stage.is_kaldi else set()
     for number, line in enumerate(lines):
         if number in refusal:
-            add_line(stage, line)
+            message = classify(line)
+            if _is_verdict(stage, line) and (checked := _file_being_checked(lines[max(0, number - 10) : number])):
+                message.fields["checked"] = checked
+            add_message(stage, message)
         elif line.from_kaldi:
             if stage.is_kaldi and line.program in (None, stage.program):
                 add_line(stage, line)
@@ -85,6 +89,12 @@ def _refusal(stage: Stage, lines: list[LogLine]) -> set[int]:
 
 def _is_verdict(stage: Stage, line: LogLine) -> bool:
     return is_validator(stage.program) and line.text.startswith("--> ERROR")
+
+
+def _file_being_checked(before: list[LogLine]) -> str | None:
+    headings = (_HEADING.fullmatch(line.text) for line in reversed(before) if line.text.startswith("Checking"))
+    heading = next(headings, None)
+    return heading[1] if heading else None
 
 
 def _commands(stage: Stage) -> list[str]:

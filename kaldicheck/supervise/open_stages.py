@@ -170,6 +170,9 @@ def _own_pipes(stage: Stage) -> list[int]:
 
 
 def _may_gain_a_reader(entries: list[_OpenStage]) -> bool:
+    first, parent = entries[0].stage, entries[0].parent
+    if len(entries) == 1 and first.program == "cat" and first.failed and parent and parent.stage.moved_on > first.ended:
+        return False  # `$(cat FILE)` has to be judged before what then fails for want of its value
     read = {pipe for entry in entries for pipe in (entry.stage.streams.stdin_pipe, *entry.stage.streams.argument_pipes)}
     recently = time.time() - _SETTLE_SECONDS
     return any(

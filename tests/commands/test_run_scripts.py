@@ -170,3 +170,14 @@ def test_a_launcher_without_its_scheduler():
     write_script("queue.pl", "PATH=/nowhere /bin/sh -c 'qsub job.sh >>q.log 2>&1' || exit 1")
     result = run("./queue.pl a.log true")
     assert (result.first["stage"]["program"], "run.pl" in result.first["advice"]) == ("qsub", True)
+
+
+def test_an_argument_that_is_missing_is_followed_to_the_file_that_was_to_give_it():
+    result = run("rate=$(cat conf/factor)\nrun.pl a.log gmm-boost-silence $rate a.mdl - || exit 1")
+    assert (culprit(result), result.first["confidence"]) == (("cat", "file-missing", "conf/factor"), "likely")
+
+
+def test_a_validators_error_is_about_the_file_that_it_was_checking():
+    lines = ["Checking dict/a.txt ...", "Checking dict/b.txt ...", "--> ERROR: odd text", *["--> OK"] * 99]
+    write_script("utils/validate_dict_dir.pl", f"printf '%s\\n' {shlex.join(lines)}; exit 1")
+    assert culprit(run("utils/validate_dict_dir.pl dict")) == ("validate_dict_dir.pl", "bad-lexicon", "dict/b.txt")
