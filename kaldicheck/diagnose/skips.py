@@ -60,7 +60,7 @@ def skip_reason(stage: Stage, graph: Graph, evidence: Evidence) -> Finding:
         reason = Finding(codes.RECORDS_LOST, "error", f"it {first.meaning}", first.advice)
     if first.kind == "wrong-length":
         reason.message += f" ({own_words(first)})"
-    tables = list(dict.fromkeys(shell_word(table.word) for table in input_files(stage)))
+    tables = list(dict.fromkeys(shell_word(table.word) for table in input_files(stage) if "/dev/fd/" not in table.word))
     if first.kind in ("wrong-length", "not-in-input") and len(tables) == 2:
         reason.advice = f"`kaldicheck ark {tables[0]} --aligned-with {tables[1]}` lists the keys that differ"
     reason.keys = list(dict.fromkeys(message.fields["key"] for message in skips if "key" in message.fields))

@@ -161,3 +161,9 @@ def test_no_script_of_kaldi_is_given_a_path_that_it_would_split(directory, name)
     directory("my data")
     advice = sh(f'sed -i 1d "$D/{name}"; kaldicheck data --json report.json "$D"').first["advice"]
     assert "rename the directory" in advice and "my data" not in advice
+
+
+def test_the_comparison_that_is_offered_names_the_short_record(corpus):
+    sh(r"compute-vad scp:data/feats.scp ark,t:- | sed '3s/\[ [01]/[/' > 'v a d'")
+    told = sh(f"{RUN} select-voiced-frames scp:data/feats.scp 'ark:v a d' ark:o").err
+    assert "spk1_02" in sh(re.search(r"Next: `(.*)`", told)[1]).out

@@ -97,7 +97,7 @@ MISTAKES = [
     ("arpa2fst lm.arpa o", "malformed-line", ["lm.arpa", "line 7"]),
     ("arpa2fst --disambig-symbol=#0 --read-symbol-table=words.txt lm.arpa o", "key-missing", ["words.txt", "#0"]),
     ("lattice-to-post --acoustic-scale=0 ark:/dev/null ark:o", "stage-failed", ["zero acoustic scale"]),
-    (f"ivector-extract u.ie '{DELTAS}' ark:post ark:o", DIMENSION, ["u.ie", "13", "39"]),
+    (f"ivector-extractor-acc-stats u.ie '{DELTAS}' ark:post o", DIMENSION, ["u.ie", "13", "39"]),
     ("ivector-plda-scoring plda ark:v.ark ark:v.ark trials o", "malformed-line", ["trials", "third column"]),
     ("ivector-compute-plda ark:spk2utt ark:v.ark o", "stage-failed", ["too little data"]),
 ]

@@ -28,6 +28,17 @@ ENTRIES = [
           r"|Accumulated no stats|All stats are NULL|Empty input\.|Assertion failed: .{0,200}No stats available)",
           "Could not read any features (empty archive?)", "Could not read any more", "got no records to work on",
           "check the step that made its input"),
+    Entry("bad-network-config", "input", codes.MALFORMED_LINE,
+          r"^(?=.{0,200}?(?:[Ii]n (?:edit )?config line|in the same config file|(?:Bad|Invalid|in) initializer)"
+          r"|In edits-config"
+          r"|Error parsing config line|Invalid config-file line|Config line (?:has no|contains)|Edit directive "
+          r"|Directive '\S+' is not currently|Could not rename node|Expected a Descriptor|Parsing (?:Descr|Scale|Const)"
+          r"|You are adding two components|Unknown component-type|Your model has a type of recurrence"
+          r"|Loop detected while building comp|Invalid node dimensions for DimRange|Bad config value offsets"
+          r"|Parameters used to initialize \w+Component|Invalid configuration (?:in|of) \w+Component"
+          r"|Formatting problem in [a-z-]+offsets|input-dim and output-dim must both)(?P<detail>.+)",
+          "No component named 'a', in config line: component-node name=a component=a", "Reading config line 3",
+          "cannot use the config of its network ({detail})", "correct that line, or the xconfig that it was made from"),
     Entry("bad-list-line", "input", codes.MALFORMED_LINE,
           r"^(?=Bad line\b|Unable to parse line|Expect(?:ing|ed) \d+ fields|Malformed input file"
           r"|(?:Error reading|Read empty) phone map|In text[12], the utterance|Symbol table \S+ seems to contain dup)"

@@ -53,16 +53,6 @@ ENTRIES = [
           "Dimension mismatch for network-node a: input-dim 13 versus component-input-dim 40", "Dimension of a is 13",
           "has a network whose node {node} is given {given} values, while its component takes {taken}",
           "correct that component's input-dim, or the node's input, in the network's config"),
-    Entry("bad-network-config", "input", codes.MALFORMED_LINE,
-          r"^(?=.{0,200}?(?:[Ii]n (?:edit )?config line|in the same config file|initializer)|In edits-config"
-          r"|Error parsing config line|Invalid config-file line|Config line (?:has no|contains)|Edit directive "
-          r"|Directive '\S+' is not currently|Could not rename node|Expected a Descriptor|Parsing (?:Descr|Scale|Const)"
-          r"|You are adding two components|Unknown component-type|Your model has a type of recurrence"
-          r"|Loop detected while building comp|Invalid node dimensions for DimRange|Bad config value offsets"
-          r"|Parameters used to initialize \w+Component|Invalid configuration (?:in|of) \w+Component"
-          r"|Formatting problem in [a-z-]+offsets|input-dim and output-dim must both)(?=[A-Zi])(?P<detail>.+)",
-          "No component named 'a', in config line: component-node name=a component=a", "Reading config line 3",
-          "cannot use the config of its network ({detail})", "correct that line, or the xconfig that it was made from"),
     Entry("other-network", "input", codes.MODEL_MISMATCH, r"^Trying to add incompatible nnets",
           "Trying to add incompatible nnets.", "Trying to add 2 nnets", "got networks of different shapes",
           "look for models that an earlier run left in the directory"),
