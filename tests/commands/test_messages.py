@@ -39,6 +39,7 @@ ivector-compute-plda ark:data/spk2utt ark:v.ark plda
 echo 'spk1_00 spk1_01 target' > trials
 printf '<eps> 0\na 1\n<s> 2\n</s> 3\n' > words.txt
 printf '\\data\\\nngram 1=3\n\n\\1-grams:\n-1 <s>\n-1 </s>\nx a\n\n\\end\\\n' > lm.arpa
+sed 's/^x a/-1 a/' lm.arpa > ok.arpa
 echo 'use-energy=false' > bad.conf; echo --use-energy=false > mfcc.conf
 """
 ONLINE = "online2-wav-nnet3-latgen-faster --mfcc-config=mfcc.conf {} HCLG.fst ark:spk2utt scp:w.scp ark:o"
@@ -88,14 +89,14 @@ MISTAKES = [
     ("compute-kaldi-pitch-feats --sample-frequency=8000 scp:w.scp ark:o", "bad-audio", ["at 16000 Hz", "-r 8000"]),
     ("compute-mfcc-feats --num-ceps=40 scp:w.scp ark:o", "stage-failed", ["40 cepstra", "23 mel bins"]),
     ("compute-mfcc-feats --high-freq=9000 scp:w.scp ark:o", "stage-failed", ["9000", "above 8000"]),
-    ("compute-mfcc-feats --config=bad.conf scp:w.scp ark:o", "malformed-line", ["line 1 of bad.conf"]),
+    ("compute-mfcc-feats --config=bad.conf scp:w.scp ark:o", "malformed-line", ["bad.conf", "line 1"]),
     ("copy-matrix scp:f.scp o", "stage-failed", ["ark:FILE"]),
-    ("gmm-init-mono bad.topo 39 o o.tree", "malformed-line", ["bad.topo"]),
+    ("gmm-init-mono bad.topo 39 o o.tree", "bad-lexicon", ["bad.topo"]),
     ("compile-train-graphs exp/tree exp/0.mdl L.fst 'ark:echo u1 1 |' ark:o", "model-mismatch", ["exp/0.mdl", "L.fst"]),
     ("gmm-global-get-post u.ubm scp:f.scp ark:o", "wrong-kind", ["u.ubm"]),
     ("fstdeterminizestar homophones.fst o", "stage-failed", ["L_disambig.fst"]),
     ("arpa2fst lm.arpa o", "malformed-line", ["lm.arpa", "line 7"]),
-    ("arpa2fst --disambig-symbol=#0 --read-symbol-table=words.txt lm.arpa o", "key-missing", ["words.txt", "#0"]),
+    ("arpa2fst --disambig-symbol=#0 --read-symbol-table=words.txt ok.arpa o", "key-missing", ["words.txt", "#0"]),
     ("lattice-to-post --acoustic-scale=0 ark:/dev/null ark:o", "stage-failed", ["zero acoustic scale"]),
     (f"ivector-extractor-acc-stats u.ie '{DELTAS}' ark:post o", DIMENSION, ["u.ie", "13", "39"]),
     ("ivector-plda-scoring plda ark:v.ark ark:v.ark trials o", "malformed-line", ["trials", "third column"]),

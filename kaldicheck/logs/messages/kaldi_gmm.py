@@ -63,7 +63,7 @@ ENTRIES = [
           r"|Reading [Pp]osteriors?(?::| object)|Error reading Posterior|Could not read ConstFst from stream)",
           "EventMap::read, was not expecting character X, at file position 40", "EventMap::read, done",
           "read something that is not the kind of object it expected, or is cut short"),
-    Entry("bad-topology", "input", codes.MALFORMED_LINE,
+    Entry("bad-topology", "input", codes.BAD_LEXICON,
           r"^(?=Reading HmmTopology object|HmmTopolog?y::Check|Phone with index \d+ appears in multiple"
           r"|States are expected to be in order from|Expected (?:</TopologyEntry>|</State>|<SelfLoopPdfClass>)"
           r"|pdf classes should be defined|You are trying to read old-format topology"
