@@ -7,8 +7,10 @@ from collections.abc import Hashable
 
 from kaldicheck import codes
 from kaldicheck.cli.output import show, tell, write_json
-from kaldicheck.findings import UNHEARD_BY_CHOICE, CannotCheck, Finding, Report, StageView
+from kaldicheck.findings import UNHEARD, UNHEARD_BY_CHOICE, CannotCheck, Finding, Report, StageView
 from kaldicheck.render.style import Style
+
+_UNHEARD_SHOWN = 2
 
 
 class LiveOutput:
@@ -48,7 +50,10 @@ class LiveOutput:
 
         untold = [finding for finding in report.findings if finding.likeness not in self._told]
         if report.verdict == "failed" or any(finding.severity == "warning" for finding in untold):
-            return tell(["", *run_lines(report, self._style)])  # Kaldi's last words have no line end
+            printed = tell(["", *run_lines(report, self._style)])  # Kaldi's last words have no line end
+            for note in [note for note in untold if note.kind == UNHEARD][:_UNHEARD_SHOWN]:
+                self.finding(note)
+            return printed
         for note in untold:
             is_routine = note.kind == UNHEARD_BY_CHOICE or (note.code == codes.EARLY_CLOSE and not note.evidence)
             if self._verbose or not is_routine:

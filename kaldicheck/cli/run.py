@@ -82,7 +82,7 @@ def command(
             argv,
             verify=not no_verify,
             relay=not no_relay,
-            on_start=lambda: step_aside(keep_stdout=(json_path or "").startswith(("/dev/", "/proc/"))),
+            on_start=lambda: step_aside(keep_outputs=(json_path or "").startswith(("/dev/", "/proc/"))),
             on_finding=output.finding,
             on_pipeline=output.pipeline if verbose else None,
             **options,

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import sys
 
 from kaldicheck import codes
 from kaldicheck.cli import die_by
@@ -49,9 +48,11 @@ def run_unsupervised(argv: list[str], reason: Exception, json_path: str | None =
         return shell_status(error.errno)
 
 
-def step_aside(keep_stdout: bool = False) -> None:
-    """Leave stdin and stdout to the command, so that their far ends see it close them."""
+def step_aside(keep_outputs: bool = False) -> None:
+    """Leave all that was inherited but stderr to the command, so that the far ends see it close them."""
     with contextlib.suppress(OSError), open(os.devnull, "r+b", buffering=0) as nothing:
-        for stream in filter(None, [sys.stdin, None if keep_stdout else sys.stdout]):
-            os.dup2(nothing.fileno(), stream.fileno())
+        for fd in [0] if keep_outputs else map(int, os.listdir("/proc/self/fd")):
+            with contextlib.suppress(OSError):
+                if fd != 2 and os.get_inheritable(fd):
+                    os.dup2(nothing.fileno(), fd)
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # numpy only verifies tables here; its threads would spin beside the job

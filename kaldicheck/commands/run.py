@@ -26,9 +26,9 @@ def run(
     """Run a list of words, or a string for bash, and name the first stage that failed.
 
     The command's own status is in `facts["exit_code"]` or `facts["signal"]`. While it runs, signals to this process
-    go to the command. `on_start` is called once it runs; `on_finding` with what should not wait for the end, and
-    `on_pipeline` with each pipeline that ends, both from another thread. Without `relay`, the command writes straight
-    to a pipe or terminal on this process's stdout and stderr, and less of what it says is heard.
+    go to the command, unless another of its threads takes them. `on_start` is called once it runs; `on_finding` with
+    what should not wait for the end, and `on_pipeline` with each pipeline that ends, both from another thread. Without
+    `relay`, the command writes straight to a pipe or terminal on this process's stdout and stderr.
     """
     argv = command_words(command)
     if not argv:

@@ -117,6 +117,9 @@ class Diagnoser:
         if self.touched is not None:
             self.touched.append(kept)
 
+    def is_blamed(self, stage: Stage) -> bool:
+        return stage.id in self._blamed
+
     def has_error_since(self, when: float) -> bool:
         return self._last_error > 0 and self._last_error >= when
 

@@ -58,9 +58,11 @@ class LiveRun:
             for warning in space_warnings([".", "/tmp"]):
                 self.note(warning)
             self.session.start(original_environ(), signals, supervisor, self._settings.relay)
-            if on_start:
-                on_start()
-            self.session.wait()
+            try:
+                if on_start:
+                    on_start()
+            finally:
+                self.session.wait()
             return self.report()
 
     def note(self, finding: Finding) -> None:
@@ -148,7 +150,7 @@ class LiveRun:
         if command.failed and not any(finding.severity == "error" for finding in findings):
             findings += self._bare_failure(command)
         facts = {
-            "command": command.argv,
+            "command": self.session.argv,
             "exit_code": command.outcome.exit_code,
             "signal": command.outcome.signal,
             "interrupted": self._was_interrupted(command) and not self._stopped_for,

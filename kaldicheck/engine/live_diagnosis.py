@@ -12,7 +12,7 @@ from kaldicheck.diagnose.objectives import TRAINERS, Objectives
 from kaldicheck.diagnose.views import stage_view
 from kaldicheck.engine.file_evidence import FileEvidence, has_linear_objective
 from kaldicheck.engine.read_back import ReadBack
-from kaldicheck.findings import UNHEARD_BY_CHOICE, Finding
+from kaldicheck.findings import UNHEARD, UNHEARD_BY_CHOICE, Finding
 from kaldicheck.kaldi.programs import SUBMITTERS
 from kaldicheck.logs.captured import transcribe
 from kaldicheck.logs.stages.unwrapped import add_unseen, add_unseen_script
@@ -58,7 +58,7 @@ class LiveDiagnosis:
                 self._read_logs(stage)
         graph = self.diagnoser.judge(batch.stages, batch.earlier)
         for stage in unheard:
-            if stage.said.done is None and (stage.is_kaldi or self.diagnoser.has_error_since(stage.started)):
+            if stage.said.done is None and (stage.is_kaldi or self.diagnoser.is_blamed(stage)):
                 self.diagnoser.add(_unheard_note(stage), stage.ended)
         if self.read_back:
             self.read_back.submit(batch.stages, graph)
@@ -114,8 +114,8 @@ def _went_unheard(stage: Stage) -> bool:
 def _unheard_note(stage: Stage) -> Finding:
     risk = "records that it left out may have gone uncounted" if stage.is_kaldi else "it may have said why it failed"
     message = f"not all that {stage.program} printed was heard, so {risk}"
-    note = Finding(codes.SUPERVISION_LIMITED, "note", message, "send its stderr to a file", subject=stage.program)
-    note.kind = UNHEARD_BY_CHOICE if stage.streams.silenced else "unheard"
+    note = Finding(codes.SUPERVISION_LIMITED, "note", message, "send its output to a file", subject=stage.program)
+    note.kind = UNHEARD_BY_CHOICE if stage.streams.silenced else UNHEARD
     return note
 
 

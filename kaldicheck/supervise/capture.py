@@ -34,6 +34,14 @@ class Marks(NamedTuple):
     stdout: Mark | None = None  # only for a script, and only if it leads elsewhere than stderr
 
 
+class Heard(NamedTuple):
+    stderr: Excerpt | None = None
+    stdout: Excerpt | None = None
+
+
+_NOTHING = Heard()
+
+
 class Capture:
     def __init__(self, relay: RelayClient | None) -> None:
         self.relay = relay
@@ -65,22 +73,33 @@ class Capture:
         if self._behind_tee:
             self._behind_tee = {pipe: mark for pipe, mark in self._behind_tee.items() if mark.tee != pid}
 
-    def collect(self, stage: Stage, marks: Marks, at_exit: StreamTargets | None = None) -> None:
-        """Keep what reached its streams in its lifetime: the script may soon overwrite a log."""
+    def collect(
+        self, stage: Stage, marks: Marks, at_exit: StreamTargets | None = None, stepped: Heard = _NOTHING
+    ) -> None:
+        """Keep what reached its streams in its lifetime: the script may soon overwrite a log.
+
+        `stepped` is what the tracer read from the process itself, for the streams that have no mark.
+        """
         if at_exit and _is_script(stage):
             marks = self._followed(marks, at_exit)
         captured = stage.captured
-        stderr = self._read(stage, marks.stderr)
-        if stderr and marks.stderr:
+        wants_stdout = stage.failed and not (
+            marks.stdout and marks.stderr and marks.stdout.source == marks.stderr.source
+        )
+        if stage.failed and marks.stdout and marks.stdout.tee:  # it may lead to where stderr does
+            self._wait_for_tee(marks.stdout.tee, marks.stdout.source)
+        stderr = self._read(stage, marks.stderr) or stepped.stderr
+        stdout = (self._read(stage, marks.stdout) or stepped.stdout) if wants_stdout else None
+        if stderr:
             captured.stderr, captured.heard_all = stderr.text, stderr.is_complete
-            captured.shared_with = marks.stderr.source
-            if at_exit and is_shell(stage.argv) and at_exit.stderr not in (marks.stderr.target, os.devnull):
-                captured.heard_all = False  # it has redirected its stderr to where that cannot be read
-        if not (stage.failed and marks.stdout) or marks.stdout.source == captured.shared_with:
-            return
-        stdout = self._read(stage, marks.stdout)
+            captured.shared_with = marks.stderr.source if marks.stderr else None
+        if at_exit and is_shell(stage.argv):
+            has_moved = marks.stderr and at_exit.stderr not in (marks.stderr.target, os.devnull)
+            lost_stdout = is_shell_script(stage) and wants_stdout and not stdout and at_exit.stdout != at_exit.stderr
+            captured.heard_all &= not (has_moved or lost_stdout)
         if stdout and stdout.text and b"\0" not in stdout.text:
-            captured.stdout, captured.stdout_is_shown = stdout.text, marks.stdout.source == self._commands_stdout
+            captured.stdout = stdout.text
+            captured.stdout_is_shown = marks.stdout is not None and marks.stdout.source == self._commands_stdout
             if is_shell(stage.argv) and stderr and stderr.text:
                 _keep_last_words(stage, stdout.last_written - stderr.last_written)
 
@@ -131,8 +150,17 @@ class Capture:
         return False
 
 
+def is_shell_script(stage: Stage) -> bool:
+    """Kaldi's state most failures on stdout, wherever that leads."""
+    return stage.executed and is_shell(stage.argv) and _is_interpreted(stage)
+
+
+def _is_interpreted(stage: Stage) -> bool:
+    return stage.program != os.path.basename(stage.argv[0])
+
+
 def _is_script(stage: Stage) -> bool:
-    return not stage.is_kaldi and (is_shell(stage.argv) or stage.program != os.path.basename(stage.argv[0]))
+    return not stage.is_kaldi and (is_shell(stage.argv) or _is_interpreted(stage))
 
 
 def _keep_last_words(stage: Stage, stdout_later_by: float) -> None:

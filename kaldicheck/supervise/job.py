@@ -9,7 +9,7 @@ from typing import NoReturn
 
 from kaldicheck.findings import CannotCheck
 from kaldicheck.host.environ import original_environ
-from kaldicheck.supervise import own_process
+from kaldicheck.supervise import own_process, procfs
 from kaldicheck.supervise.foreground import Foreground
 from kaldicheck.supervise.relay.protocol import RelayClient
 from kaldicheck.supervise.signals import SignalForwarder, SignalState
@@ -31,6 +31,7 @@ class Job:
         """`redirections` gives descriptors of the command, and what each is to be a copy of."""
         self.argv = argv
         self.exec_error: OSError | None = None
+        caller = os.getppid()
         try:
             gate, self._gate = os.pipe()
             self._replies, reply = os.pipe()
@@ -46,7 +47,7 @@ class Job:
                 os.write(reply, b"\0")
                 if os.read(gate, 1):
                     signals.pass_to_command()
-                    os.write(reply, bytes([error_number := _execute(argv, environ)]))
+                    os.write(reply, bytes([error_number := _execute(argv, environ, caller)]))
                     os._exit(shell_status(error_number))
             finally:
                 os._exit(125)
@@ -101,8 +102,21 @@ def become(argv: list[str]) -> NoReturn:
     """Replace this process with the command, as if kaldicheck had never been in front of it. Raises OSError."""
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
-    error_number = _execute(argv, original_environ())
+    error_number = _execute(argv, original_environ(), os.getppid())
     raise OSError(error_number, os.strerror(error_number))
+
+
+def with_interpreter(argv: list[str], environ: Mapping[str, str]) -> list[str]:
+    """The words as they will be once a script's "#!" line has been followed."""
+    import shutil
+
+    path = shutil.which(argv[0], path=environ.get("PATH"))
+    with contextlib.suppress(OSError, ValueError), open(path or "", "rb") as file:
+        first = os.fsdecode(file.readline(256))
+        words = [word for word in first[2:].split() if not (word.startswith("-") or word.endswith("/env"))]
+        if first.startswith("#!") and words:
+            return [words[0], *argv]
+    return argv
 
 
 def shell_status(error_number: int | None) -> int:
@@ -110,7 +124,7 @@ def shell_status(error_number: int | None) -> int:
     return 127 if error_number == errno.ENOENT else 126
 
 
-def _execute(argv: list[str], environ: Mapping[str, str]) -> int:
+def _execute(argv: list[str], environ: Mapping[str, str], caller: int) -> int:
     """Returns only if it fails, with the errno."""
     try:
         try:
@@ -120,6 +134,8 @@ def _execute(argv: list[str], environ: Mapping[str, str]) -> int:
                 raise
             import shutil
 
-            os.execve("/bin/sh", ["sh", shutil.which(argv[0]) or argv[0], *argv[1:]], environ)  # no "#!" line
+            # Bash runs a script that has no "#!" line itself; everything else leaves it to sh.
+            shell = shell if (shell := procfs.link(caller, "exe")).endswith("/bash") else "/bin/sh"
+            os.execve(shell, [shell, shutil.which(argv[0]) or argv[0], *argv[1:]], environ)
     except (OSError, ValueError) as error:
         return getattr(error, "errno", None) or errno.ENOENT

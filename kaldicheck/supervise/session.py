@@ -16,17 +16,19 @@ from typing import Any, Protocol
 from kaldicheck import codes
 from kaldicheck.findings import Finding
 from kaldicheck.host.memory import OomKills, oom_kills
+from kaldicheck.kaldi.programs import is_shell
 from kaldicheck.stages import Stage
 from kaldicheck.supervise import observe
 from kaldicheck.supervise.capture import Capture
 from kaldicheck.supervise.events import Kind, WriteState
-from kaldicheck.supervise.job import CannotFork
+from kaldicheck.supervise.job import CannotFork, with_interpreter
 from kaldicheck.supervise.open_stages import Batch, OpenStages
 from kaldicheck.supervise.setup import Setup, Supervisor
 from kaldicheck.supervise.signals import ENDING, SignalState
 
 _TICK = 0.2
 _STRAGGLERS = 0.3  # a `>(tee log)` ends just after the command
+_LAG_OF_A_TEE = 0.1  # only the tracer can see that one has passed on a script's last words
 _TIME_TO_END = 3.0  # between SIGTERM and SIGKILL
 _TIME_TO_CONCLUDE = 120.0
 _OOM_WINDOW = 1.0
@@ -46,6 +48,7 @@ class Session:
         self.processes = 0
         self.ending_since: float | None = None  # when `end_job` was called
         self.open_stages = OpenStages()
+        self.argv = argv
         self.command = Stage(0, None, argv, is_command=True, started=time.time())
         self._observer = observer
         self._pause_at_exec = pause_at_exec
@@ -71,7 +74,7 @@ class Session:
         stdout: int | None = None,
     ) -> None:
         """Raises CannotFork."""
-        self._setup = setup = Setup(self.command.argv, environ, signals, self._limited)
+        self._setup = setup = Setup(self.argv, environ, signals, self._limited)
         try:
             setup.start(supervisor, relays, stdout, self._pause_at_exec, self._with_usage)
         except OSError as error:
@@ -82,9 +85,11 @@ class Session:
         except RuntimeError:
             setup.give_up("no thread can be started")
         self.job, self._source, self.command.pid = setup.job, setup.helper, setup.job.pid
-        targets, self._capture = observe.read_streams(self.job.pid), Capture(setup.relay)
-        observe.note_streams(self.command, self.job.pid, None, targets)
-        self._marks = self._capture.at_start(self.command, targets)
+        if self.supervisor != "trace":  # the tracer sees what the kernel makes of a "#!" line
+            self.command.rename(with_interpreter(self.argv, environ))
+        self._targets, self._capture = observe.read_streams(self.job.pid), Capture(setup.relay)
+        observe.note_streams(self.command, self.job.pid, None, self._targets)
+        self._marks = self._capture.at_start(self.command, self._targets)
         setup.release()
         self._released.set()
 
@@ -96,7 +101,9 @@ class Session:
         observe.note_status(command, status)
         self._pass_output_on()
         if (command.failed or command.is_kaldi) and self.supervisor != "outer":
-            self._guarded(self._capture.collect, command, self._marks)  # in case no helper has recorded it
+            if self.supervisor != "trace" and is_shell(command.argv):
+                time.sleep(_LAG_OF_A_TEE)
+            self._guarded(self._capture.collect, command, self._marks, self._targets)  # if no helper has recorded it
         self._command_ended.set()
         if self._collector.ident is not None:
             self._wait_for_collector()

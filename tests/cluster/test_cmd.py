@@ -182,6 +182,10 @@ def test_mistakes_are_left_to_the_launcher(work):
         ("set -eE; trap 'echo trapped' ERR", "false"),
         ("hidden=a; list=(b c); echo 'echo $hidden ${list[1]}' > part.sh", ". ./part.sh"),
         ("name=hidden; hidden=a", "echo ${!name} ; env | grep -c hidden"),
+        ("set -a; shown=a", "env | grep -c -e ^shown -e kaldicheck_"),
+        ("set +B; shopt -s nullglob; shopt -u sourcepath", "echo {a,b} no*such $SHLVL ; shopt sourcepath"),
+        ("echo() { builtin echo own $1; }", "echo a"),
+        ("hidden=in-no-$((1+1))-command-line", "ps -ww -o args -p $$,$PPID | grep -c in-no-[2]"),
         ("IFS=,; fields=a,b", "printf %s- $fields"),
     ],
 )

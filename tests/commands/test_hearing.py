@@ -72,6 +72,25 @@ def test_a_loss_that_the_script_does_not_show(supervisor, redirection):
     assert sh(f"{RUN} --supervisor {supervisor} -c '{LOSES} {redirection}'").codes == [LOST]
 
 
+@pytest.mark.parametrize("supervisor", ["trace", "wrappers"])
+@pytest.mark.parametrize("name", ["refuses.sh", "recipe.sh"])
+def test_a_script_that_is_started_by_its_first_line(supervisor, name):
+    Path(name).write_text(f"#!/usr/bin/env bash\n{FILES[name]}\n")
+    result = sh(f"chmod +x {name}; {RUN} --supervisor {supervisor} ./{name} > out 2> err")
+    assert (first_of(result), result.report["facts"]["command"]) == (("refuses.sh", MISSING), [f"./{name}"])
+
+
+@pytest.mark.parametrize("reader", ["tee log", "sed s/^/:/"])
+def test_a_refusal_into_a_pipe(reader):
+    result = sh(f"{RUN} -c 'set -o pipefail; bash refuses.sh | {reader}' 2>&1")
+    assert first_of(result) == ("refuses.sh", MISSING)
+
+
+def test_a_refusal_that_was_thrown_away_is_missed_with_a_note():
+    result = sh(f"{RUN} bash refuses.sh > /dev/null")
+    assert (result.codes[-1], "not all that refuses.sh printed" in result.err) == ("supervision-limited", True)
+
+
 def test_data_on_stdout_is_not_taken_for_last_words():
     Path("make.sh").write_text("echo 'a.wav: No such file or directory'; exit 1")
     assert sh(f"{RUN} -c 'bash make.sh > list; exit'").codes == ["stage-failed"]

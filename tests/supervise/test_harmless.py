@@ -34,6 +34,10 @@ def test_the_status_is_the_commands(run, command, status):
     assert sh(f"{run} {command}; exit $?").status == status
 
 
+def test_a_script_without_a_first_line_is_run_by_the_calling_bash():
+    assert sh("echo 'a=(1 2); echo ${a[1]}' > s; chmod +x s; kaldicheck run ./s; exit").out == "2\n"
+
+
 def test_options_end_at_the_first_word():
     assert sh("kaldicheck run echo --json -v --help").out == "--json -v --help\n"
 

@@ -58,6 +58,17 @@ def test_lines_of_runs_that_share_a_pipe_stay_whole():
     assert result.out.split() == ["a" * 99, "b" * 99]
 
 
+def test_a_caller_that_reads_only_after_the_end():
+    Path("long").write_text(("x" * 2100 + "\n") * 30)
+    with subprocess.Popen(["kaldicheck", "run", "cat", "long"], stdout=subprocess.PIPE) as job:
+        assert (job.wait(60), len(job.stdout.read())) == (0, 63030)
+
+
+def test_the_far_end_sees_the_job_close_any_descriptor(run):
+    job = f"{WAIT}exec 7>&-; until_exists seen"
+    assert sh(f"{run} -c {shlex.quote(job)} 7>&1 > /dev/null | (cat; touch seen); exit ${{PIPESTATUS[0]}}").status == 0
+
+
 def test_a_socket_stays_a_socket():
     ours, theirs = socket.socketpair()
     with ours, theirs:

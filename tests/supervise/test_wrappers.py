@@ -65,6 +65,10 @@ def test_a_loop_runs_without_a_trap_and_path_sh_is_still_followed():
     assert (result.status, result.out, result.first["stage"]["program"]) == (65, "", "copy-feats")
 
 
+def test_a_path_that_is_read_only():
+    assert sh(f"{RUN} -c 'set -e; readonly PATH=/usr/bin:/bin; echo on'").out == "on\n"
+
+
 def test_they_are_removed():
     hook = Path(sh(f"{RUN} -c 'echo $BASH_ENV'").out.strip())
     assert (hook.name, hook.parent.exists()) == ("hook.sh", False)

@@ -22,6 +22,7 @@ class Channel:
         self.destination: int | None = destination  # None once the channel is closed
         self.history = History()
         self.backlog = bytearray()
+        self._has_made_room = False
         os.set_blocking(source, False)
 
     def awaited(self) -> dict[int, int]:
@@ -55,6 +56,14 @@ class Channel:
             self._write()
         self._write()
         return len(self.backlog) < _MAX_READ_AHEAD
+
+    def make_room(self) -> None:
+        """Whole lines can fill only half of a pipe. What would have fit without the relay must not keep it waiting."""
+        if self.backlog and self.destination is not None and not self._has_made_room:
+            self._has_made_room = True
+            with contextlib.suppress(OSError):
+                size = fcntl.fcntl(self.destination, fcntl.F_GETPIPE_SZ)
+                fcntl.fcntl(self.destination, fcntl.F_SETPIPE_SZ, 2 * size)
 
     def passed_on(self) -> int:
         return self.history.size - len(self.backlog)

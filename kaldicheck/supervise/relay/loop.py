@@ -58,6 +58,7 @@ class _Client:
         else:
             for channel in channels:
                 channel.catch_up()
+                channel.make_room()
             self._flush_to = [channel.history.size for channel in channels]
 
 

@@ -17,7 +17,7 @@ from kaldicheck.supervise.relay.terminal import TerminalChannel
 
 _TIOCGDEV = 0x80045432
 _PTY_MASTER = os.makedev(5, 2)
-_SECONDS_TO_END = 0.01
+_SECONDS_TO_END = 0.1
 
 
 class Relay:
@@ -81,17 +81,18 @@ def _place(fd: int) -> object:
             return None
         if os.isatty(fd):  # /dev/tty is another name for the same terminal
             return found.st_rdev != _PTY_MASTER and fcntl.ioctl(fd, _TIOCGDEV, bytes(4))
-        if stat.S_ISFIFO(found.st_mode) or (stat.S_ISSOCK(found.st_mode) and _is_stream(fd)):
+        if stat.S_ISFIFO(found.st_mode) or (stat.S_ISSOCK(found.st_mode) and _is_one_way_stream(fd)):
             return found.st_dev, found.st_ino
     return None
 
 
-def _is_stream(fd: int) -> bool:
+def _is_one_way_stream(fd: int) -> bool:
+    """A socket that is stdin too is a connection, whose peer should see the job shut it down."""
     import _socket
 
     connection = _socket.socket(fileno=fd)
     try:
-        return bool(connection.type == _socket.SOCK_STREAM)
+        return bool(connection.type == _socket.SOCK_STREAM) and not os.path.sameopenfile(0, fd)
     finally:
         connection.detach()
 

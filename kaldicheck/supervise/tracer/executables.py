@@ -57,11 +57,12 @@ class Executables:
 
 
 def _examine(pid: int) -> Executable:
-    name = os.path.basename(procfs.link(pid, "exe"))
+    directory, name = os.path.split(procfs.link(pid, "exe"))
     constants = _constant_segments(pid)
     if any(mark in segment for segment in constants for mark in _SANITIZER_MARKS):
         return Executable(why_untraced=_CHECKS_FOR_LEAKS)
-    if name in _FINISH_THEIR_WRITES or is_known_program(name):
+    is_kaldis = is_known_program(name) and any(b"kaldi" in part or b"libfst" in part for part in constants)
+    if is_kaldis or (name in _FINISH_THEIR_WRITES and directory in ("/bin", "/usr/bin")):
         return Executable(finishes_writes=True)
     if name in _DEBUGGERS or any(b"\0ptrace\0" in symbols for symbols in constants[:1]):
         return Executable(why_untraced=_ONE_TRACER)

@@ -16,7 +16,7 @@ from kaldicheck.supervise.capture import Capture, Marks
 from kaldicheck.supervise.events import Sender
 from kaldicheck.supervise.signals import ENDING
 from kaldicheck.supervise.tracer import ptrace
-from kaldicheck.supervise.tracer.stepping import SteppingPlan, WantedWrites
+from kaldicheck.supervise.tracer.stepping import SteppingPlan, WantedWrites, last_lines_in_heap
 
 _MAX_NAMES = 10_000
 
@@ -28,7 +28,6 @@ class TracedProcess:
     parent: Stage | None
     marks: Marks
     wanted: WantedWrites
-    stderr: str = ""  # what that led to when it started
     named_files: dict[str, observe.Signature | None] = field(default_factory=dict)
     tasks: set[int] = field(default_factory=set)
     is_exposed: bool = False  # its program may not expect a short count or EINTR
@@ -57,8 +56,8 @@ class Recorder:
         stage.streams = Streams(log=above.streams.log, silenced=above.streams.silenced)
         self._sender.send("forked", (stage.id, above.id, pid, stage.started))
         marks = self._capture.at_fork(parent.marks)
-        wanted = self._plan.for_stage(stage, above, marks.stderr is not None)
-        return TracedProcess(pid, stage, above, marks, wanted, parent.stderr)
+        wanted = self._plan.for_stage(stage, above, parent.wanted.targets, marks)
+        return TracedProcess(pid, stage, above, marks, wanted)
 
     def executed(self, process: TracedProcess) -> None:
         stage, pid, targets = process.stage, process.pid, observe.read_streams(process.pid)
@@ -66,8 +65,8 @@ class Recorder:
         stage.executed = True
         observe.note_streams(stage, pid, process.parent.pid if process.parent else None, targets)
         process.named_files = observe.named_files(stage) if stage.is_kaldi else {}
-        process.marks, process.stderr = self._capture.at_start(stage, targets), targets.stderr
-        process.wanted = self._plan.for_stage(stage, process.parent, process.marks.stderr is not None)
+        process.marks = self._capture.at_start(stage, targets)
+        process.wanted = self._plan.for_stage(stage, process.parent, targets, process.marks)
         self._capture.note_tee(stage, pid, targets)
         self._sender.send("started", stage)
         if not self._is_root and self._wants_privilege(stage.argv[0], pid):
@@ -82,10 +81,14 @@ class Recorder:
 
     def at_system_call(self, process: TracedProcess, task: int) -> None:
         wanted = process.wanted
-        if wanted.stderr and (behind_tee := self._capture.start_of_tee(process.stderr)):  # it has started meanwhile
-            process.marks = process.marks._replace(stderr=behind_tee)
-            wanted.stderr, wanted.stderr_stops = None, 0
-        wanted.at_system_call(task, process.stage, process.stderr)
+        for target in list(wanted.texts):
+            if behind_tee := self._capture.start_of_tee(target):  # it has started meanwhile
+                del wanted.texts[target]
+                stderr, stdout = process.marks
+                process.marks = (
+                    Marks(behind_tee, stdout) if target == wanted.targets.stderr else Marks(stderr, behind_tee)
+                )
+        wanted.at_system_call(task, process.stage)
 
     def signalled(self, process: TracedProcess, task: int, number: int, job: dict[int, TracedProcess]) -> None:
         stage, sender = process.stage, ptrace.signal_sender(task)
@@ -113,9 +116,13 @@ class Recorder:
         if not (status or stage.is_kaldi):
             return
         observe.note_written(stage, process.named_files)
-        if process.marks.stderr is None:
-            process.wanted.collect(pid, stage)
-        self._capture.collect(stage, process.marks, targets)
+        self._capture.collect(stage, process.marks, targets, process.wanted.heard(stage))
+        if (
+            stage.is_kaldi
+            and not (process.marks.stderr or stage.captured.heard_all)
+            and stage.signals.broken_pipe is None
+        ):
+            stage.captured.recovered = last_lines_in_heap(pid)
         if status:
             stage.cwd = stage.cwd if stage.is_kaldi else procfs.link(pid, "cwd") or stage.cwd
             stage.host_at_failure = observe.host_at_failure(

@@ -1,7 +1,7 @@
 """Reads what a stage writes from its own memory, by stopping it at system calls. The streams stay untouched.
 
 Each stop costs the job some microseconds, so this is only for what can be had in no other way: the first record on a
-pipe, and a stderr that leads to no file, relay or `tee`.
+pipe, and words that go to no file, relay or `tee`.
 """
 
 import math
@@ -9,12 +9,14 @@ import os
 import re
 import struct
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from kaldicheck.stages import Stage
 from kaldicheck.supervise import procfs
-from kaldicheck.supervise.excerpt import HEAD, TAIL
+from kaldicheck.supervise.capture import Heard, Marks, is_shell_script
+from kaldicheck.supervise.excerpt import HEAD, TAIL, Excerpt
 from kaldicheck.supervise.history import History
+from kaldicheck.supervise.observe import StreamTargets
 from kaldicheck.supervise.tracer import ptrace
 
 # The numbers of write and writev.
@@ -26,6 +28,7 @@ _STOPS_FOR_A_SHAPE = 3_000
 _SHAPE_BYTES = 4096
 _REPEATS, _SECONDS_A_REPEAT = 4, 10.0
 _MAX_PIPELINES = 10_000
+_NOWHERE = StreamTargets("", "", "")
 
 # A log line as Kaldi built it, less the first bytes, which free() overwrites.
 _LINE_IN_HEAP = rb"\(\):[\w./-]{1,60}\.(?:cc|h):\d{1,5}\) ([^\0\n]{1,1000})\n(?=\0)"
@@ -33,41 +36,51 @@ _LINE_IN_HEAP = rb"\(\):[\w./-]{1,60}\.(?:cc|h):\d{1,5}\) ([^\0\n]{1,1000})\n(?=
 
 @dataclass(eq=False, repr=False)
 class WantedWrites:
-    """What is still wanted from one process, as numbers of stops, and what it has written to stderr so far."""
+    """What is still wanted from one process, as numbers of stops, and what it has written so far."""
 
-    stderr_stops: float = 0
+    targets: StreamTargets = _NOWHERE  # where its streams led as it started
+    texts: dict[str, History] = field(default_factory=dict)  # by target
+    text_stops: float = 0
     shape_stops: int = 0
-    stderr: History | None = None
 
     def __bool__(self) -> bool:
-        return bool(self.stderr_stops or self.shape_stops)
+        return bool((self.texts and self.text_stops) or self.shape_stops)
 
-    def at_system_call(self, task: int, stage: Stage, stderr: str) -> None:
-        """`stderr` is where that led as the program started. A shell writes `echo >&2` to descriptor 1."""
+    def at_system_call(self, task: int, stage: Stage) -> None:
         try:
             call = ptrace.syscall_entry(task)
         except OSError:
-            self.stderr_stops = self.shape_stops = 0
+            self.text_stops = self.shape_stops = 0
             return
         if call and _WRITES and call[0] in _WRITES:
             number, fd, address, size = call
-            is_stderr = fd == 2 or (fd == 1 and not stage.is_kaldi and procfs.link(task, "fd/1") == stderr)
-            if is_stderr and self.stderr_stops and self.stderr:
-                self.stderr.add(_written(task, number, address, size, HEAD + TAIL))
+            if self.text_stops and (text := self.texts.get(self._target_of(task, stage, fd))):
+                text.add(_written(task, number, address, size, HEAD + TAIL))
             elif fd == 1 and self.shape_stops:
                 stage.captured.first_output = _written(task, number, address, size, _SHAPE_BYTES)
                 self.shape_stops = 0
-        self.stderr_stops, self.shape_stops = max(0, self.stderr_stops - 1), max(0, self.shape_stops - 1)
+        self.text_stops, self.shape_stops = max(0, self.text_stops - 1), max(0, self.shape_stops - 1)
 
-    def collect(self, pid: int, stage: Stage) -> None:
-        """If stepping ended early, Kaldi's last log lines are usually still in its heap."""
-        captured = stage.captured
-        if self.stderr:
-            excerpt = self.stderr.since(0, stage.program if stage.is_kaldi else None)
-            captured.stderr, captured.heard_all = excerpt.text, excerpt.is_complete and bool(self.stderr_stops)
-        if stage.is_kaldi and not captured.heard_all and stage.signals.broken_pipe is None:
-            lines = procfs.search_heap(pid, _LINE_IN_HEAP)[:100]
-            captured.recovered = tuple(os.fsdecode(line).strip() for line in lines)
+    def _target_of(self, task: int, stage: Stage, fd: int) -> str:
+        """A shell writes `echo >&2` to descriptor 1."""
+        if fd == 1 and not stage.is_kaldi:
+            return procfs.link(task, "fd/1")
+        return self.targets.stderr if fd == 2 else ""
+
+    def heard(self, stage: Stage) -> Heard:
+        def excerpt(target: str) -> Excerpt | None:
+            if target not in self.texts:
+                return None
+            found = self.texts[target].since(0, stage.program if stage.is_kaldi else None)
+            return found._replace(is_complete=found.is_complete and bool(self.text_stops))
+
+        stderr, stdout = self.targets.stderr, self.targets.stdout
+        return Heard(excerpt(stderr), excerpt(stdout) if stdout != stderr else None)
+
+
+def last_lines_in_heap(pid: int) -> tuple[str, ...]:
+    """For a Kaldi stage that was not stepped to its end: they are usually still there."""
+    return tuple(os.fsdecode(line).strip() for line in procfs.search_heap(pid, _LINE_IN_HEAP)[:100])
 
 
 class SteppingPlan:
@@ -78,11 +91,18 @@ class SteppingPlan:
         self._refilled = time.monotonic()
         self._pipelines: set[int] = set()
 
-    def for_stage(self, stage: Stage, parent: Stage | None, stderr_is_read_back: bool) -> WantedWrites:
+    def for_stage(self, stage: Stage, parent: Stage | None, targets: StreamTargets, marks: Marks) -> WantedWrites:
         """For a process that has just forked or started a program."""
-        wanted = WantedWrites()
-        if _WRITES and not stderr_is_read_back and (stage.is_kaldi or not stage.streams.silenced):
-            wanted.stderr, wanted.stderr_stops = History(), _STOPS_IF_SILENCED if stage.streams.silenced else math.inf
+        wanted = WantedWrites(targets, text_stops=_STOPS_IF_SILENCED if stage.streams.silenced else math.inf)
+        if _WRITES and not marks.stderr and (stage.is_kaldi or not stage.streams.silenced):
+            wanted.texts[targets.stderr] = History()
+        if (
+            _WRITES
+            and not marks.stdout
+            and is_shell_script(stage)
+            and targets.stdout not in (targets.stderr, os.devnull)
+        ):
+            wanted.texts[targets.stdout] = History()
         if _WRITES and _pipes_matrices(stage) and self._takes_a_look(stage, parent):
             wanted.shape_stops = _STOPS_FOR_A_SHAPE
         return wanted

@@ -20,7 +20,7 @@ _kaldicheck_fix_path() {
     if [[ $entry == /* && -d $_kaldicheck_root/m$entry/_ ]]; then fixed+=$_kaldicheck_root/m$entry/_:; fi
     fixed+=$entry:
   done
-  if [[ ${PATH+set} ]]; then PATH=${fixed%:}; fi
+  if [[ ${PATH+set} ]] && (PATH=); then PATH=${fixed%:}; fi # the trial fails if it is read-only
   _kaldicheck_path=${PATH-}
 }
 

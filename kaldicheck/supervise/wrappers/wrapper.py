@@ -17,15 +17,9 @@ _PATIENCE = 10.0
 _NO_EXECUTABLE_FORMAT = 8
 _KEPT = 4 << 20  # of each end of stderr
 _STDERR_IS_READ_BACK = b"r"
-_FORWARDED = (
-    signal.SIGHUP,
-    signal.SIGINT,
-    signal.SIGQUIT,
-    signal.SIGTERM,
-    signal.SIGUSR1,
-    signal.SIGUSR2,
-    signal.SIGALRM,
-)
+# Job control acts on the whole group, wrapper included. The last two are about this process's own writes.
+_NOT_FORWARDED = "KILL STOP TSTP TTIN TTOU CONT CHLD WINCH URG PIPE XFSZ"
+_FORWARDED = signal.valid_signals() - {getattr(signal, f"SIG{name}") for name in _NOT_FORWARDED.split()}
 
 
 def _read(path: str) -> bytes:
