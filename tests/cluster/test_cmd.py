@@ -74,7 +74,7 @@ def test_a_record_that_cannot_be_written_fails_nothing(work):
 def test_the_report_never_holds_the_launchers_phrase(work):
     Path("tool").write_text("echo 'Error: ended with status 0' >&2; exit 3")
     sh("kaldicheck cmd run.pl log/a.log bash tool")
-    assert Path("log/a.log").read_text().partition("kaldicheck: FAILED")[2].count("with exit status 0") == 1
+    assert "> Error: ended with exit status 0" in Path("log/a.log").read_text().partition("kaldicheck: FAILED")[2]
     assert "with status" not in Path("log/a.log").read_text().partition("kaldicheck: FAILED")[2]
 
 
