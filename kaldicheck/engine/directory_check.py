@@ -25,7 +25,8 @@ _LONGEST_SCRIPT = 1 << 18
 _LARGEST_UTT2SPK = 8 << 20  # the check of a data directory cannot stop at a deadline
 _COMMENT = re.compile(r"(?:^|\s)#.*")
 _TAKES_PARENT = re.compile(r"dirname \"?\$\{?dir\b|\$\{?dir\}?/\.\.")  # decoding scripts find their model so
-_READS_ALIGNMENTS = re.compile(r"\$\{?ali_?dir\}?/ali\.|ali[-_]dir")
+_READS_ALIGNMENTS = re.compile(r"ali[-_]?dir")
+_APPLIES_MODEL = re.compile(r"decode|align|denlats")  # other scripts may rightly give a model other features
 _REST_OF_COMMAND = re.compile(r"(?:\\\n|.)*")
 
 
@@ -57,10 +58,10 @@ def directory_faults(script: Stage, program: str, failed: Stage, files: CheckedF
     inputs = [checked for checked in inputs if all(files.is_unchanged(part.path) for part in checked.parts.values())]
     if inputs:
         paths = [checked.path for checked in inputs]
-        yield from met(files.once((compare_all, text), paths, lambda: _compare(inputs, text, files)))
+        yield from met(files.once((script.program, text), paths, lambda: _compare(inputs, script, text, files)))
 
 
-def _compare(inputs: list[Checked], text: str, files: CheckedFiles) -> list[Finding]:
+def _compare(inputs: list[Checked], script: Stage, text: str, files: CheckedFiles) -> list[Finding]:
     """A training takes only the alignments from a model's directory, and may use other features than that did."""
     aligned = [checked for checked in inputs if parts_of(checked, ALIGNMENTS) and _READS_ALIGNMENTS.search(text)]
     data = [checked for checked in inputs if checked.kind == DATA_DIRECTORY]
@@ -73,8 +74,8 @@ def _compare(inputs: list[Checked], text: str, files: CheckedFiles) -> list[Find
     findings = compare_all(as_used, files.context)
     if len(aligned) == len(data) == 1:
         findings += compare_with_data(aligned[0], data[0], files.context)
-    # Unknown words make no script fail.
-    return [finding for finding in findings if finding.code != codes.OUT_OF_VOCABULARY]
+    harmless = [codes.OUT_OF_VOCABULARY, *([] if _APPLIES_MODEL.search(script.program) else [codes.DIMENSION_MISMATCH])]
+    return [finding for finding in findings if finding.code not in harmless]
 
 
 def _named_paths(script: Stage, text: str, files: CheckedFiles) -> list[str]:
