@@ -16,6 +16,7 @@ from kaldicheck.stages import Stage
 
 CHECKED_FILE = "checked-file"  # the kind of a finding that a check of the files gave
 _MOST_SCRIPTS = 3
+_OF_TWO_SIZES = (codes.DIMENSION_MISMATCH, codes.LENGTH_MISMATCH)
 _DAMAGE = (codes.TABLE_CORRUPT, codes.TABLE_TRUNCATED, codes.MALFORMED_LINE, codes.NON_FINITE, codes.WRONG_KIND)
 # The file that such a finding names may be the valid one of two.
 _DISAGREEMENTS = (
@@ -45,12 +46,29 @@ def with_file_fault(finding: Finding, failure: Failure) -> Finding:
     # Kaldi takes a size from whatever bytes it finds, so a damaged model can look like a lack of memory.
     may_be_damage = stage.is_kaldi and finding.code == codes.OUT_OF_MEMORY and not failure.limits.keys() & {"v", "d"}
     complains = finding.code == codes.STAGE_FAILED and bool(stage.said.having("input"))
+    if finding.kind == "bad-option":
+        source = next((fault for fault in _faults(failure) if _gave_an_option(fault, failure)), None)
+        return _in_place_of(finding, source, stage.program) if source else finding
     if not (_leaves_cause_open(finding) or complains or may_be_damage):
         return finding
     for fault in _faults(failure):
         if fault.code in _DAMAGE if may_be_damage else _explains(fault, finding, stage.cwd):
             return _in_place_of(finding, fault, stage.program)
+        if fault.code == finding.code and fault.code in _OF_TWO_SIZES and not (fault.path or "").endswith("feats.scp"):
+            message = f"{fault.message}. As a result, {finding.message}"
+            return dataclasses.replace(finding, message=message, path=fault.path, advice=fault.advice or finding.advice)
     return finding
+
+
+def _gave_an_option(fault: Finding, failure: Failure) -> bool:
+    """Scripts paste small files, such as cmvn_opts, into a command line."""
+    stage = failure.stage
+    text = failure.evidence.small_text(fault.path, stage.cwd) if fault.path else None
+    if text is None or fault.code not in (codes.MALFORMED_LINE, codes.EMPTY_TABLE):
+        return False
+    if text.strip():
+        return any(word.startswith("--") and word in text.split() for word in stage.argv)
+    return f"--{os.path.basename(fault.path or '').replace('_', '-')}=" in stage.argv
 
 
 def _faults(failure: Failure) -> Iterator[Finding]:

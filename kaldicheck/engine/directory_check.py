@@ -27,6 +27,7 @@ _COMMENT = re.compile(r"(?:^|\s)#.*")
 _TAKES_PARENT = re.compile(r"dirname \"?\$\{?dir\b|\$\{?dir\}?/\.\.")  # decoding scripts find their model so
 _READS_ALIGNMENTS = re.compile(r"ali[-_]?dir")
 _APPLIES_MODEL = re.compile(r"decode|align|denlats")  # other scripts may rightly give a model other features
+_SUBSTITUTED_SCRIPT = re.compile(r"(?:\$\(|`)([\w./-]+\.sh)\s")  # what it reads is read for its caller
 _REST_OF_COMMAND = re.compile(r"(?:\\\n|.)*")
 
 
@@ -111,13 +112,19 @@ def _own_words(script: Stage) -> list[str]:
 
 def _text_until(script: Stage, program: str, files: CheckedFiles) -> str:
     """Without comments, and without what follows the last call of the program that failed."""
-    try:
-        text = _COMMENT.sub("", os.fsdecode(read_ends(_own_words(script)[0], _LONGEST_SCRIPT, files.context)[0]))
-    except OSError:
-        return ""
+    text = _text_of(_own_words(script)[0], files)
     last_call = text.rfind(program) if program != script.program else -1
     rest = _REST_OF_COMMAND.match(text, last_call) if last_call >= 0 else None
-    return text[: rest.end()] if rest else text
+    text = text[: rest.end()] if rest else text
+    helpers = dict.fromkeys(_SUBSTITUTED_SCRIPT.findall(text)) if program == script.program else {}
+    return "\n".join([text, *(_text_of(helper, files) for helper in helpers)])
+
+
+def _text_of(script: str, files: CheckedFiles) -> str:
+    try:
+        return _COMMENT.sub("", os.fsdecode(read_ends(script, _LONGEST_SCRIPT, files.context)[0]))
+    except OSError:
+        return ""
 
 
 def _was_met(fault: Finding, text: str, said: str, files: CheckedFiles) -> bool:

@@ -107,6 +107,11 @@ def test_a_failure_inside_a_script_is_followed_to_its_directories(system):
     assert [finding["path"] for finding in problems(result)] == ["mono/tree"]
 
 
+def test_a_refused_option_is_followed_to_the_file_that_it_was_pasted_from(system):
+    script("apply-cmvn $(cat $1/cmvn_opts) $2 scp:data/cmvn.scp scp:data/feats.scp ark:out")
+    assert sh(f"printf -- --norm-me > mono/cmvn_opts; {RUN} -- ./step.sh mono").first["path"] == "mono/cmvn_opts"
+
+
 def test_a_recipe_on_the_command_line_is_not_sourced(system):
     script("[ -e $1/path.sh ] && exit 1")
     sh(f"echo 'touch sourced' | tee path.sh cmd.sh run.sh; mkdir steps utils; {RUN} -- ./step.sh .")
