@@ -12,7 +12,7 @@ from kaldicheck.diagnose.evidence import Evidence
 from kaldicheck.diagnose.graph import Graph
 from kaldicheck.findings import Finding
 from kaldicheck.kaldi.programs import LAUNCHERS
-from kaldicheck.kaldi.scripts import is_validator, maker_of, only_reports, script_arguments, script_path
+from kaldicheck.kaldi.scripts import is_validator, maker_of, only_reports_or_tidies, script_arguments, script_path
 from kaldicheck.kaldi.traits import has_trait
 from kaldicheck.stages import Stage
 
@@ -94,7 +94,12 @@ class WentOn:
 
 def _is_optional(step: Stage) -> bool:
     scripts = filter(None, (script_path(stage.argv) for stage in (step, *step.callers)))
-    return step.streams.silenced or "--help" in step.argv or step.was_ended_by_job or any(map(only_reports, scripts))
+    return (
+        step.streams.silenced
+        or "--help" in step.argv
+        or step.was_ended_by_job
+        or any(map(only_reports_or_tidies, scripts))
+    )
 
 
 def _complained(stage: Stage) -> bool:

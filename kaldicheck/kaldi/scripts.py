@@ -10,7 +10,9 @@ from kaldicheck.kaldi.programs import program_name
 DATA_VALIDATOR, DATA_FIXER, RETRIER = "validate_data_dir.sh", "fix_data_dir.sh", "retry.pl"
 
 _FIRST_PASS = re.compile(r"/pre_ali\.\d+\.gz\b")
-_ONLY_REPORTS = re.compile(r"steps/(?:diagnostic|info|nnet3/report)/|(?:best_wer\.sh|summarize_\w+\.pl)$")
+_REPORTS_OR_TIDIES = re.compile(
+    r"steps/(?:diagnostic|info|nnet3/report)/|(?:best_wer\.sh|remove_egs\.sh|summarize_\w+\.pl)$"
+)
 _IN_SPLIT = re.compile(r"(?P<split>(?P<data>.+?)/+split\d+(?:utt|reco)?)/+\d+/+(?P<name>[^/]+)")
 _SUPPLIED = re.compile(
     r"^(?:\./)?(?:conf/[^/]+|local/[^/]+\.(?:sh|pl|py)|path\.sh|cmd\.sh)$"
@@ -73,9 +75,9 @@ def script_arguments(argv: Sequence[str]) -> list[str]:
     return list(argv[argv.index(script, 1) + 1 if script else 1 :])
 
 
-def only_reports(script: str) -> bool:
+def only_reports_or_tidies(script: str) -> bool:
     """Whether no later step needs what this script does."""
-    return bool(_ONLY_REPORTS.search(script))
+    return bool(_REPORTS_OR_TIDIES.search(script))
 
 
 def is_validator(program: str) -> bool:

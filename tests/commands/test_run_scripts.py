@@ -22,6 +22,7 @@ SCRIPTS = {
     "steps/copy.sh": "copy-feats scp:$1 ark:/dev/null",
     "steps/quiet.sh": "echo working\n[ -f absent ] && echo found",
     "steps/diagnostic/look.sh": 'echo "$0: no such file exp/a"; exit 1',
+    "steps/nnet3/remove_egs.sh": 'echo "$0: expected directory exp/egs to exist"; exit 1',
     "retry.pl": '"$@" || "$@"',
 }
 
@@ -83,6 +84,7 @@ def test_a_failed_step_is_a_failure_although_the_recipe_went_on(text):
         "steps/features.sh data/bad  # ignore a failure",
         "steps/copy.sh absent.scp || true",
         "steps/quiet.sh",
+        "steps/nnet3/remove_egs.sh",
         "steps/diagnostic/look.sh",
         "./retry.pl run.pl log/a.log ./second.sh",
     ],
