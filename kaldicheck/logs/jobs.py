@@ -75,7 +75,7 @@ def _pieces(text: str) -> Iterator[str]:
     if "&quot;" in text or "&gt;" in text or "&#39;" in text:
         text = html.unescape(text)
     text = _QUOTING.sub("", text.replace("\xa0", " "))
-    if text.startswith(("**", "`")) or text.rstrip().endswith(("**", "```")):
+    if text.startswith(("**", "`")) or text.rstrip().endswith(("**", "`")):
         text = _MARKDOWN.sub("", text)
     before, started, after = text.partition("# Started at ")
     if started and (start := before.rfind("# ")) > 0:  # a header in the middle of a sentence

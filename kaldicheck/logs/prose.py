@@ -37,7 +37,7 @@ def without_prose(items: Iterator[Text | Repeat]) -> tuple[Iterator[Text | Repea
     if not spoken:
         return iter(start), []
     spoken |= {line.number for line in lines if _PLAIN_SENTENCE.fullmatch(line.text)} - in_jobs
-    prose = [line for line in lines if line.number in spoken and not _log_line_in(line.text)]
+    prose = [line for line in lines if line.number in spoken and not _holds_a_log_line(line, line is lines[0])]
     left_out = {line.number for line in prose} | _quotes(lines, spoken, in_jobs)
     prose = [Text(line.number, _BEFORE_A_SIGNATURE.sub("\n", line.text)) for line in prose]
     return (item for item in start if isinstance(item, Repeat) or item.number not in left_out), prose
@@ -71,6 +71,12 @@ def _is_title(first: Text, second: Text, is_page: bool) -> bool:
 def _is_log_line(text: str) -> bool:
     line = parse_line(text)
     return line.from_kaldi or line.level == "error" or bool(line.program or _OF_A_PROGRAM.match(text))
+
+
+def _holds_a_log_line(line: Text, is_first: bool) -> bool:
+    """A title may start like a script's message and go on in its author's words, so only Kaldi's heading counts."""
+    found = _log_line_in(line.text)
+    return found is not None and (parse_line(found).from_kaldi or not (is_first and _TITLE.search(line.text)))
 
 
 def _log_line_in(text: str) -> str | None:

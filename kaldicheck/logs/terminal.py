@@ -22,14 +22,16 @@ _FAILURE = re.compile(
     r"|is a directory|exception|traceback|abort(?:ed|ing)|crash(?:e[sd])?|killed|segmentation fault|core dumped"
     r"|assertion|refusing|undefined|unrecognized|unexpected|usage(?=: \S*[a-z])|exit(?:ed with)? (?:code|status) [1-9]"
     r"|^(?:bad|wrong|unknown|empty|missing|expect(?:ed|ing)|too (?:few|many|short|long)|no \w+ (?:found|for|in))"
-    r"|expected \S+ to|but got|got instead|denied|unsupported|inconsistent|incompatible|out of (?:range|memory))"
+    r"|expected \S+ to|but got|got instead|denied|not present|unsupported|inconsistent|incompatible"
+    r"|out of (?:range|memory))"
     r"(?![\w/=-]|\.\w)"
 )
 _HARMLESS = re.compile(
     r"(?i)\b(?:warn(?:ing)?|info|note|ignoring|this is OK)\b|(?-i:(?:^|: )[WI] tensorflow)|error[ -]rate|%[WSC]ER|\d ?%"
     r"|\b(?:0|no|without) (?:\w+ ){0,2}(?:error|fail)|(?:errors?|failed)(?: on| for|:)? 0\b"
     r"|[,:] (?:using|trying|will|creating)\b"
-    r"|\b(?:so (?:getting|using|creating)|using .* since|since .* not supported|assuming|does not exist in \S+ or )"
+    r"|\b(?:so (?:getting|using|creating)|using .* since|since .* not supported|assuming|since not"
+    r"|does not exist in \S+ or )"
     # These come from prepare_lang.sh and the cleanup scripts when all is well.
     r"|deal in word case|non-scored words"
 )

@@ -86,6 +86,7 @@ def test_what_scripts_get_over_is_no_failure(lines):
         "cp: cannot stat 'raw/lexicon.txt': No such file or directory",
         "run.pl: job failed, log is in exp/log/compute_prob_valid.3.log",
         "steps/make_mfcc.sh data/train fails at once",
+        said("WARNING", "gmm-est", "Key u1 not present in something new"),
         "make: *** [all] Error 2",
         "2024-03-05 10:00:00,1 [steps/libs/common.py:236 - wait - ERROR ] Something new",
         "Why does my training crash?",
@@ -119,7 +120,9 @@ def test_an_error_that_is_only_retold_is_not_certain():
     assert (first.code, first.confidence) == ("labels-empty", "likely")
 
 
-@pytest.mark.parametrize("form", ["**{}**", "`{}`", "``` {} ```", "> {}", "When I run it I get {}", "I see `{}`, why?"])
+@pytest.mark.parametrize(
+    "form", ["**{}**", "`{}`", "{}`", "``` {} ```", "> {}", "When I run it I get {}", "I see `{}`, why?"]
+)
 def test_a_scripts_words_in_markup_or_in_a_sentence(form):
     first = pasted(form.format(NO_FEATURES[1])).findings[0]
     assert (first.code, first.path) == ("file-missing", "data/a/feats.scp")
@@ -157,3 +160,14 @@ def test_a_graphs_stages_are_drawn_in_their_order_whichever_spoke_first():
     first = pasted(*calls, said("ERROR", "fstdeterminizestar", "Could not read fst from standard input")).findings[0]
     drawn = [stage.program for stage in first.pipeline]
     assert drawn == ["fsttablecompose", "fstdeterminizestar", "fstrmepslocal", "fstminimizeencoded"]
+
+
+def test_a_title_that_starts_like_a_message_does_not_outrank_the_log():
+    report = pasted("# run.pl: job failed while decoding", "", "a/b.sh: line 9: gmm-est: command not found")
+    assert summed_up(report) == [("command-not-found", "gmm-est")]
+
+
+def test_openfsts_own_reason_outranks_the_reader_after_it():
+    reason = "FATAL: FstCompiler: Something new, source = standard input, line = 7"
+    report = pasted("arpa2fst -", reason, "ERROR: FstHeader::Read: Bad FST header: standard input")
+    assert reason in report.findings[0].evidence[0]

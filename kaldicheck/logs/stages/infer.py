@@ -123,7 +123,8 @@ def _unseen_fst_reader(
     unsigned: UnsignedFailure, programs: list[Stage], expected: ExpectedStages, host: Stage
 ) -> Stage | None:
     """OpenFst's own programs neither print their command line nor sign their errors."""
-    if not (unsigned.message and unsigned.message.kind == "fst-unreadable" and programs):
+    message = unsigned.message
+    if not (message and programs and (message.kind == "fst-unreadable" or message.text.startswith("FATAL: Fst"))):
         return None
     reader = expected.add(["an OpenFst program"], host)
     reader.is_kaldi = True
