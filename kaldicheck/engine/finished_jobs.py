@@ -12,6 +12,7 @@ from kaldicheck.cluster.record import JobRecord, read_record
 from kaldicheck.diagnose.diagnoser import Diagnoser
 from kaldicheck.diagnose.unfinished import not_understood, unfinished
 from kaldicheck.engine.file_evidence import FileEvidence
+from kaldicheck.engine.logged_results import LoggedResults
 from kaldicheck.findings import Finding, Severity
 from kaldicheck.logs.jobs import LoggedJob, read_jobs
 from kaldicheck.logs.prose import without_prose
@@ -86,6 +87,10 @@ class FinishedJobs:
                 self._unread["warning", f"could not be read closely: the limit is {_MAX_LOGS:,} logs"].append(
                     summary.path
                 )
+        if self._directory is None:  # under `run`, this is done beside the job
+            ended_well = (summary.path for summary in summaries if summary.footer and not summary.footer.failed)
+            for finding in LoggedResults().read(ended_well, _recipe_directory):
+                self._diagnoser.add(finding, self._clock)
 
     def read_stream(self, name: str, file: io.BufferedReader) -> list[Finding]:
         """Returns what was found in it, which may be merged with what was found before."""
