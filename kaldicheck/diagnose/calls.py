@@ -5,7 +5,7 @@ import os
 from kaldicheck.diagnose.evidence import Evidence
 from kaldicheck.findings import Finding
 from kaldicheck.kaldi.programs import LAUNCHERS, is_shell, shell_text
-from kaldicheck.kaldi.script_calls import Call, OnFailure, find_call
+from kaldicheck.kaldi.script_calls import OnFailure, ScriptCall, find_call
 from kaldicheck.kaldi.scripts import script_arguments, script_path
 from kaldicheck.stages import Stage
 
@@ -24,7 +24,7 @@ def _shown(script: str, cwd: str | None) -> str:
 class Calls:
     def __init__(self, evidence: Evidence) -> None:
         self._evidence = evidence
-        self._found: dict[int, Call | None] = {}
+        self._found: dict[int, ScriptCall | None] = {}
 
     def text_of(self, caller: Stage, below: Stage) -> str | None:
         """A script's own working directory is not recorded, but is nearly always that of a stage near it."""
@@ -33,7 +33,7 @@ class Calls:
         places = dict.fromkeys(stage.cwd for stage in (caller, below, *below.callers) if stage.cwd)
         return next(filter(None, (self._evidence.small_text(script, cwd) for cwd in places)), None)
 
-    def above(self, stage: Stage) -> list[tuple[Stage, Stage, Call | None]]:
+    def above(self, stage: Stage) -> list[tuple[Stage, Stage, ScriptCall | None]]:
         """Each callee with its caller and the call, from this stage outwards."""
         pairs = zip((stage, *stage.callers), stage.callers, strict=False)
         return [(callee, caller, self._call(callee, caller, stage)) for callee, caller in pairs]
@@ -52,7 +52,7 @@ class Calls:
                 finding.resume_script, finding.resume_stage = script_path(caller.argv), call.stage
                 return
 
-    def _call(self, callee: Stage, caller: Stage, below: Stage) -> Call | None:
+    def _call(self, callee: Stage, caller: Stage, below: Stage) -> ScriptCall | None:
         if callee.id not in self._found:
             if len(self._found) >= _MAX_REMEMBERED:
                 self._found.clear()

@@ -25,12 +25,12 @@ _FUNCTION = re.compile(r"\s*(?:function\s+[\w-]+|[\w-]+\s*\(\))")
 _STAGE_BLOCK = re.compile(r"(\s*)if \[\[? \"?\$\{?stage\}?\"? -(?:le|eq) (-?\d{1,6}) \]")
 
 
-class Call(NamedTuple):
+class ScriptCall(NamedTuple):
     on_failure: OnFailure
     stage: int | None  # the value of the script's --stage that starts with the block that holds this call
 
 
-def find_call(text: str, script: str, arguments: Sequence[str]) -> Call | None:
+def find_call(text: str, script: str, arguments: Sequence[str]) -> ScriptCall | None:
     """None if the text does not name the script. Of several calls that fit, only what all agree on counts."""
     lines = _CONTINUED.sub(" ", text).split("\n")
     name = re.compile(rf"(?<![^\s;(`&|])(?:[^\s;(`&|]*/)?{re.escape(os.path.basename(script))}(?![\w.-])")
@@ -40,12 +40,12 @@ def find_call(text: str, script: str, arguments: Sequence[str]) -> Call | None:
         for match in name.finditer(code):
             before, after = code[: match.start()].rpartition(";")[2], code[match.end() :]
             if not re.search(r"(?:\becho\b[^&|]*|-[efx] +)$", before) and _may_be_given(after, arguments):
-                calls.append(Call(_on_failure(before, after, lines, number), _stage(lines, number)))
+                calls.append(ScriptCall(_on_failure(before, after, lines, number), _stage(lines, number)))
     if not calls:
         return None
     outcomes, stages = {call.on_failure for call in calls}, {call.stage for call in calls}
     takes_stage = "parse_options.sh" in text and re.search(r"(?m)^\s*stage=", text)
-    return Call(
+    return ScriptCall(
         outcomes.pop() if len(outcomes) == 1 else "unclear", stages.pop() if len(stages) == 1 and takes_stage else None
     )
 

@@ -114,7 +114,7 @@ def news_lines(finding: Finding, style: Style) -> list[str]:
 
 def _ruled_out_and_advice(finding: Finding, style: Style, indent: str) -> list[str]:
     lines = [f"{indent}Ruled out: {', '.join(finding.ruled_out)}"] if finding.ruled_out else []
-    return lines + ([f"{indent}Next: {_clipped(finding.advice, 3 * style.width)}"] if finding.advice else [])
+    return lines + ([f"{indent}Next: {printable(finding.advice)}"] if finding.advice else [])
 
 
 def _where(finding: Finding) -> str:

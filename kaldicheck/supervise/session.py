@@ -9,19 +9,18 @@ import os
 import signal
 import threading
 import time
-from collections import deque
 from collections.abc import Callable, Mapping
 from typing import Any, Protocol
 
 from kaldicheck import codes
 from kaldicheck.findings import Finding
-from kaldicheck.host.memory import OomKills, oom_kills
 from kaldicheck.kaldi.programs import is_shell
 from kaldicheck.stages import Stage
 from kaldicheck.supervise import observe
 from kaldicheck.supervise.capture import Capture
 from kaldicheck.supervise.events import Kind, WriteState
 from kaldicheck.supervise.job import CannotFork, with_interpreter
+from kaldicheck.supervise.oom import OomCounters
 from kaldicheck.supervise.open_stages import Batch, OpenStages
 from kaldicheck.supervise.setup import Setup, Supervisor
 from kaldicheck.supervise.signals import ENDING, SignalState
@@ -31,7 +30,6 @@ _STRAGGLERS = 0.3  # a `>(tee log)` ends just after the command
 _LAG_OF_A_TEE = 0.1  # only the tracer can see that one has passed on a script's last words
 _TIME_TO_END = 3.0  # between SIGTERM and SIGKILL
 _TIME_TO_CONCLUDE = 120.0
-_OOM_WINDOW = 1.0
 
 
 class Observer(Protocol):
@@ -58,7 +56,7 @@ class Session:
         self._command_ended = threading.Event()
         self._command_recorded = False
         self._source_finished = False
-        self._oom_counts: deque[tuple[float, OomKills]] = deque(maxlen=600)
+        self._oom_counters = OomCounters()
         self._collector = threading.Thread(target=self._collect, daemon=True)
 
     @property
@@ -79,7 +77,6 @@ class Session:
             setup.start(supervisor, relays, stdout, self._pause_at_exec, self._with_usage)
         except OSError as error:
             raise CannotFork(f"supervision cannot be set up ({error})") from error
-        self._oom_counts.append((0.0, oom_kills()))
         try:
             self._collector.start()
         except RuntimeError:
@@ -213,19 +210,11 @@ class Session:
         self.processes += 1
         self._command_recorded |= stage.is_command
         if stage.outcome.signal == signal.SIGKILL:
-            stage.oom_killed = self._oom_counter_moved(stage)
+            stage.oom_killed = self._oom_counters.moved_for(stage)
         self.open_stages.ended(stage)
 
-    def _oom_counter_moved(self, stage: Stage) -> bool | None:
-        earlier = [counts for when, counts in self._oom_counts if when < stage.ended - _OOM_WINDOW]
-        before, now = (earlier or [self._oom_counts[0][1]])[-1], oom_kills()
-        # The host's counter also moves for other people's jobs, so it serves only where the cgroup's cannot.
-        in_own_cgroup = now.cgroup is not None and not (stage.host_at_failure and stage.host_at_failure.cgroup)
-        old, new = (before.cgroup, now.cgroup) if in_own_cgroup else (before.system, now.system)
-        return None if old is None or new is None else new > old
-
     def _tick(self) -> None:
-        self._oom_counts.append((time.time(), oom_kills()))
+        self._oom_counters.sample()
         self._observe_batches()
         self._guarded(self._observer.tick)
         if self.ending_since is not None and time.time() > self.ending_since + _TIME_TO_END:

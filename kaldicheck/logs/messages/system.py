@@ -98,7 +98,7 @@ ENTRIES = [
           "a.m4a: Invalid data found when processing input", "Invalid data directory", "cannot read {path} as audio"),
     Entry("sort-disorder", "input", codes.UNSORTED, r"^sort: (?P<path>.+):\d+: disorder: ",
           "sort: data/text:3: disorder: a b", "sort: a disorder", "found {path} out of order",
-          "sort it with LC_ALL=C, or run utils/fix_data_dir.sh"),
+          "sort it with LC_ALL=C"),
     Entry("awk-no-file", "cause", codes.FILE_MISSING, r"awk: cannot open \"?(?P<path>[^\s\"]+)\"? for output",
           'awk: cannot open "exp/x/a" for output', "awk: cannot compile", "could not open {path}"),
     Entry("syntax-error", "cause", codes.STAGE_FAILED, r"\b[Ss]yntax error",
