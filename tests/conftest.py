@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 import sys
 from pathlib import Path
 
@@ -16,6 +17,7 @@ settings.load_profile("seeded")
 
 os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"], str(ROOT / ".kaldi/bin")])
 os.environ["KALDICHECK_DEBUG"] = "1"
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job would pass it on as ignored
 
 
 @pytest.fixture(scope="session")

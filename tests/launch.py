@@ -79,7 +79,7 @@ def main(words):
             name, first, last = re.fullmatch(r"(\w+)=(\d+):(\d+)", word).groups()
             numbers = range(int(first), int(last) + 1)
     log, text = words[0], "".join(f"{quoted(word)} " for word in words[1:])
-    os.makedirs(os.path.dirname(log), exist_ok=True)
+    os.makedirs(os.path.dirname(log) or ".", exist_ok=True)
     if sys.argv[0].endswith("slurm.pl"):
         failed = submit(text, log, name, numbers, options)
     else:

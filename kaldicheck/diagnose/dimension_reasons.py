@@ -15,7 +15,7 @@ class Reason(NamedTuple):
     advice: str
 
 
-def likely_reason(want: int, got: int, *, is_gmm: bool, is_online: bool) -> Reason | None:
+def likely_reason(want: int, got: int, *, is_gmm: bool, is_online: bool, has_deltas: bool) -> Reason | None:
     smaller, gap = min(want, got), abs(want - got)
     if any(gap == _PITCH * n and smaller % n == 0 and smaller >= _FEWEST_CEPSTRA * n for n in _COPIES):
         if want > got:
@@ -23,9 +23,9 @@ def likely_reason(want: int, got: int, *, is_gmm: bool, is_online: bool) -> Reas
             return Reason("the pitch features are missing", f"if it was trained with pitch, {how}")
         how = "set --add-pitch=false" if is_online else "make the features with steps/make_mfcc.sh"
         return Reason("it was trained without pitch", f"if so, {how}")
-    if want == 3 * got and is_gmm:
+    if want == 3 * got and is_gmm and not has_deltas:
         return Reason("the deltas are missing", "pass the features through add-deltas")
-    if got == 3 * want:
+    if got == 3 * want and has_deltas:
         return Reason("it was trained without deltas", "leave out add-deltas")
     if is_gmm and want == _USUAL_LDA:
         advice = "splice the features and apply the model's final.mat, which the scripts expect beside the model"
@@ -37,7 +37,7 @@ def likely_reason(want: int, got: int, *, is_gmm: bool, is_online: bool) -> Reas
         advice = "make the features with the configuration of its training, often conf/mfcc_hires.conf"
         return Reason("it was trained on high-resolution features", advice)
     frame = math.gcd(want, got)
-    if frame >= _FEWEST_CEPSTRA and want // frame in _COPIES and got // frame in _COPIES:
+    if not is_gmm and frame >= _FEWEST_CEPSTRA and want // frame in _COPIES and got // frame in _COPIES:
         what = f"the splicing differs, {want // frame} frames against {got // frame}"
         return Reason(what, "use the splicing of its training, which is in the splice_opts beside it")
     return None

@@ -51,16 +51,18 @@ def explain_mismatch(stage: Stage, message: Message, graph: Graph, evidence: Evi
         if cmvn and not cmvn.table:  # global statistics belong to a model
             advice = "make the features with the options of the model that these statistics belong to"
         return error(codes.DIMENSION_MISMATCH, f"{wanted}; {source}", advice, statistics)
-    return _features(command, message, got, source, path)
+    has_deltas = any("add-deltas" in word for member in (stage, *graph.upstream(stage)) for word in member.argv)
+    return _features(command, message, got, source, path, has_deltas)
 
 
-def _features(command: Command, message: Message, got: int, source: str, path: str | None) -> Finding:
+def _features(command: Command, message: Message, got: int, source: str, path: str | None, has_deltas: bool) -> Finding:
     want, is_transform = int(message.fields["want"]), message.kind in _ABOUT_TRANSFORMS
     taker = _named(command, "transform", ("transform",)) if is_transform else _named(command, "model", _MODEL_KINDS)
     is_gmm = message.kind == "gmm-dimension" and not command.input_of("diag-ubm")
     is_online = command.input_of("wav") is not None
     # An affine transform has one column more than its features have values.
-    reasons = (likely_reason(n, got, is_gmm=is_gmm, is_online=is_online) for n in (want, want - is_transform))
+    wanted = (want, want - is_transform)
+    reasons = (likely_reason(n, got, is_gmm=is_gmm, is_online=is_online, has_deltas=has_deltas) for n in wanted)
     reason = next(filter(None, reasons), None)
     text = f"{taker} wants {want}; {source}" + (f": probably {reason.what}" if reason else "")
     return error(codes.DIMENSION_MISMATCH, text, reason.advice if reason else _AS_IN_TRAINING, path)

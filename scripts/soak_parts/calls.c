@@ -22,6 +22,7 @@ static char *data;
 static size_t size;
 static int ends[2];
 static long result;
+static volatile int is_created;
 
 static int is(const char *name) { return !strcmp(call, name); }
 
@@ -58,6 +59,8 @@ static void *transfer(void *unused) {
     off_t offset = 0;
     result = write(file, data, size) < 0 ? -1 : sendfile(ends[1], file, &offset, size);
   } else if (is("thread")) {
+    while (!is_created) usleep(100); /* pthread_create blocks signals, and a blocked one is never dropped */
+    usleep(1000);
     for (size_t done = 0; done < size; done += 100000) result += write(ends[1], data + done, size - done < 100000 ? size - done : 100000);
   } else result = write(ends[1], data, size);
   return unused;
@@ -98,6 +101,7 @@ int main(int count, char **words) {
   else if (is("thread")) {
     pthread_t thread;
     pthread_create(&thread, NULL, transfer, NULL);
+    is_created = 1;
     while (pthread_tryjoin_np(thread, NULL)) usleep(300);
   } else transfer(NULL);
   kill(storm, SIGKILL);

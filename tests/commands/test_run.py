@@ -48,7 +48,7 @@ def test_the_harmless_write_errors_are_explained(run):
 
 def test_a_loss_gives_the_error_that_kaldi_caught():
     result = sh(f"sox wav/spk2_03.wav -r 8000 a.wav; mv a.wav wav/spk2_03.wav; {RUN} {MFCC}")
-    assert (result.status, result.first["key"], "sample rate" in result.first["message"]) == (0, "spk2_03", True)
+    assert (result.status, result.first["key"], "at 8000 Hz" in result.first["message"]) == (0, "spk2_03", True)
 
 
 def test_audio_that_is_cut_short_is_a_warning():
@@ -81,7 +81,9 @@ def test_statistics_over_mixed_dimensions():
 
 def test_a_mismatch_is_told_in_the_users_terms():
     result = sh(f"{RUN} -c '{FEATURES} | splice-feats ark:- ark:- | {SCORE} ark:- ark:out'")
-    assert result.first["message"] == "the model wants 39; data/feats.scp has 13, and splice-feats makes that 117"
+    assert result.first["message"] == (
+        "the model exp/0.mdl wants 39; data/feats.scp has 13, and splice-feats makes that 117"
+    )
     assert [(pipe["writer"], pipe["dim"]) for pipe in result.report["pipes"]] == [
         ("copy-feats", 13),
         ("splice-feats", 117),
