@@ -52,7 +52,7 @@ class Capture:
     def at_start(self, stage: Stage, targets: StreamTargets) -> Marks:
         if stage.is_command and not self._commands_stdout:
             self._commands_stdout = targets.stdout
-        speaks_on_stdout = _is_script(stage) and targets.stdout != targets.stderr
+        speaks_on_stdout = is_script(stage) and targets.stdout != targets.stderr
         return self._marks(targets.stderr, targets.stdout if speaks_on_stdout else "")
 
     def at_fork(self, parents: Marks) -> Marks:
@@ -80,7 +80,7 @@ class Capture:
 
         `stepped` is what the tracer read from the process itself, for the streams that have no mark.
         """
-        if at_exit and _is_script(stage):
+        if at_exit and is_script(stage):
             marks = self._followed(marks, at_exit)
         captured = stage.captured
         wants_stdout = stage.failed and not (
@@ -151,16 +151,12 @@ class Capture:
 
 
 def is_shell_script(stage: Stage) -> bool:
-    """Kaldi's state most failures on stdout, wherever that leads."""
-    return stage.executed and is_shell(stage.argv) and _is_interpreted(stage)
+    """Kaldi's state most failures on stdout, wherever that leads. Tools such as gunzip are scripts that write data."""
+    return stage.executed and is_shell(stage.argv) and stage.program.endswith(".sh")
 
 
-def _is_interpreted(stage: Stage) -> bool:
-    return stage.program != os.path.basename(stage.argv[0])
-
-
-def _is_script(stage: Stage) -> bool:
-    return not stage.is_kaldi and (is_shell(stage.argv) or _is_interpreted(stage))
+def is_script(stage: Stage) -> bool:
+    return not stage.is_kaldi and (is_shell(stage.argv) or stage.program != os.path.basename(stage.argv[0]))
 
 
 def _keep_last_words(stage: Stage, stdout_later_by: float) -> None:

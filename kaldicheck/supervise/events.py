@@ -33,6 +33,7 @@ class Sender:
         os.set_blocking(fd, False)
         self._fd = fd
         self._answers = answers
+        self.pauses = answers is not None
         self._held: list[Event] = []
         self.backlog = bytearray()
         self.due: float | None = None  # by time.monotonic: when to call `flush`

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from kaldicheck.kaldi.programs import is_kaldi_command
 from kaldicheck.supervise import limits
@@ -10,10 +10,13 @@ from kaldicheck.supervise.helper import Helper
 from kaldicheck.supervise.job import Job
 from kaldicheck.supervise.nesting import is_supervised
 from kaldicheck.supervise.relay.protocol import RelayClient
-from kaldicheck.supervise.relay.start import Relay, groups_to_relay
+from kaldicheck.supervise.relay.streams import groups_to_relay
 from kaldicheck.supervise.signals import SignalState
 from kaldicheck.supervise.tracer.ptrace import KNOWS_REGISTERS
 from kaldicheck.supervise.tracer.start import start_tracing, why_refused
+
+if TYPE_CHECKING:
+    from kaldicheck.supervise.relay.start import Relay
 
 Supervisor = Literal["auto", "trace", "wrappers"]
 
@@ -74,8 +77,12 @@ class Setup:
     def _start_relay(self) -> None:
         # The stdout of a Kaldi program is data, which has nothing to tell and should not be slowed.
         groups = groups_to_relay([2] if is_kaldi_command(self._argv) else [1, 2], untouched=self._redirections)
+        if not groups:
+            return
+        from kaldicheck.supervise.relay.start import Relay
+
         try:
-            self._relay = Relay(groups, client_count=2) if groups else None
+            self._relay = Relay(groups, client_count=2)
         except OSError as error:
             self._say("no-relay", f"output cannot be relayed ({error.strerror}), so some of it may go unheard")
 

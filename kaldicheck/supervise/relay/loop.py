@@ -5,14 +5,15 @@ import select
 from typing import Any
 
 from kaldicheck.supervise.relay.channel import Channel
-from kaldicheck.supervise.relay.protocol import ClientPipes, Question, packed, unpack
+from kaldicheck.supervise.relay.protocol import Activity, ClientPipes, Question, packed, unpack
 from kaldicheck.supervise.relay.terminal import LOOK_SECONDS, TerminalChannel
 
 
 class _Client:
     """The relay never waits for one: the job's output would wait too."""
 
-    def __init__(self, pipes: ClientPipes, channels: list[Channel]) -> None:
+    def __init__(self, pipes: ClientPipes, channels: list[Channel], activity: Activity) -> None:
+        self._activity = activity
         self._pipes = pipes
         self._channels = channels
         self._asked, self._answers = bytearray(), bytearray()
@@ -46,7 +47,7 @@ class _Client:
     def _answer(self, question: Question, *details: Any) -> None:
         channels = self._channels
         if question == "positions":
-            self._answers += packed([channel.position() for channel in channels])
+            self._answers += packed((self._activity.turn, [channel.position() for channel in channels]))
         elif question == "catch_up":
             self._answers += packed(channels[details[0]].catch_up())
         elif question == "excerpt":
@@ -62,8 +63,8 @@ class _Client:
             self._flush_to = [channel.history.size for channel in channels]
 
 
-def serve(channels: list[Channel], client_pipes: list[ClientPipes]) -> None:
-    clients = [_Client(pipes, channels) for pipes in client_pipes]
+def serve(channels: list[Channel], client_pipes: list[ClientPipes], activity: Activity) -> None:
+    clients = [_Client(pipes, channels, activity) for pipes in client_pipes]
     has_terminal = any(isinstance(channel, TerminalChannel) for channel in channels)
     while True:
         parties: list[Channel | _Client] = [*channels, *(client for client in clients if not client.is_gone)]
@@ -74,5 +75,7 @@ def serve(channels: list[Channel], client_pipes: list[ClientPipes]) -> None:
         for fd, events in awaited.items():
             poll.register(fd, events)
         ready = dict(poll.poll(LOOK_SECONDS * 1000 if has_terminal else None))
+        if ready:
+            activity.begin_turn()
         for party in parties:
             party.serve(ready)

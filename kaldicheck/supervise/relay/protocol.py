@@ -2,6 +2,7 @@
 
 import contextlib
 import marshal
+import mmap
 import os
 import select
 import time
@@ -10,7 +11,7 @@ from typing import Any, Literal, NamedTuple
 from kaldicheck.supervise.excerpt import Excerpt
 
 Question = Literal[
-    "positions",  # how much the job has written to each stream
+    "positions",  # the relay's turn, and how much the job has written to each stream
     "catch_up",  # stream: read what the job has written, even if the reader lags
     "excerpt",  # stream, start, Kaldi program or None
     "flush",  # answered once all that the job has written is passed on
@@ -23,6 +24,22 @@ _CHUNK = 1 << 16
 class ClientPipes(NamedTuple):
     reading: int
     writing: int
+
+
+class Activity:
+    """Shared by the relay and its clients: whether the job has written since a client last asked."""
+
+    def __init__(self) -> None:
+        self.unread = select.epoll()  # unlike a copy of a stream's end, this does not keep it open
+        self._turn = memoryview(mmap.mmap(-1, 8)).cast("Q")
+
+    @property
+    def turn(self) -> int:
+        return self._turn[0]
+
+    def begin_turn(self) -> None:
+        """The relay calls this before it reads."""
+        self._turn[0] += 1
 
 
 def packed(*message: Any) -> bytes:
@@ -43,16 +60,24 @@ def unpack(pending: bytearray) -> Any:
 class RelayClient:
     """For one thread. Every answer is None while the relay is gone, or is behind with its answers."""
 
-    def __init__(self, streams: list[str], pipes: ClientPipes) -> None:
+    def __init__(self, streams: list[str], pipes: ClientPipes, activity: Activity) -> None:
         self.streams = streams  # as /proc names the job's ends
-        self.pipes = pipes
+        self._pipes = pipes
+        self.fds = (*pipes, activity.unread.fileno())
+        self._activity = activity
+        self._positions: dict[str, int] = {}
+        self._turn: int | None = None  # the relay's, when it gave those
         self._poll = select.poll()
         self._poll.register(pipes.reading, select.POLLIN)
         self._pending = bytearray()
         self._is_owed_an_answer = False
 
     def positions(self) -> dict[str, int]:
-        return dict(zip(self.streams, self._ask("positions") or (), strict=False))
+        """Most processes start with nothing written since the last one did, and need not wait for an answer."""
+        if self._activity.unread.poll(0) or self._activity.turn != self._turn:
+            self._turn, sizes = self._ask("positions") or (None, ())
+            self._positions = dict(zip(self.streams, sizes, strict=False))
+        return self._positions
 
     def catch_up(self, stream: str) -> None:
         self._ask("catch_up", self.streams.index(stream))
@@ -73,7 +98,7 @@ class RelayClient:
         return not self._is_owed_an_answer
 
     def close(self) -> None:
-        for fd in self.pipes:
+        for fd in self._pipes:
             os.close(fd)
 
     def _ask(self, question: Question, *details: object, seconds: float = _PATIENCE) -> Any:
@@ -81,7 +106,7 @@ class RelayClient:
             self._answer(0)
         with contextlib.suppress(BrokenPipeError):
             if not self._is_owed_an_answer:
-                os.write(self.pipes.writing, packed(question, *details))
+                os.write(self._pipes.writing, packed(question, *details))
                 return self._answer(seconds)
         return None
 
@@ -90,7 +115,7 @@ class RelayClient:
         while (message := unpack(self._pending)) is None:
             if not self._poll.poll(max(0, deadline - time.monotonic()) * 1000):
                 return None
-            if not (content := os.read(self.pipes.reading, _CHUNK)):
+            if not (content := os.read(self._pipes.reading, _CHUNK)):
                 break
             self._pending += content
         self._is_owed_an_answer = False

@@ -1,7 +1,6 @@
-"""Chooses the streams to relay, makes the job's ends of them, and starts the relay."""
+"""Makes the job's ends of the relayed streams, and starts the relay."""
 
 import contextlib
-import fcntl
 import os
 import select
 import stat
@@ -12,11 +11,9 @@ from kaldicheck.host.supervisors import RELAY_NAME
 from kaldicheck.supervise import own_process, procfs
 from kaldicheck.supervise.relay.channel import Channel, SocketChannel
 from kaldicheck.supervise.relay.loop import serve
-from kaldicheck.supervise.relay.protocol import ClientPipes, RelayClient
+from kaldicheck.supervise.relay.protocol import Activity, ClientPipes, RelayClient
 from kaldicheck.supervise.relay.terminal import TerminalChannel
 
-_TIOCGDEV = 0x80045432
-_PTY_MASTER = os.makedev(5, 2)
 _SECONDS_TO_END = 0.1
 
 
@@ -29,12 +26,14 @@ class Relay:
         relays_own: list[int] = []
         with contextlib.ExitStack() as on_failure, contextlib.ExitStack() as afterwards:
             channels, names, served = [], [], []
+            self._activity = activity = Activity()
             for group in groups:
                 channel, jobs_end = _open_channel(group[0])
                 on_failure.callback(os.close, jobs_end)
                 relays_own += [fd for fd in (channel.source, channel.destination) if fd is not None]
                 os.set_blocking(jobs_end, os.get_blocking(group[0]))
                 self.redirections.update(dict.fromkeys(group, jobs_end))
+                activity.unread.register(channel.source or 0, select.EPOLLIN)
                 channels.append(channel)
                 names.append(procfs.link(os.getpid(), f"fd/{jobs_end}"))
             afterwards.callback(_close_all, relays_own)
@@ -43,9 +42,9 @@ class Relay:
                 (questions, asking), (answers, answering) = os.pipe(), os.pipe()
                 relays_own += [questions, answering]
                 served.append(ClientPipes(questions, answering))
-                self.clients.append(RelayClient(names, ClientPipes(answers, asking)))
+                self.clients.append(RelayClient(names, ClientPipes(answers, asking), activity))
                 on_failure.callback(self.clients[-1].close)
-            self._pid = own_process.start(RELAY_NAME, lambda: serve(channels, served), relays_own)
+            self._pid = own_process.start(RELAY_NAME, lambda: serve(channels, served, activity), relays_own)
             on_failure.pop_all()
 
     def leave_to_job(self) -> None:
@@ -57,44 +56,13 @@ class Relay:
         self.leave_to_job()
         for client in self.clients:
             client.close()
+        self._activity.unread.close()
         own_process.reap(self._pid, _SECONDS_TO_END)
 
 
 def _close_all(fds: Collection[int]) -> None:
     for fd in fds:
         os.close(fd)
-
-
-def groups_to_relay(wanted: Collection[int], untouched: Collection[int]) -> list[list[int]]:
-    """Of `wanted`, those on a pipe, socket or terminal, each with the other descriptors that lead there."""
-    places = {fd: _place(fd) for fd in map(int, os.listdir("/proc/self/fd")) if fd and fd not in untouched}
-    chosen = dict.fromkeys(filter(None, map(places.get, wanted)))
-    return [sorted(fd for fd in places if places[fd] == place) for place in chosen]
-
-
-def _place(fd: int) -> object:
-    """Where the job's writes to this descriptor would go, if that can be relayed and is still open."""
-    with contextlib.suppress(OSError):
-        found, poll = os.fstat(fd), select.poll()
-        poll.register(fd, 0)
-        if not os.get_inheritable(fd) or fcntl.fcntl(fd, fcntl.F_GETFL) & os.O_ACCMODE == os.O_RDONLY or poll.poll(0):
-            return None
-        if os.isatty(fd):  # /dev/tty is another name for the same terminal
-            return found.st_rdev != _PTY_MASTER and fcntl.ioctl(fd, _TIOCGDEV, bytes(4))
-        if stat.S_ISFIFO(found.st_mode) or (stat.S_ISSOCK(found.st_mode) and _is_one_way_stream(fd)):
-            return found.st_dev, found.st_ino
-    return None
-
-
-def _is_one_way_stream(fd: int) -> bool:
-    """A socket that is stdin too is a connection, whose peer should see the job shut it down."""
-    import _socket
-
-    connection = _socket.socket(fileno=fd)
-    try:
-        return bool(connection.type == _socket.SOCK_STREAM) and not os.path.sameopenfile(0, fd)
-    finally:
-        connection.detach()
 
 
 def _open_channel(fd: int) -> tuple[Channel, int]:

@@ -4,6 +4,7 @@ When it ends, for whatever reason, the kernel lets go of all its tasks and the j
 """
 
 import contextlib
+import functools
 import math
 import os
 import signal
@@ -22,7 +23,10 @@ from kaldicheck.supervise.tracer.recorder import Recorder, TracedProcess
 _STUCK_SECONDS = 60
 _WAKING = (signal.SIGCHLD, signal.SIGTERM)
 _PARENT_SECONDS = 0.002
+_STEPS_A_TURN = 200
+_POLLS = 30
 _SECONDS_TO_DETACH = 1.0
+_LOOK_SECONDS = 0.02
 
 
 class Tracer:
@@ -38,6 +42,7 @@ class Tracer:
         self._ahead_of_parent: set[int] = set()  # those that could not wait for it
         self._in_hand: dict[int, int] = {}  # the task whose stop is being handled, with its status
         self._dismissed = False
+        self._next_look = 0.0  # for SIGTERM, while the job keeps this process too busy to sleep
 
     def follow(self, pid: int, argv: list[str]) -> None:
         """Trace a seized process and its descendants until none is left, or SIGTERM arrives."""
@@ -66,6 +71,12 @@ class Tracer:
 
     def _turn(self) -> None:
         task, status = os.waitpid(-1, ptrace.WAIT_ALL | os.WNOHANG)
+        for _ in range(_STEPS_A_TURN):
+            process = self._tasks.get(task) if status == ptrace.AT_SYSTEM_CALL else None
+            if not process or process.is_exposed or not process.wanted.passes_over(task):
+                break
+            ptrace.resume(ptrace.SYSCALL, task)
+            task, status = _next_stop_soon()
         if task:
             self._in_hand = {task: status}
             self._handle(task, status)
@@ -75,12 +86,13 @@ class Tracer:
         if due and due <= now:
             self._sender.flush()
         if task:
-            self._dismissed = self._was_dismissed()
+            self._dismissed = now > self._next_look and self._was_dismissed()
         else:
             wake = min(now + (_PARENT_SECONDS if self._strangers else 60), self._sender.due or math.inf, finisher_due)
             self._sleep(max(0, wake - now))
 
     def _was_dismissed(self) -> bool:
+        self._next_look = time.monotonic() + _LOOK_SECONDS
         return signal.sigtimedwait([signal.SIGTERM], 0) is not None
 
     def _sleep(self, seconds: float) -> None:
@@ -90,6 +102,7 @@ class Tracer:
         while self._strangers and not woken and seconds >= _PARENT_SECONDS * 0.9:
             task, status = self._strangers.popitem()
             self._ahead_of_parent.add(task)
+            self._in_hand[task] = status
             self._stopped(task, status, self._adopt(task, None))
 
     def _handle(self, task: int, status: int) -> None:
@@ -140,15 +153,17 @@ class Tracer:
         self._unregister(caller)  # if a thread called exec, it has taken over its leader's id
         self._unregister(task)
         executable = self._executables.of(task)
-        self._recorder.executed(process)
+        may_go_on = not (executable.why_untraced or self._sender.pauses)
+        self._recorder.executed(process, functools.partial(self._resume, task, None) if may_go_on else None)
         if executable.why_untraced:
             self._recorder.left_untraced(process, executable.why_untraced)
             ptrace.resume(ptrace.DETACH, task)
             return
         self._register(task, process, exposed=not executable.finishes_writes)
         signal.alarm(0)  # a diagnosis that Ctrl-Z stopped answers late
-        self._sender.pause()
-        self._resume(task, process)
+        if task in self._in_hand:
+            self._sender.pause()
+            self._resume(task, process)
 
     def _born(self, task: int, parent: TracedProcess, event: int) -> None:
         if task in self._ahead_of_parent:
@@ -157,10 +172,16 @@ class Tracer:
         if event == ptrace.EVENT_CLONE:
             self._adopt(task, parent)
         else:
-            self._register(task, self._recorder.forked(task, parent), parent.is_exposed)
+            has_stopped = self._strangers.get(task) == ptrace.FIRST_STOP
+            resume = functools.partial(self._resume_stranger, task) if has_stopped else None
+            self._register(task, self._recorder.forked(task, parent, resume), parent.is_exposed)
         if (status := self._strangers.pop(task, None)) is not None:
             self._in_hand[task] = status
             self._stopped(task, status, self._tasks.get(task))
+
+    def _resume_stranger(self, task: int) -> None:
+        del self._strangers[task]
+        self._resume(task, None)
 
     def _adopt(self, task: int, creator: TracedProcess | None) -> TracedProcess | None:
         """Register a new task that may be a thread or a process."""
@@ -199,3 +220,13 @@ class Tracer:
         with contextlib.suppress(OSError):
             program = self._tasks[task].stage.program if task in self._tasks else "a program"
             self._sender.send("write", (task, program, state), at_once=True)
+
+
+def _next_stop_soon() -> tuple[int, int]:
+    """A task that is stepped stops again within microseconds, which is less than it takes to sleep and wake."""
+    for _ in range(_POLLS):
+        task, status = os.waitpid(-1, ptrace.WAIT_ALL | os.WNOHANG)
+        if task:
+            break
+        os.sched_yield()
+    return task, status

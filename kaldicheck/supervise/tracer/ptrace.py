@@ -11,10 +11,12 @@ from typing import NamedTuple
 WAIT_ALL = 0x40000000  # __WALL: threads too
 
 CONTINUE, DETACH, SYSCALL, INTERRUPT, LISTEN = 7, 17, 24, 0x4207, 0x4208
-_GET_REGISTERS, _SET_REGISTERS = 12, 13
+_PEEK_REGISTER, _GET_REGISTERS, _SET_REGISTERS = 3, 12, 13
 _GET_EVENT_MESSAGE, _GET_SIGINFO, _SEIZE, _GET_SYSCALL_INFO = 0x4201, 0x4202, 0x4206, 0x420E
 EVENT_FORK, EVENT_VFORK, EVENT_CLONE, EVENT_EXEC, EVENT_EXIT, EVENT_STOP = 1, 2, 3, 4, 6, 128
 _SYSCALL_STOP = 0x85
+AT_SYSTEM_CALL = _SYSCALL_STOP << 8 | 0x7F  # as a wait status
+FIRST_STOP = EVENT_STOP << 16 | signal.SIGTRAP << 8 | 0x7F
 _STOP_SIGNALS = frozenset({signal.SIGSTOP, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU})
 
 # Never PTRACE_O_EXITKILL: the job must outlive its tracer.
@@ -122,6 +124,11 @@ def registers(pid: int) -> Registers | None:
 def set_registers(pid: int, new: Registers) -> None:
     _ALL_REGISTERS.pack_into(_buffer, 0, *new.values)
     _ptrace(_SET_REGISTERS, pid, 0, _address)
+
+
+def syscall_number(pid: int) -> int:
+    """On x86-64, the cheapest look at a task that has stopped at either end of a call."""
+    return int(_ptrace(_PEEK_REGISTER, pid, 8 * _NUMBER, 0))
 
 
 def syscall_entry(pid: int) -> tuple[int, ...] | None:

@@ -6,13 +6,14 @@ import os
 import signal
 import stat
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from kaldicheck import codes
 from kaldicheck.findings import Finding
 from kaldicheck.stages import UNKNOWN_PIPE, Stage, Streams
 from kaldicheck.supervise import observe, procfs
-from kaldicheck.supervise.capture import Capture, Marks
+from kaldicheck.supervise.capture import Capture, Marks, is_script
 from kaldicheck.supervise.events import Sender
 from kaldicheck.supervise.signals import ENDING
 from kaldicheck.supervise.tracer import ptrace
@@ -49,25 +50,30 @@ class Recorder:
         self._sender.send("started", stage)
         return TracedProcess(pid, stage, None, Marks(), WantedWrites())
 
-    def forked(self, pid: int, parent: TracedProcess) -> TracedProcess:
-        above = parent.stage
+    def forked(self, pid: int, parent: TracedProcess, resume: Callable[[], None] | None = None) -> TracedProcess:
+        """`resume` is called as soon as the new process may go on without being stepped, if it may."""
+        marks, above = self._capture.at_fork(parent.marks), parent.stage
+        if resume and marks.stderr:
+            resume()
         stage = Stage(next(self._ids), above.id, above.argv, above.program, executed=False, pid=pid)
         stage.cwd, stage.started = above.cwd, time.time()
         stage.streams = Streams(log=above.streams.log, silenced=above.streams.silenced)
         self._sender.send("forked", (stage.id, above.id, pid, stage.started))
-        marks = self._capture.at_fork(parent.marks)
-        wanted = self._plan.for_stage(stage, above, parent.wanted.targets, marks)
-        return TracedProcess(pid, stage, above, marks, wanted)
+        return TracedProcess(pid, stage, above, marks, self._plan.for_stage(stage, above, parent.wanted.targets, marks))
 
-    def executed(self, process: TracedProcess) -> None:
+    def executed(self, process: TracedProcess, resume: Callable[[], None] | None) -> None:
+        """`resume` is called early for an everyday tool, of which nothing more is wanted at its start."""
         stage, pid, targets = process.stage, process.pid, observe.read_streams(process.pid)
         stage.rename(procfs.argv(pid) or stage.argv)
         stage.executed = True
+        process.marks = self._capture.at_start(stage, targets)
+        self._capture.note_tee(stage, pid, targets)
+        is_special = stage.is_kaldi or stage.is_command or is_script(stage) or "/dev/fd/" in "".join(stage.argv)
+        if resume and not is_special and (process.marks.stderr or targets.stderr == os.devnull):
+            resume()
         observe.note_streams(stage, pid, process.parent.pid if process.parent else None, targets)
         process.named_files = observe.named_files(stage) if stage.is_kaldi else {}
-        process.marks = self._capture.at_start(stage, targets)
         process.wanted = self._plan.for_stage(stage, process.parent, targets, process.marks)
-        self._capture.note_tee(stage, pid, targets)
         self._sender.send("started", stage)
         if not self._is_root and self._wants_privilege(stage.argv[0], pid):
             message = f"{stage.program} is set-uid or set-gid, and gains no privilege while it is traced"

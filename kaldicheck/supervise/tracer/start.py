@@ -21,7 +21,7 @@ def start_tracing(job: Job, relay: RelayClient | None, pause_at_exec: bool, with
         ptrace.seize(job.pid)
         return lambda sender: Tracer(sender, Capture(relay), with_usage).follow(job.pid, job.argv)
 
-    return Helper(TRACER_NAME, attach, pause_at_exec, keep=relay.pipes if relay else ())
+    return Helper(TRACER_NAME, attach, pause_at_exec, keep=relay.fds if relay else ())
 
 
 def why_refused(error: OSError) -> str:

@@ -46,6 +46,15 @@ class WantedWrites:
     def __bool__(self) -> bool:
         return bool((self.texts and self.text_stops) or self.shape_stops)
 
+    def passes_over(self, task: int) -> bool:
+        """Count a stop at a call that writes nothing, as the loader's hundreds do, if more stops are wanted."""
+        if not ptrace.KNOWS_REGISTERS or not _WRITES or ptrace.syscall_number(task) in _WRITES:
+            return False
+        if self.shape_stops <= 1 and not (self.texts and self.text_stops > 1):
+            return False
+        self.text_stops, self.shape_stops = max(0, self.text_stops - 1), max(0, self.shape_stops - 1)
+        return True
+
     def at_system_call(self, task: int, stage: Stage) -> None:
         try:
             call = ptrace.syscall_entry(task)

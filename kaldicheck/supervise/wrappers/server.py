@@ -31,7 +31,7 @@ _GO_ON, _STDERR_IS_READ_BACK = b"g", b"r"  # as wrapper.py knows them
 class Wrapping(Helper):
     def __init__(self, job: Job, directory: Directory, relay: RelayClient | None, pause_at_exec: bool) -> None:
         self._directory = directory
-        keep = [directory.fd, *(relay.pipes if relay else ())]
+        keep = [directory.fd, *(relay.fds if relay else ())]
         super().__init__(
             WRAPPER_SERVER_NAME, lambda: _Server(job, directory, Capture(relay)).serve, pause_at_exec, keep
         )
