@@ -33,7 +33,7 @@ def directory(corpus, monkeypatch):
 def recipe(corpus):
     scripts = Path(os.environ.get("KALDI_SRC", "."), "egs/wsj/s5")
     if not scripts.is_dir():
-        pytest.skip("needs steps/ and utils/: set KALDI_SRC to a Kaldi checkout")
+        pytest.fail("needs steps/ and utils/: set KALDI_SRC to a Kaldi checkout")
     for name in ("steps", "utils"):
         Path(name).symlink_to(scripts.resolve() / name)
     Path("path.sh").write_text("export LC_ALL=C PATH=$PWD/utils:$PATH\n")
@@ -127,6 +127,7 @@ def test_audio_is_resampled_to_the_rate_of_the_features(corpus):
     assert (sh(step).status, sh("feat-to-dim ark:o -").out) == (0, "13\n")
 
 
+@pytest.mark.checkout
 @pytest.mark.parametrize(
     ("damage", "kept"),
     [
@@ -147,6 +148,7 @@ def test_kaldi_accepts_the_directory_with_as_many_utterances_as_promised(recipe,
     assert (lines_of("données/utt2spk"), 40 - int(dropped[1]) if dropped else 40) == (kept, kept)
 
 
+@pytest.mark.checkout
 def test_new_statistics_reach_the_splits(recipe):
     part = "data/split2/1"
     split = "[[ -d data/split2 && data/feats.scp -ot data/split2 ]] || utils/split_data.sh data 2"
