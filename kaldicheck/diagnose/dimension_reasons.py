@@ -3,6 +3,7 @@
 import math
 from typing import NamedTuple
 
+_IN_A_COPY = "in a copy of the data directory, make the features with"  # other models may need the present ones
 _PITCH = 3  # values that Kaldi's pitch features add to a frame
 _FEWEST_CEPSTRA = 12
 _HIGH_RESOLUTION = (40, 43)
@@ -19,9 +20,9 @@ def likely_reason(want: int, got: int, *, is_gmm: bool, is_online: bool, has_del
     smaller, gap = min(want, got), abs(want - got)
     if any(gap == _PITCH * n and smaller % n == 0 and smaller >= _FEWEST_CEPSTRA * n for n in _COPIES):
         if want > got:
-            how = "set --add-pitch=true" if is_online else "make the features with steps/make_mfcc_pitch.sh"
+            how = "set --add-pitch=true" if is_online else f"{_IN_A_COPY} steps/make_mfcc_pitch.sh"
             return Reason("the pitch features are missing", f"if it was trained with pitch, {how}")
-        how = "set --add-pitch=false" if is_online else "make the features with steps/make_mfcc.sh"
+        how = "set --add-pitch=false" if is_online else f"{_IN_A_COPY} steps/make_mfcc.sh"
         return Reason("it was trained without pitch", f"if so, {how}")
     if want == 3 * got and is_gmm and not has_deltas:
         return Reason("the deltas are missing", "pass the features through add-deltas")
@@ -34,7 +35,7 @@ def likely_reason(want: int, got: int, *, is_gmm: bool, is_online: bool, has_del
         advice = "give it the features of its training with add-deltas, and no final.mat of another model"
         return Reason("it was trained on deltas, not on LDA or high-resolution features", advice)
     if not is_gmm and want in _HIGH_RESOLUTION and got < want:
-        advice = "make the features with the configuration of its training, often conf/mfcc_hires.conf"
+        advice = f"{_IN_A_COPY} the configuration of its training, often conf/mfcc_hires.conf"
         return Reason("it was trained on high-resolution features", advice)
     frame = math.gcd(want, got)
     if not is_gmm and frame >= _FEWEST_CEPSTRA and want // frame in _COPIES and got // frame in _COPIES:

@@ -95,6 +95,8 @@ def _explains(fault: Finding, finding: Finding, cwd: str | None) -> bool:
     if len({os.path.realpath(os.path.join(cwd or "", path or "")) for path in (fault.path, finding.path)}) == 1:
         was_read = finding.kind is None and finding.code in (*_DAMAGE, codes.EMPTY_TABLE)
         return fault.code == codes.WRONG_KIND or not (was_read or finding.code == codes.DIMENSION_MISMATCH)
+    if finding.kind == "symbol-missing":  # it is looked up in that table before any other file is read
+        return False
     return finding.code in _DISAGREEMENTS and fault.code != finding.code
 
 

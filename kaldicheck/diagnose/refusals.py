@@ -9,7 +9,8 @@ from kaldicheck.diagnose.from_message import error, from_message
 from kaldicheck.diagnose.reads import unopened_file
 from kaldicheck.findings import Finding
 from kaldicheck.kaldi.quoting import shell_path
-from kaldicheck.kaldi.scripts import DATA_VALIDATOR, is_validator, script_arguments
+from kaldicheck.kaldi.scripts import DATA_VALIDATOR, driver_option, egs_directory, is_validator, script_arguments
+from kaldicheck.logs.messages.drivers import EGS_KINDS
 from kaldicheck.logs.messages.lookup import SCRIPT_KINDS
 from kaldicheck.logs.messages.scripts import RELAYED_KINDS, VAGUE_KINDS
 from kaldicheck.stages import Message, Stage
@@ -28,9 +29,12 @@ def refused(failure: Failure) -> Finding | None:
     finding = from_message(stage, message)
     if is_validator(stage.program):
         _complete_paths(finding, stage, message)
-    elif finding.path is None and (path := _file_at_fault(failure, message)):
+    elif finding.path is None and (path := _file_at_fault(failure, message) or _given_to_driver(stage, message)):
         finding.path, finding.message = path, f"{finding.message} (in {path})"
-    if finding.code == codes.FILE_MISSING and finding.path:
+    if message.kind == "driver-no-denominator":
+        paths = (os.path.join(message.fields["directory"], name) for name in ("den.fst", "normalization.fst", "tree"))
+        finding.path = next((p for p in paths if failure.evidence.can_read(p, stage.cwd) == "missing"), None)
+    elif finding.code == codes.FILE_MISSING and finding.path:
         finding = _look_at(finding.path, failure, message) or finding
     finding.evidence = [message.quoted]
     return finding
@@ -48,6 +52,15 @@ def _file_at_fault(failure: Failure, message: Message) -> str | None:
     words = (word for word in script_arguments(stage.argv) if not word.startswith("-"))
     files = [word for word in words if evidence.can_read(word, stage.cwd) == "fine"]
     return files[0] if len(files) == 1 else None
+
+
+def _given_to_driver(stage: Stage, message: Message) -> str | None:
+    if message.kind == "driver-job-count":
+        alignments = driver_option(stage.argv, "--ali-dir") or driver_option(stage.argv, "--tree-dir")
+        return alignments and os.path.join(alignments, "num_jobs")
+    if message.kind == "driver-targets":
+        return driver_option(stage.argv, "--targets-scp")
+    return egs_directory(stage.argv) if message.kind in EGS_KINDS else None
 
 
 def _complete_paths(finding: Finding, stage: Stage, message: Message) -> None:

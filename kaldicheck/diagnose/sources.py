@@ -7,7 +7,7 @@ from kaldicheck import codes
 from kaldicheck.diagnose.calls import is_script
 from kaldicheck.diagnose.evidence import Evidence
 from kaldicheck.findings import Finding
-from kaldicheck.kaldi.scripts import is_supplied_by_user, maker_of, script_arguments, split_source
+from kaldicheck.kaldi.scripts import is_supplied_by_user, is_trained, maker_of, script_arguments, split_source
 from kaldicheck.stages import Stage
 
 _EMPTY_JOB_COUNT = re.compile(r"^JOB=1:$|/split(?:utt)?/")
@@ -59,6 +59,8 @@ def _explain_missing(finding: Finding, path: str, stage: Stage, evidence: Eviden
         finding.made_earlier = path.startswith("data/")
     elif maker := maker_of(path):
         finding.advice = f"{maker} makes it: check the path, and run that step first{afterwards}"
+        if is_trained(path):
+            finding.advice += "; if it has run already, put back a copy, since a new training replaces the model"
         finding.made_earlier = True
 
 

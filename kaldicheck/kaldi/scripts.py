@@ -19,6 +19,7 @@ _SUPPLIED = re.compile(
     r"|(?:^|/)data/[^/]+/(?:wav\.scp|text|utt2spk|segments|stm|glm|reco2file_and_channel|spk2gender)$"
     r"|dict[^/]*/(?:lexicon|silence_phones|nonsilence_phones|optional_silence)\.txt$"
 )
+_TRAINED = re.compile(r"(?:^|/)(?:final\.(?:mdl|occs|ie|dubm)|tree)$")
 _MAKERS = {
     r"feats\.scp": "steps/make_mfcc.sh (or another feature script)",
     r"cmvn\.scp": "steps/compute_cmvn_stats.sh",
@@ -27,7 +28,8 @@ _MAKERS = {
     r"utt2dur": "utils/data/get_utt2dur.sh",
     r"utt2num_frames": "utils/data/get_utt2num_frames.sh",
     r"reco2dur": "utils/data/get_reco2dur.sh",
-    r"HCLG\.fst|graph[^/]*/(?:words\.txt|num_pdfs)": "utils/mkgraph.sh",
+    r"HCLG\.fst": "utils/mkgraph.sh",
+    r"graph[^/]*/(?:words\.txt|num_pdfs)": "utils/mkgraph.sh (if it finds no HCLG.fst there)",
     r"G\.fst": "utils/format_lm.sh",
     r"G\.carpa": "utils/build_const_arpa_lm.sh",
     r"L(?:_disambig)?\.fst|oov\.(?:int|txt)|lang[^/]*/(?:topo|words\.txt|phones\.txt|phones/[^/]+)": (
@@ -75,6 +77,21 @@ def script_arguments(argv: Sequence[str]) -> list[str]:
     return list(argv[argv.index(script, 1) + 1 if script else 1 :])
 
 
+def driver_option(argv: Sequence[str], name: str) -> str | None:
+    """The last value that a Python driver was given for an option, after a space or an equals sign."""
+    value = None
+    for word, following in zip(argv, [*argv[1:], ""], strict=False):
+        if word == name or word.startswith(f"{name}="):
+            value = following if word == name else word.partition("=")[2]
+    return value or None
+
+
+def egs_directory(argv: Sequence[str]) -> str | None:
+    """Where an nnet3 training driver takes its examples from."""
+    directory = driver_option(argv, "--dir")
+    return driver_option(argv, "--egs.dir") or (directory and os.path.join(directory, "egs"))
+
+
 def only_reports_or_tidies(script: str) -> bool:
     """Whether no later step needs what this script does."""
     return bool(_REPORTS_OR_TIDIES.search(script))
@@ -93,6 +110,11 @@ def split_source(path: str) -> tuple[str, str] | None:
 def maker_of(path: str) -> str | None:
     """The step that makes a file of this name."""
     return next((step for pattern, step in _MAKERS.items() if re.search(rf"(?:^|/)(?:{pattern})$", path)), None)
+
+
+def is_trained(path: str) -> bool:
+    """Whether making this file again would give another model."""
+    return bool(_TRAINED.search(path))
 
 
 def is_supplied_by_user(path: str) -> bool:

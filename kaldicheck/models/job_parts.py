@@ -14,7 +14,10 @@ from kaldicheck.models.small_files import read_number
 from kaldicheck.models.table import TABLE, check_table_of
 
 ALIGNMENTS, LATTICES, TRANSFORMS, TRAINING_GRAPHS = "ali.{}.gz", "lat.{}.gz", "trans.{}", "fsts.{}.gz"
-REDO_STEP = "if no job is still writing there, run the step that made the directory again"
+REDO_STEP = (
+    "if no job is still writing there, run the step that made the directory again; "
+    "if that was a training, which would replace the model, align into a new directory instead"
+)
 
 _RECORD_KINDS = {ALIGNMENTS: "int_vector", LATTICES: "lattice", TRANSFORMS: "matrix"}
 _MOST_NAMED = 5

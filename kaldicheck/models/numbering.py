@@ -4,6 +4,7 @@ import os
 
 from kaldicheck import codes
 from kaldicheck.findings import Finding
+from kaldicheck.kaldi.quoting import shell_path
 from kaldicheck.models.context import Context
 from kaldicheck.models.lang.symbols import NONTERMINAL, RESERVED_WORDS, SymbolTable, check_symbol_table
 from kaldicheck.models.objects import ACOUSTIC_MODELS, TREE
@@ -68,7 +69,7 @@ def compare_phones(holder: Checked, lang: Checked, context: Context) -> list[Fin
         problem = difference
     else:
         return []
-    keep = f"utils/prepare_lang.sh --phone-symbol-table {ours.path} keeps its numbers" if ours else None
+    keep = f"utils/prepare_lang.sh --phone-symbol-table {shell_path(ours.path)} keeps its numbers" if ours else None
     advice = f"use a lang directory, and a graph, with the phones of {holder.path}"
     advice += f" ({keep}); a new phone needs a new training" if keep else "; a new phone needs a new training"
     return [fault(codes.MODEL_MISMATCH, theirs.path, problem, advice)]

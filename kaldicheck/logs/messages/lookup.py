@@ -5,9 +5,9 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 
-from kaldicheck.kaldi.quoting import shell_word
+from kaldicheck.kaldi.quoting import shell_path, shell_word
 from kaldicheck.logs.lines import LogLine
-from kaldicheck.logs.messages import kaldi, schedulers, scripts, skips, system, trainers
+from kaldicheck.logs.messages import drivers, kaldi, schedulers, scripts, skips, system, trainers
 from kaldicheck.logs.messages.entry import Entry
 from kaldicheck.stages import Message
 
@@ -17,11 +17,12 @@ ENTRIES = [
     *kaldi.ENTRIES,
     *skips.ENTRIES,
     *system.ENTRIES,
+    *drivers.ENTRIES,
     *scripts.ENTRIES,
     *kaldi.GENERAL_ERRORS,
 ]
 TRAINER_KINDS = frozenset(entry.kind for entry in trainers.ENTRIES)
-SCRIPT_KINDS = frozenset(entry.kind for entry in scripts.ENTRIES)
+SCRIPT_KINDS = frozenset(entry.kind for entry in (*drivers.ENTRIES, *scripts.ENTRIES))
 SCHEDULER_KINDS = frozenset(entry.kind for entry in schedulers.ENTRIES)
 _NOT_A_FILE = re.compile(r"standard (?:in|out)put|(?:/dev/)?std(?:in|out|err)|/dev/fd/\d+|-|error|failed")
 
@@ -44,12 +45,16 @@ def classify(line: LogLine, before: Iterable[str] = ()) -> Message:
                 continue
             fields = _fields(match)
             meaning = entry.meaning and entry.meaning.format_map(defaultdict(lambda: "its input", fields))
-            quoted = defaultdict(lambda: "its input", {name: shell_word(value) for name, value in fields.items()})
+            quoted = defaultdict(lambda: "its input", {name: _quoted(name, value) for name, value in fields.items()})
             advice = entry.advice and entry.advice.format_map(quoted)
             message = Message(line.text, line.level, entry.kind, entry.role, entry.code, meaning, advice, fields)
             message.path_in_meaning = fields.get("path") if "{path}" in (entry.meaning or "") else None
             return message
     return Message(line.text, line.level)
+
+
+def _quoted(field: str, value: str) -> str:
+    return shell_path(value) if field in ("path", "directory") else shell_word(value)
 
 
 def _fields(match: re.Match[str]) -> dict[str, str]:

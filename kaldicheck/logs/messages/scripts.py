@@ -1,6 +1,7 @@
 """The words with which the scripts of steps/ and utils/ refuse to go on."""
 
 from kaldicheck import codes
+from kaldicheck.logs.messages.drivers import LOGGED_KINDS
 from kaldicheck.logs.messages.entry import Entry
 
 _NAME = r"\S{1,300}\.(?:sh|pl|py)"
@@ -16,7 +17,7 @@ _SEE_DATA = "`kaldicheck data` on that directory names the lines"
 # These only pass on the failure of something that the script ran.
 RELAYED_KINDS = frozenset({"script-relays", "jobs-failed"})
 # These may do so too.
-VAGUE_KINDS = RELAYED_KINDS | {"script-refuses"}
+VAGUE_KINDS = RELAYED_KINDS | LOGGED_KINDS | {"script-refuses"}
 
 # fmt: off
 ENTRIES = [
@@ -108,7 +109,8 @@ ENTRIES = [
     Entry("script-bad-lang", "cause", codes.BAD_LEXICON,
           r"^--> ERROR[:,] (?=(?P<words>.+))(?:.*?(?<!\S)(?P<path>[^\s\"'{]+/[\w.-]*\w))?",
           "--> ERROR: empty line in data/dict/silence_phones.txt (line 3)", "--> WARNING: no extra questions",
-          "found a fault: {words}", "correct the dictionary, and make the lang directory from it again"),
+          "found a fault: {words}",
+          "correct the dictionary, and make the lang directory from it again; other phones need new models"),
     Entry("script-other-phones", "cause", codes.MODEL_MISMATCH,
           r"phone symbol tables (?P<path>\S+) and (?P<other>\S+) are not compatible",
           "check_phones_compatible.sh: phone symbol tables a/phones.txt and b/phones.txt are not compatible.",
@@ -136,7 +138,7 @@ ENTRIES = [
           "steps/nnet3/get_egs.sh: number of utterances 40 in your training data is too small versus "
           "--num-utts-subset=300", "steps/nnet3/get_egs.sh: number of utterances is 40",
           "has {count} utterances, too few to hold out --num-utts-subset={subset}",
-          "use more data, or a --num-utts-subset under a quarter of {count}"),
+          "use more data, or a --num-utts-subset under a quarter of {count} (a driver takes it in --egs.opts)"),
     Entry("subset-too-large", "cause", codes.STAGE_FAILED,
           r"cannot subset to more utterances than you originally had|from subset_scp\.pl more elements than available",
           "utils/subset_data_dir.sh: cannot subset to more utterances than you originally had.", "reducing #utt to 9",
@@ -157,14 +159,6 @@ ENTRIES = [
           _SIGNED + r"invalid option (?P<option>--[\w.-]+)(?:$|[ =])",
           "local/score.sh: invalid option --iter", "local/score.sh: valid option --iter", "has no option {option}",
           "leave {option} out, or give its variable a default in that script, above parse_options.sh"),
-    Entry("driver-arguments", "cause", codes.STAGE_FAILED,
-          r"^\S+\.py: error: (?P<words>(?:unrecognized arguments|the following arguments are|argument |too few arg).*)",
-          "train.py: error: unrecognized arguments: --epochs 3", "train.py: error: the disk is slow",
-          "refused its command line: {words}", "its --help lists the options that it takes"),
-    Entry("driver-no-configs", "cause", codes.FILE_MISSING,
-          r"^Exception: Either --trainer\.input-model option should be .* or the (?P<path>\S+) directory should exist",
-          "Exception: Either --trainer.input-model option should be supplied, and exist; or the exp/a/configs "
-          "directory should exist.", "Exception: Either way", "found neither {path} nor an input model"),
     Entry("script-option-form", "cause", codes.STAGE_FAILED,
           r"options to scripts must be of the form --name value, got '(?P<option>[^=]+)=(?P<value>.*)'",
           "steps/decode.sh: options to scripts must be of the form --name value, got '--nj=4'", "got '--nj=4'",

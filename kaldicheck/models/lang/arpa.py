@@ -174,8 +174,8 @@ def check_arpa(path: str, context: Context) -> Checked:
         parser.faults.add(_LONG_LINE, path)
     except OSError as error:
         checked.findings.append(unreadable(path, error, context, _REMAKE))
-    for problem, command in differences.items():
-        name = shell_path(path)
+    for problem in differences:
+        name, command = shell_path(path), " | ".join(differences.values())
         advice = f"write a converted copy, and use that: gzip -dcf {name} | {command} | gzip > {name}.new.gz"
         checked.add(codes.MALFORMED_LINE, problem, advice)
     if parser.has_ended:

@@ -163,7 +163,7 @@ def _check_nonterminals(path: str, reader: TextReader) -> None:
         return
     seen = set()
     tolerance = Tolerance(crlf=True, empty=True, no_last_newline=True)
-    for number, line in reader.lines(path, "write it again, or delete it", tolerance) or []:
+    for number, line in reader.lines(path, "write it again; only grammar decoding needs it", tolerance) or []:
         if line.strip() in seen or not _NONTERMINAL.fullmatch(line):
             reader.faults.add(_NO_NONTERMINAL, path, line, line=number)
         seen.add(line.strip())

@@ -88,12 +88,12 @@ def compare_lexicons(plain: Lexicon, derived: Lexicon, reader: TextReader) -> No
         entries = _entry(plain, ours), _entry(derived, theirs)
         if entries[0] == entries[1]:
             continue
-        first, second = shell_path(plain.path), shell_path(derived.path)
+        first, second = _move_away(plain.path), _move_away(derived.path)
         advice = (
-            f"keep the one that is right, and utils/prepare_lang.sh writes the other: mv {second} {second}.old "
-            f"(every pronunciation then has the probability 1), or mv {first} {first}.old"
-            if not plain.number_columns
-            else f"{_ESTIMATE}, or do without silence probabilities: mv {second} {second}.old"
+            f"keep the one that is right, and utils/prepare_lang.sh writes the other: `{second}` "
+            f"(every pronunciation then has the probability 1), or `{first}`"
+            if derived.number_columns < _PROBABILITY_COLUMNS
+            else f"{_ESTIMATE}, or do without silence probabilities: `{second}`"
         )
         shown = [entry or "nothing more" for entry in entries]
         fault = contradiction("it has {} where {} has {}", advice)
@@ -102,6 +102,10 @@ def compare_lexicons(plain: Lexicon, derived: Lexicon, reader: TextReader) -> No
         else:
             reader.faults.add(fault, derived.path, shown[1], plain.path, shown[0], line=theirs[0])
         return
+
+
+def _move_away(path: str) -> str:
+    return f"mv --backup=numbered {shell_path(path)} {shell_path(path + '.old')}"
 
 
 def _entry(lexicon: Lexicon, line: tuple[int, bytes] | None) -> bytes:

@@ -49,7 +49,7 @@ _MARK = _Difference(
     "a byte order mark (BOM), which Kaldi takes for part of the first word",
     r"remove it: sed -i 's/^\xef\xbb\xbf//' {}",
 )
-_CRLF = _Difference("Windows line ends (CRLF), which Kaldi refuses", r"remove them: sed -i 's/\r//g' {}")
+_CRLF = _Difference("Windows line ends (CRLF), which Kaldi refuses", r"remove them: sed -i 's/\r*$//' {}")
 _CR = _Difference("a carriage return (CR) inside a line, which Kaldi refuses", r"remove it: sed -i 's/\r/ /g' {}")
 _UNENDED = _Difference(
     "no newline after the last line, which Kaldi refuses; the file may be cut short",

@@ -17,7 +17,8 @@ TOPOLOGY = "HMM topology"
 
 _REMAKE = (
     "write it again from this directory's phones/nonsilence.csl and phones/silence.csl, with the script that made it: "
-    "utils/gen_topo.pl, or steps/nnet3/chain/gen_topo.py for chain models"
+    "utils/gen_topo.pl, or steps/nnet3/chain/gen_topo.py for chain models. "
+    "Keep the numbers of states, or models will not fit"
 )
 _TOLERANCE = Tolerance(no_last_newline=True, blank_lines=True)
 _PHONES = re.compile(rb"<ForPhones>([^<]*)")

@@ -55,7 +55,10 @@ def unknown_words_finding(words: UnknownWords, source: str, lexicon: str) -> Fin
     message = f"{source}: {words.unknown:,} of {words.total:,} words ({amount}) are not in {lexicon}"
     if words.commonest:
         message += f"; the commonest: {' '.join(map(shortened, words.commonest))}"
-    advice = "add these words to the lexicon and run utils/prepare_lang.sh again, unless it is the wrong lexicon"
+    advice = (
+        "unless it is the wrong lexicon, add these words to it; the words then get new numbers, so make a new lang "
+        "directory with utils/prepare_lang.sh, and G.fst and the graphs from that"
+    )
     if words.spelling and words.example:
         ours, theirs = map(shortened, words.example)
         message += f". Most differ only in {words.spelling}: '{ours}' is '{theirs}' there"

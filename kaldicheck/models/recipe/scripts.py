@@ -156,5 +156,6 @@ class ScriptsInUse:
             target = os.path.join(self.inside.environ.get("KALDI_ROOT", ""), "egs/wsj/s5", name)
             is_known = os.path.isabs(target) and os.path.isdir(target)
             target = shell_path(os.path.realpath(target)) if is_known else f"/path/to/kaldi/egs/wsj/s5/{name}"
-            advice = f"link it to Kaldi's: ln -sfn {target} {shell_path(self.shown(name))}"
+            options = "-sn --backup=numbered" if os.path.isfile(path) else "-sfn"
+            advice = f"link it to Kaldi's: ln {options} {target} {shell_path(self.shown(name))}"
         self.report(name, problem, advice, "error")
