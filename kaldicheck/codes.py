@@ -16,6 +16,7 @@ UNFINISHED = Code("unfinished")  # a job's log has no footer
 PAUSED = Code("paused")  # a whole job is stopped
 ORPHANED = Code("orphaned")  # a stage outlived the process that started it
 OUTPUT_CUT = Code("output-cut")  # supervision may have cut a write short
+JOB_STUCK = Code("job-stuck")  # a scheduler holds a job in a state that it will not leave
 LEFT_RUNNING = Code("left-running")  # background jobs outlived the command
 
 # Host
@@ -76,4 +77,5 @@ NOT_CHECKED = Code("not-checked")  # `tmp` or `health` could not look at somethi
 SUPERVISION_LIMITED = Code("supervision-limited")  # part of the command ran out of sight
 OPTION_UNUSED = Code("option-unused")  # an option had no effect
 STATE_RESET = Code("state-reset")  # the --state file was unreadable
+NOTIFY_FAILED = Code("notify-failed")  # the --notify command failed, or took too long
 INTERNAL_ERROR = Code("internal-error")  # a bug in kaldicheck

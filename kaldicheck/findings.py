@@ -7,7 +7,7 @@ Text in these records is raw: bytes that are not UTF-8 are kept as surrogates (`
 import re
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from kaldicheck import codes
 from kaldicheck.codes import Code
@@ -73,11 +73,13 @@ class Finding:
     scripts: list[str] = field(default_factory=list)  # those that led to the stage, outermost first
     resume_script: str | None = None  # the outermost of them that can go on from the failure,
     resume_stage: int | None = None  # with this --stage
+    resume_training: list[str] = field(default_factory=list)  # script, option and value that keep the iterations done
     # Message, advice and evidence are for people. Logic reads these instead.
     kind: str | None = field(default=None, metadata={INTERNAL: True})  # the catalogue entry or rule behind it
     subject: str | None = field(default=None, metadata={INTERNAL: True})  # what it is about, if that is no file
     made_earlier: bool = field(default=False, metadata={INTERNAL: True})  # its file comes from an earlier step
     other_paths: list[str] = field(default_factory=list, metadata={INTERNAL: True})  # the files of its other cases
+    lost: int | None = field(default=None, metadata={INTERNAL: True})  # records that a stage left out, yet exited 0
 
     @property
     def likeness(self) -> Hashable:
@@ -85,6 +87,11 @@ class Finding:
         about = self.path or self.subject or ""
         kind = self.kind if self.code in _CODES_OF_MANY_KINDS and not self.path else None
         return self.code, self.severity, self.stage.program if self.stage else None, kind, re.sub(r"\d+", "", about)
+
+    @property
+    def is_routine(self) -> bool:
+        """A note that healthy recipes give, and that `run` keeps to itself."""
+        return self.kind == UNHEARD_BY_CHOICE or (self.code == codes.EARLY_CLOSE and not self.evidence)
 
     def add_path(self, path: str) -> None:
         if len(self.other_paths) < MAX_LISTED_KEYS and path != self.path and path not in self.other_paths:
@@ -191,6 +198,10 @@ class Report:
     facts: dict[str, Any] = field(default_factory=dict)  # the command's own figures, as JSON values
     bad_keys: list[str] = field(default_factory=list)  # every key that an error names; not in the JSON
 
+    # The package's __init__ supplies these, since `render` builds on this module.
+    _to_text: ClassVar[Callable[["Report"], str]]
+    _to_json: ClassVar[Callable[["Report"], str]]
+
     def __post_init__(self) -> None:
         self.findings = sorted(self.findings, key=lambda finding: _SEVERITY_ORDER[finding.severity])
 
@@ -198,3 +209,27 @@ class Report:
     def verdict(self) -> Verdict:
         severities = {finding.severity for finding in self.findings}
         return "failed" if "error" in severities else "warning" if "warning" in severities else "ok"
+
+    def text(self) -> str:
+        """What the command prints, without colour. It is escaped, and so safe to show."""
+        return Report._to_text(self)
+
+    def json(self) -> str:
+        """What the command writes with --json."""
+        return Report._to_json(self)
+
+    def raise_if_failed(self, *, strict: bool = False) -> None:
+        """Raise CheckFailed if there is an error, or with `strict` a warning."""
+        if self.verdict == "failed" or (strict and self.verdict == "warning"):
+            raise CheckFailed(self)
+
+
+class CheckFailed(Exception):
+    """A check found a fault. The message is the text of `report`."""
+
+    def __init__(self, report: Report) -> None:
+        super().__init__(report)  # so that it can be pickled, and leave a worker process
+        self.report = report
+
+    def __str__(self) -> str:
+        return self.report.text().rstrip("\n")

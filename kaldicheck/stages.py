@@ -5,9 +5,11 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from kaldicheck.codes import Code
-from kaldicheck.kaldi.programs import is_kaldi_command, program_name
+from kaldicheck.kaldi.programs import is_kaldi_command, is_python_command, program_name
 
 UNKNOWN_PIPE = -1
+SPAWNED_WORKER = "--multiprocessing-fork"  # the last word of its command line
+_NOT_STARTED = 255  # the status of a fork in which Python's subprocess could not start a program
 
 Role = Literal[
     "cause",  # a reason of the stage's own, which no other stage's failure explains
@@ -16,6 +18,7 @@ Role = Literal[
     "skip",  # it left out one record and went on
     "stop",  # it left out the rest of a table and went on
     "warn",  # it went on, but its result suffers
+    "quit",  # it gave up its work, even if it exits 0
     "echo",  # follows any failure and adds nothing
 ]
 
@@ -53,6 +56,34 @@ class Message:
         return f"{self.place}: {self.text}" if self.place else self.text
 
 
+class Frame(NamedTuple):
+    path: str
+    line: int
+    function: str | None
+    source: str = ""
+
+
+@dataclass(eq=False, repr=False)
+class Raised:
+    """The Python exception behind a stage's failure: the root of its chain, in the process that failed first."""
+
+    message: Message
+    name: str  # of its class
+    words: str
+    text: str  # of all exceptions of the chain
+    frames: list[Frame]  # of the whole chain, outermost first
+    frame: Frame | None  # the deepest in the user's own code
+    program: str | None
+    worker: str | None  # such as "rank 1"
+    key: str | None
+    surfaced_as: str | None  # the last exception of the chain, if that is of another class
+    is_consequence: bool  # it tells only that another process failed
+    is_uncaught: bool = True  # False if the program printed it itself
+    report: Message | None = None  # the stage's own words, if they tell of a child's failure
+    signal: int | None = None  # of which that child died
+    last_line: Message | None = None  # if more was printed after the traceback
+
+
 @dataclass(eq=False, repr=False)
 class Transcript:
     """What one stage printed, cut down to what can decide something."""
@@ -62,6 +93,7 @@ class Transcript:
     done: int | None = None  # its closing tally
     failed: int = 0
     not_started: dict[str, Message] = field(default_factory=dict)  # commands in its arguments that a shell did not find
+    raised: Raised | None = None
 
     def having(self, *roles: Role) -> list[Message]:
         return [message for message in self.messages if message.role in roles]
@@ -75,6 +107,7 @@ class HostAtFailure:
     others: list[DiskState] = field(default_factory=list)  # its working and temporary directories, and its log
     over_quota: str | None = None  # an output whose directory refused a test write with EDQUOT
     limits: dict[str, int] = field(default_factory=dict)  # finite ulimits, by the shell's option letter
+    shared_memory: DiskState | None = None  # only for a Python stage
     cgroup: str | None = None  # only if it was not the supervisor's
 
 
@@ -114,6 +147,7 @@ class Usage(NamedTuple):
     bytes_written: int | None = None
     cpu_seconds: float | None = None
     peak_memory: int | None = None
+    total_cpu_seconds: float | None = None  # with the children that it waited for
 
 
 class FirstRecord(NamedTuple):
@@ -154,6 +188,7 @@ class Stage:
     executable: str | None = None  # of one of Kaldi's programs, which may be only on the job's PATH
     stdin_file: str | None = None
     host: str | None = None  # if it is not this one
+    worker: str | None = None  # of a Python process that failed: such as "rank 1" or "a DataLoader worker"
     launcher: int | None = None  # the same for all jobs of one run.pl or queue.pl call
     callers: tuple["Stage", ...] = ()  # the programs above it as they started, nearest first; without subshells
 
@@ -211,8 +246,24 @@ class Stage:
         self.signals = self.signals._replace(from_job=number)
 
     @property
+    def is_python(self) -> bool:
+        return not self.is_kaldi and is_python_command(self.argv)
+
+    @property
+    def is_worker(self) -> bool:
+        """A copy of a Python program, which that program forked or had multiprocessing start."""
+        is_fork = not self.executed and self.outcome.exit_code != _NOT_STARTED
+        return self.is_python and (is_fork or self.argv[-1] == SPAWNED_WORKER)
+
+    @property
+    def is_examined(self) -> bool:
+        """Whether what it printed and wrote is looked at even if it exits 0."""
+        return self.is_kaldi or (self.executed and is_python_command(self.argv))
+
+    @property
     def was_ended_by_job(self) -> bool:
-        return self.outcome.signal is not None and self.outcome.signal == self.signals.from_job
+        """SIGKILL shows no sender, but follows a signal that did not end the process."""
+        return self.signals.from_job is not None and self.outcome.signal in (self.signals.from_job, signals.SIGKILL)
 
     @property
     def failed(self) -> bool:

@@ -1,6 +1,7 @@
 """Numbers as people write and read them."""
 
 import re
+import time
 
 _UNITS = ("B", "KiB", "MiB", "GiB", "TiB", "PiB")
 
@@ -31,3 +32,16 @@ def duration_text(seconds: float) -> str:
 def counted(count: int, noun: str, plural: str | None = None) -> str:
     """ "1 job", "1,200 jobs"."""
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def time_text(when: float) -> str:
+    """In this host's time zone."""
+    return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(when))
+
+
+def elapsed_text(seconds: float) -> str:
+    """To the second, for tables and clocks: "8.4 s", "0:02:05", "51:02:05"."""
+    if seconds < 60:
+        return f"{max(seconds, 0):.1f} s"
+    minutes, second = divmod(round(seconds), 60)
+    return f"{minutes // 60}:{minutes % 60:02}:{second:02}"

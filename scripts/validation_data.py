@@ -6,6 +6,7 @@ import subprocess
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from validation_edits import Case, Edit, appended, at_line, everywhere, last_fields
 
@@ -161,7 +162,8 @@ def verdicts(files: Files, flags: list[str], utils: Path) -> tuple[bool, bool]:
             (data / name).write_bytes(content)
         command = ["utils/validate_data_dir.sh", *(f"--{flag.replace('_', '-')}" for flag in flags), "data"]
         script = subprocess.run(command, cwd=recipe, capture_output=True, check=False)
-        report = check_data(data, quick=True, **dict.fromkeys(flags, True))
+        options: dict[str, Any] = dict.fromkeys(flags, True)
+        report = check_data(data, quick=True, **options)
     return script.returncode == 0, report.verdict != "failed"
 
 

@@ -3,6 +3,7 @@
 import click
 
 from kaldicheck.cli.output import bad_keys_option, finish, json_option, load_numpy, strict_option
+from kaldicheck.datadir.toolkits import TOOLKITS
 from kaldicheck.render.progress import progress_bar
 
 dim_option = click.option(
@@ -23,6 +24,13 @@ frames_option = click.option(
 @click.option("--aligned-with", metavar="SPECIFIER", help="A table with the same keys and lengths: alignments, VAD.")
 @click.option("--quick", is_flag=True, help="Read headers only; do not look for NaN, Inf and zero-filled rows.")
 @click.option("--run-commands", is_flag=True, help="Run the commands inside an scp. Only for files that you trust.")
+@click.option("--decode-audio", is_flag=True, help="Decode all of FLAC and the like, to find damage other than a cut.")
+@click.option(
+    "--for",
+    "toolkit",
+    type=click.Choice(list(TOOLKITS), case_sensitive=False),
+    help="The toolkit that will read it. Kaldi reads no FLAC or .npy.  [default: by what most records are]",
+)
 @bad_keys_option
 @strict_option
 @json_option
@@ -33,6 +41,8 @@ def command(
     aligned_with: str | None,
     quick: bool,
     run_commands: bool,
+    decode_audio: bool,
+    toolkit: str | None,
     bad_keys_path: str | None,
     strict: bool,
     json_path: str | None,
@@ -41,10 +51,6 @@ def command(
 
     SPECIFIER is any rspecifier, a path ending in .ark, .scp or .gz, or - for an archive on standard input.
     The exit status is 0 if the tables are valid, 1 on errors, and 2 if they could not be checked.
-
-    \b
-      kaldicheck ark --dim 40 scp:data/train/feats.scp
-      kaldicheck ark data/train/feats.scp --aligned-with 'ark:gunzip -c exp/ali/ali.*.gz |'
     """
     load_numpy()
     from kaldicheck.commands.ark import check_tables
@@ -57,6 +63,8 @@ def command(
             aligned_with=aligned_with,
             quick=quick,
             run_commands=run_commands,
+            toolkit=toolkit,
+            decode_audio=decode_audio,
             progress=progress,
         )
     return finish(report, json_path, strict, bad_keys_path=bad_keys_path)

@@ -3,26 +3,26 @@
 import click
 
 from kaldicheck.cli.output import finish, json_option, load_numpy, strict_option
+from kaldicheck.cli.toolkit_option import toolkit_option
 
 
 @click.command("check", short_help="Check models, graphs, lang directories and more, alone and together.")
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True)
 @click.option("--alignments", metavar="DIR", help="Alignments to compare with the data directory among the paths.")
+@toolkit_option
 @strict_option
 @json_option
-def command(paths: tuple[str, ...], alignments: str | None, strict: bool, json_path: str | None) -> int:
+def command(
+    paths: tuple[str, ...], alignments: str | None, toolkit: str | None, strict: bool, json_path: str | None
+) -> int:
     """Check that files are valid, and that they belong together.
 
     Each PATH is told by its content: a recipe, data, dictionary, lang, model, graph, alignment, lattice, egs or
-    i-vector directory, or a single table, ARPA file, model, tree, FST or config. Run it from the recipe's directory,
-    with Kaldi's programs on PATH. To check a recipe directory its path.sh and cmd.sh are sourced; nothing else of it
-    is run. The exit status is 0 if all is valid, 1 on errors, and 2 if a path could not be checked.
-
-    \b
-      kaldicheck check data/test data/lang_test exp/tri3 exp/tri3/graph
-      kaldicheck check data/train data/lang --alignments exp/tri3_ali
+    i-vector directory, or a single table, manifest, ARPA file, model, tree, FST or config. Run it from the recipe's
+    directory, with Kaldi's programs on PATH. To check a recipe directory its path.sh and cmd.sh are sourced; nothing
+    else of it is run. The exit status is 0 if all is valid, 1 on errors, and 2 if a path could not be checked.
     """
     load_numpy()
     from kaldicheck.commands.check import check_paths
 
-    return finish(check_paths(*paths, alignments=alignments), json_path, strict)
+    return finish(check_paths(*paths, alignments=alignments, toolkit=toolkit), json_path, strict)

@@ -6,6 +6,8 @@ from typing import Any
 import click
 
 from kaldicheck.cli.output import bad_keys_option, finish, json_option, strict_option
+from kaldicheck.cli.toolkit_option import toolkit_option
+from kaldicheck.ctc.front_ends import FRONT_ENDS
 from kaldicheck.ctc.labels import CASES, UNITS
 from kaldicheck.ctc.loss import BACKENDS
 from kaldicheck.ctc.tokens import FORMATS
@@ -17,7 +19,7 @@ _COUNT = click.IntRange(1)
 
 
 @click.command("ctc", short_help="List the utterances that a CTC loss cannot take.")
-@click.argument("directory", metavar="DIR")
+@click.argument("directory", metavar="DIR|MANIFEST")
 @click.option("--tokens", required=True, metavar="FILE", help="The model's token list, lexicon or SentencePiece model.")
 @click.option("--backend", type=click.Choice(list(BACKENDS)), default="pytorch", help="Whose rules. [default: pytorch]")
 @click.option(
@@ -25,9 +27,16 @@ _COUNT = click.IntRange(1)
     default="1",
     metavar="FACTOR|NAME",
     help="A factor, or conv2d, conv2d1, conv2d2, conv2d6, conv2d8, wenet-conv2d2, zipformer, kur, wav2vec2, "
-    "dw_striding:FACTOR, nnet3:FACTOR, subsample-feats:N[:OFFSET].  [default: 1]",
+    "dw_striding:FACTOR, nnet3:FACTOR, lfr:FACTOR, subsample-feats:N[:OFFSET].  [default: 1]",
 )
-@click.option("--frame-shift", type=float, metavar="SECONDS", help="To count frames from durations.  [default: 0.01]")
+@toolkit_option
+@click.option("--front-end", type=click.Choice(list(FRONT_ENDS)), help="Whose way of making frames from the audio.")
+@click.option("--frame-shift", type=float, metavar="SECONDS", help="From one frame to the next.  [default: 0.01]")
+@click.option("--hop-length", type=_COUNT, metavar="SAMPLES", help="The same in samples.  [default: 128 for espnet]")
+@click.option("--frame-length", type=float, metavar="SECONDS", help="The window.  [default: 0.025]")
+@click.option(
+    "--sample-rate", type=click.IntRange(1, 10**7), metavar="HZ", help="The model's; audio is resampled to it."
+)
 @click.option("--from-durations", is_flag=True, help="Pass over utt2num_frames and features: the model makes its own.")
 @click.option("--batch-size", type=_COUNT, metavar="N", help="Look for batches of one (keras).")
 @click.option("--devices", type=_COUNT, default=1, metavar="N", help="GPUs that share each batch.")
@@ -48,7 +57,7 @@ _COUNT = click.IntRange(1)
 def command(
     directory: str, show_all: bool, bad_keys_path: str | None, strict: bool, json_path: str | None, **options: Any
 ) -> int:
-    """List the utterances of a data directory that a CTC loss cannot take, and why."""
+    """List the utterances of a data directory or a manifest that a CTC loss cannot take, and why."""
     from kaldicheck.commands.ctc import check_ctc
 
     report = check_ctc(directory, **options)

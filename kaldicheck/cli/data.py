@@ -5,16 +5,19 @@ from typing import Any
 import click
 
 from kaldicheck.cli.output import bad_keys_option, finish, json_option, load_numpy, strict_option
+from kaldicheck.cli.toolkit_option import toolkit_option
 
 
-@click.command("data")
-@click.argument("directories", metavar="DIR...", nargs=-1, required=True)
+@click.command("data", short_help="Check data directories and manifests, and the audio behind them.")
+@click.argument("directories", metavar="DIR|MANIFEST...", nargs=-1, required=True)
+@toolkit_option
 @click.option("--no-feats", is_flag=True, help="Do not require feats.scp.")
 @click.option("--no-text", is_flag=True, help="Do not require text; faults in it are only warnings.")
 @click.option("--no-wav", is_flag=True, help="Do not require wav.scp.")
 @click.option("--no-spk-sort", is_flag=True, help="Do not require utt2spk to be sorted by speaker too.")
 @click.option("--non-print", is_flag=True, help="Allow unprintable characters and other encodings in text.")
 @click.option("--quick", is_flag=True, help="Check the text files only: open no audio and no archive.")
+@click.option("--decode-audio", is_flag=True, help="Decode all of FLAC, Ogg, MP3 and float audio, not only its ends.")
 @click.option("--run-commands", is_flag=True, help="Run the commands in scp files; else they count as unchecked.")
 @click.option(
     "--timeout",
@@ -31,10 +34,11 @@ from kaldicheck.cli.output import bad_keys_option, finish, json_option, load_num
 def command(
     directories: tuple[str, ...], bad_keys_path: str | None, strict: bool, json_path: str | None, **options: Any
 ) -> int:
-    """Check data directories, and the audio and features behind them.
+    """Check data directories and manifests, with their audio and features.
 
-    Applies the rules of validate_data_dir.sh and reports every fault in one pass. Run it from the recipe's
-    directory, where relative paths in scp files start.
+    Applies the rules of validate_data_dir.sh, or of the toolkit that reads the data, and reports every fault in one
+    pass. A manifest is JSON lines of WeNet, lhotse, NeMo or FunASR, plain or gzipped. Run it from the recipe's
+    directory, where relative paths start.
     """
     from kaldicheck.commands.data import check_data
 

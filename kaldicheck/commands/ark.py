@@ -5,12 +5,13 @@ from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from dataclasses import replace
 
+from kaldicheck.datadir.toolkits import Toolkit, is_table_for_kaldi, named_toolkit
 from kaldicheck.findings import CannotCheck, Report
 from kaldicheck.tables.align import check_aligned
 from kaldicheck.tables.describe import table_report
-from kaldicheck.tables.names import refuse_unusable
+from kaldicheck.tables.names import refuse_json, refuse_unusable
 from kaldicheck.tables.options import CommandOutput
-from kaldicheck.tables.scan import ScanOptions, scan_table
+from kaldicheck.tables.scan import ScanOptions, ScanResult, scan_table
 
 Specifier = str | os.PathLike[str]
 
@@ -23,6 +24,8 @@ def check_tables(
     aligned_with: Specifier | None = None,
     quick: bool = False,
     run_commands: bool = False,
+    toolkit: str | None = None,
+    decode_audio: bool = False,
     progress: Callable[[int, float | None], None] | None = None,
 ) -> Report:
     """Check each table, named by an rspecifier, a path or "-".
@@ -33,24 +36,34 @@ def check_tables(
     names = [os.fspath(name) for name in ([specifiers] if isinstance(specifiers, str | os.PathLike) else specifiers)]
     other_name = None if aligned_with is None else os.fspath(aligned_with)
     refuse_unusable(names, other_name)
+    reader = named_toolkit(toolkit)
     options = ScanOptions(
         offers_bad_keys=True,
         quick=quick,
+        decodes_audio=decode_audio,
         run_commands=run_commands,
         read_streams=True,
         supervise=_supervised,
         progress=progress,
     )
-    other = None if other_name is None else scan_table(other_name, options)
+    other = None if other_name is None else _scan(other_name, reader, options)
     if other and not other.opened:
         raise CannotCheck(other.findings[0].message)
-    results = [scan_table(name, replace(options, dim=dim, frames=frames)) for name in names]
+    results = [_scan(name, reader, replace(options, dim=dim, frames=frames)) for name in names]
     if not any(result.opened for result in results):
         raise CannotCheck(results[0].findings[0].message)
     if other:
         check_aligned(results, other)
         results.append(other)
-    return table_report(results, quick)
+    return table_report(results, quick, decode_audio)
+
+
+def _scan(name: str, toolkit: Toolkit | None, options: ScanOptions) -> ScanResult:
+    result = scan_table(name, replace(options, for_kaldi=is_table_for_kaldi(name, toolkit)))
+    # A stream cannot be looked at beforehand, so its first key has to tell.
+    first = next(iter(result.index.keys()), None) or next((os.fsencode(f.key) for f in result.findings if f.key), b"")
+    refuse_json(name, first)
+    return result
 
 
 def _supervised(command: str) -> AbstractContextManager[CommandOutput]:

@@ -5,17 +5,24 @@ import os
 from collections.abc import Iterable
 from typing import SupportsIndex
 
-from kaldicheck import codes
 from kaldicheck.ctc.describe import summary_lines
-from kaldicheck.ctc.frames import count_frames
-from kaldicheck.ctc.inputs import blank_and_classes, plain_row, read_text, require_choice, require_positive
+from kaldicheck.ctc.frames import FrameOptions, count_frames, note_unused, require_lengths
+from kaldicheck.ctc.front_ends import FRONT_ENDS
+from kaldicheck.ctc.inputs import (
+    blank_and_classes,
+    plain_row,
+    read_text,
+    require_choice,
+    require_positive,
+    require_seconds,
+)
 from kaldicheck.ctc.labels import CASES, UNITS, LabelEncoder
 from kaldicheck.ctc.loss import BACKENDS, CtcLoss, check_batches
-from kaldicheck.ctc.subsampling import parse_front_end
+from kaldicheck.ctc.subsampling import parse_subsampling
 from kaldicheck.ctc.targets import check_targets
 from kaldicheck.ctc.tokens import FORMATS, read_tokens
-from kaldicheck.datadir.directory import DataDirectory
-from kaldicheck.datadir.faults import Fault, FileFaults
+from kaldicheck.datadir.faults import FileFaults
+from kaldicheck.datadir.opening import open_data
 from kaldicheck.findings import CannotCheck, Report
 
 _SAMPLED_TEXTS = 200
@@ -27,7 +34,12 @@ def check_ctc(
     tokens: str | os.PathLike[str],
     backend: str = "pytorch",
     subsampling: int | str = 1,
+    toolkit: str | None = None,
+    front_end: str | None = None,
     frame_shift: float | None = None,
+    frame_length: float | None = None,
+    hop_length: int | None = None,
+    sample_rate: int | None = None,
     from_durations: bool = False,
     batch_size: int | None = None,
     devices: int = 1,
@@ -42,36 +54,35 @@ def check_ctc(
     language: str | None = None,
     num_classes: int | None = None,
 ) -> Report:
-    """Check a data directory against a token list. The options are those of `kaldicheck ctc`."""
+    """Check a data directory or a manifest against a token list. The options are those of `kaldicheck ctc`."""
     require_choice("backend", backend, BACKENDS)
     require_choice("token format", token_format, FORMATS)
     require_choice("unit", unit, UNITS)
     require_choice("case", case, CASES)
     require_positive(batch_size=batch_size, devices=devices, max_labels=max_labels, fixed_length=fixed_length)
-    if frame_shift is not None and not 1e-6 <= frame_shift < 1:
-        raise CannotCheck(f"--frame-shift {frame_shift:g} is not a likely number of seconds; 10 ms is 0.01")
+    require_choice("front end", front_end, FRONT_ENDS)
+    require_positive(hop_length=hop_length, sample_rate=sample_rate)
+    require_seconds(frame_shift=frame_shift, frame_length=frame_length)
+    if frame_shift and hop_length:
+        raise CannotCheck("--frame-shift and --hop-length say the same thing; give one")
     if devices > 1 and not batch_size:
         raise CannotCheck("--devices needs --batch-size")
-    front_end = parse_front_end(subsampling)
+    subsampler = parse_subsampling(subsampling)
     token_list = read_tokens(os.fspath(tokens), token_format, language)
 
     faults = FileFaults(evidence_limit=math.inf)
     file_faults = faults.lenient()  # how the files are written is for `kaldicheck data` to judge
-    data = DataDirectory(os.fspath(directory))
+    data = open_data(os.fspath(directory), toolkit, file_faults)
     text = read_text(data, file_faults)
-    frames = count_frames(data, text.keys, front_end, frame_shift, from_durations, file_faults)
-    if all(map(math.isnan, frames.counts)):
-        raise CannotCheck(
-            f"{frames.source} gives no length for any utterance of {text.path}; `kaldicheck data` says why"
-        )
-    if frame_shift and not frames.from_durations:
-        what = f"--frame-shift is not used: frames come from {frames.source} unless --from-durations is given"
-        faults.add(Fault(codes.OPTION_UNUSED, what, severity="note"), None)
+    frame_options = FrameOptions(front_end, frame_shift, frame_length, hop_length, sample_rate, from_durations)
+    frames = count_frames(data, text.keys, subsampler, frame_options, file_faults)
+    require_lengths(frames, data, faults)
+    note_unused(frame_options, frames, faults)
 
     sample = [value.decode(errors="replace") for value in text.values[:: len(text.values) // _SAMPLED_TEXTS + 1]]
     encoder = LabelEncoder(token_list, sample, unit=unit, case=case, blank=blank, unk=unk, space=space)
     blank_id, classes = blank_and_classes(token_list, encoder.blank, backend, num_classes)
-    loss = CtcLoss(backend, front_end, blank_id, classes, max_labels, fixed_length, counts_repeats=encoder.is_exact)
+    loss = CtcLoss(backend, subsampler, blank_id, classes, max_labels, fixed_length, counts_repeats=encoder.is_exact)
     counts = check_targets(text, frames, encoder, loss, faults)
     if batch_size:
         check_batches(backend, len(text.keys), batch_size, devices, faults)
@@ -87,8 +98,9 @@ def check_ctc(
         "blank": encoder.blank,
         "unk": encoder.unk,
         "space": encoder.space if encoder.uses_space else None,
+        "toolkit": data.toolkit.name,
         "frames_from": frames.source,
-        "subsampling": front_end.name,
+        "subsampling": subsampler.name,
         "backend": backend,
         "most_labels": counts.most_labels,
         "unknown_symbols": dict(counts.unknown.most_common(1000)),
@@ -117,7 +129,7 @@ def check_ctc_batch(
     require_positive(num_classes=num_classes, devices=devices, max_labels=max_labels, fixed_length=fixed_length)
     if blank is None:
         blank = (num_classes and num_classes - 1) if BACKENDS[backend].blank_is_last else 0
-    loss = CtcLoss(backend, parse_front_end(subsampling), blank, num_classes, max_labels, fixed_length)
+    loss = CtcLoss(backend, parse_subsampling(subsampling), blank, num_classes, max_labels, fixed_length)
     faults = FileFaults(evidence_limit=math.inf)
     rows = 0
     for rows, item in enumerate(batch, 1):

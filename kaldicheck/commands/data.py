@@ -1,12 +1,11 @@
-"""Whether Kaldi data directories are valid."""
+"""Whether data directories and manifests are valid."""
 
 import os
 
-from kaldicheck.datadir.check import Depth, check_directory, describe
-from kaldicheck.datadir.directory import (
-    Waivers,
-    list_directory,
-)
+from kaldicheck.datadir.check import check_data_set, describe
+from kaldicheck.datadir.directory import Depth, Waivers
+from kaldicheck.datadir.opening import find_data_sets
+from kaldicheck.datadir.toolkits import named_toolkit
 from kaldicheck.findings import CannotCheck, Report
 
 
@@ -21,24 +20,25 @@ def check_data(
     run_commands: bool = False,
     timeout: float = 60,
     jobs: int | None = None,
+    toolkit: str | None = None,
+    decode_audio: bool = False,
 ) -> Report:
-    """Check data directories. The options are those of `kaldicheck data`.
+    """Check data directories and manifests. The options are those of `kaldicheck data`; `toolkit` is --for.
 
     Relative paths in scp files start from the working directory, as they do for Kaldi.
     """
     if not directories:
         raise CannotCheck("no data directory given")
-    if quick and run_commands:
-        raise CannotCheck("--quick checks the text files only, so it cannot go with --run-commands")
-    paths = [os.fspath(directory) for directory in directories]
-    for path in paths:
-        list_directory(path)  # a typo in the last one should not wait for the check of the first
+    if quick and (run_commands or decode_audio):
+        other = "--run-commands" if run_commands else "--decode-audio"
+        raise CannotCheck(f"--quick checks the text files only, so it cannot go with {other}")
+    found = find_data_sets([os.fspath(directory) for directory in directories], named_toolkit(toolkit))
 
     waivers = Waivers(no_feats, no_text, no_wav, no_spk_sort, non_print)
-    depth = None if quick else Depth(run_commands, timeout, jobs)
-    reports = [check_directory(path, waivers, depth) for path in paths]
+    depth = None if quick else Depth(run_commands, timeout, jobs, decode_audio)
+    reports = [check_data_set(data, waivers, depth, offers_toolkits=toolkit is None) for data in found.sets]
     return Report(
-        [finding for report in reports for finding in report.findings],
+        [finding for report in reports for finding in report.findings] + found.notes,
         [table for report in reports for table in report.tables],
         summary=[
             f"{report.facts['path']}: {describe(report.facts)}" + (" (text files only)" if quick else "")

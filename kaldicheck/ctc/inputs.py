@@ -7,7 +7,7 @@ from typing import Any
 
 from kaldicheck.ctc.loss import BACKENDS
 from kaldicheck.ctc.tokens import TokenList
-from kaldicheck.datadir.directory import DataDirectory, list_directory
+from kaldicheck.datadir.directory import DataDirectory
 from kaldicheck.datadir.faults import FileFaults
 from kaldicheck.datadir.keyed import KeyedFile, check_unique
 from kaldicheck.findings import CannotCheck
@@ -24,6 +24,12 @@ def require_positive(**options: int | None) -> None:
             raise CannotCheck(f"{name} is {value}, but has to be at least 1")
 
 
+def require_seconds(**options: float | None) -> None:
+    for name, value in options.items():
+        if value is not None and not 1e-6 <= value < 1:
+            raise CannotCheck(f"--{name.replace('_', '-')} {value:g} is not a likely number of seconds; 10 ms is 0.01")
+
+
 def plain_row(item: Any, row: int) -> tuple[bytes, list[int], int]:
     try:
         key, labels, frames = item
@@ -35,11 +41,10 @@ def plain_row(item: Any, row: int) -> tuple[bytes, list[int], int]:
 
 
 def read_text(data: DataDirectory, faults: FileFaults) -> KeyedFile:
-    list_directory(data.path)
     text = data.read("text", faults)
     if text is None:
         reasons = [finding.message for finding in faults.findings()]
-        raise CannotCheck(reasons[-1] if reasons else f"{data.path_of('text')}: no such file")
+        raise CannotCheck(reasons[-1] if reasons else f"{data.path} has no text")
     check_unique(text, faults)
     return text
 

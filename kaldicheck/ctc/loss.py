@@ -61,7 +61,7 @@ def adjacent_repeats(labels: Sequence[int]) -> int:
 @dataclass(frozen=True)
 class CtcLoss:
     backend_name: str
-    front_end: Subsampler
+    subsampler: Subsampler
     blank: int | None
     classes: int | None
     max_labels: int | None
@@ -81,6 +81,9 @@ class CtcLoss:
         """`context` follows the numbers in each piece of evidence."""
         for fault, detail in self._label_faults(labels) + self._length_faults(labels, frames):
             faults.add(fault, path, key, line, detail + context)
+
+    def needs_exact_length(self, labels: Sequence[int], least_frames: int) -> bool:
+        return self.fixed_length is not None or self._shortage(labels, least_frames) is not None
 
     @cached_property
     def _backend(self) -> Backend:
@@ -134,7 +137,7 @@ class CtcLoss:
         return utterance_fault(codes.TOO_FEW_FRAMES, what, "check that the text belongs to the audio, or drop it")
 
     def _shortage(self, labels: Sequence[int], frames: int) -> str | None:
-        steps = self.front_end.steps(frames)
+        steps = self.subsampler.steps(frames)
         if steps and steps >= 2 * len(labels):
             return None
         repeats = adjacent_repeats(labels) if self.counts_repeats else 0
@@ -144,8 +147,8 @@ class CtcLoss:
         demand = f"at least {counted(len(labels), 'label')}"
         if self.counts_repeats:
             demand = f"{counted(len(labels), 'label')} + {counted(repeats, 'repeat')}"
-        supply = counted(frames, "sample" if self.front_end.sample_rate else "frame")
-        luck = self.front_end.steps_when_padded(frames) >= needed
+        supply = counted(frames, "sample" if self.subsampler.sample_rate else "frame")
+        luck = self.subsampler.steps_when_padded(frames) >= needed
         return f"{demand} need {counted(needed, 'step')}, {supply} give {steps}" + (
             " (depends on the batch: in ESPnet, padding may add enough)" if luck else ""
         )

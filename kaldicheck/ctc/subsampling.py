@@ -1,4 +1,4 @@
-"""How many steps reach the loss, for so many frames into a front end."""
+"""How many steps reach the loss, for so many frames into an encoder."""
 
 import re
 from dataclasses import dataclass
@@ -24,8 +24,8 @@ class Subsampler:
 
 
 _NAMED = {
-    front_end.name: front_end
-    for front_end in (
+    subsampler.name: subsampler
+    for subsampler in (
         Subsampler("conv2d1", 1, 4, gains_from_padding=True),
         Subsampler("conv2d2", 2, 5, gains_from_padding=True),
         Subsampler("conv2d", 4, 3, gains_from_padding=True),
@@ -38,11 +38,11 @@ _NAMED = {
     )
 }
 # These round up, as a bare factor does.
-_USUAL_FACTORS = {"dw_striding": 4, "nnet3": 3, "subsample-feats": 1}
+_USUAL_FACTORS = {"dw_striding": 4, "nnet3": 3, "lfr": 6, "subsample-feats": 1}
 _WITH_FACTOR = re.compile(r"(?:([a-z][\w-]*):)?([1-9]\d{0,5})(?::(\d{1,6}))?", re.ASCII)
 
 
-def parse_front_end(subsampling: int | str) -> Subsampler:
+def parse_subsampling(subsampling: int | str) -> Subsampler:
     name = str(subsampling).strip().lower()
     if name in _NAMED:
         return _NAMED[name]
@@ -52,7 +52,7 @@ def parse_front_end(subsampling: int | str) -> Subsampler:
     if not match or match[1] not in (None, *_USUAL_FACTORS) or (match[3] and match[1] != "subsample-feats"):
         raise CannotCheck(
             f"unknown subsampling {subsampling!r}: give a whole factor, or one of {', '.join(_NAMED)}, "
-            "dw_striding:FACTOR, nnet3:FACTOR, subsample-feats:N[:OFFSET]"
+            "dw_striding:FACTOR, nnet3:FACTOR, lfr:FACTOR, subsample-feats:N[:OFFSET]"
         )
     factor, offset = int(match[2]), int(match[3] or 0)
     return Subsampler(name, factor, offset - factor + 1)

@@ -38,7 +38,7 @@ def check_targets(
         codes.KEY_MISSING, f"no length in {frames.source}, so not checked for it", None, "warning"
     )
     with_unknowns = []
-    for (key, line, words), count in zip(text.rows(text.values), frames.counts, strict=True):
+    for index, ((key, line, words), count) in enumerate(zip(text.rows(text.values), frames.counts, strict=True)):
         labels, unknown = encoder.encode(words.decode(errors="surrogateescape"))
         counts.most_labels = max(counts.most_labels, len(labels))
         context = ""
@@ -53,6 +53,11 @@ def check_targets(
             context = f": {quoted(words)} encodes to nothing" if words else ": the text is empty"
         if not math.isfinite(count):
             faults.add(no_length, text.path, key, line)
+        elif frames.closest and loss.needs_exact_length(labels, int(count)):
+            count, is_exact = frames.closest(index)
+            context += "" if is_exact else " (at most: the length is not known to the sample)"
+            if not is_exact and loss.fixed_length:
+                count = min(count, max(frames.counts[index], loss.fixed_length))
         loss.check(key, labels, int(count) if math.isfinite(count) else None, faults, text.path, line, context)
     if with_unknowns:
         fault = _unknown_symbols(counts.unknown, encoder)

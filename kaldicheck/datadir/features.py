@@ -7,9 +7,11 @@ from dataclasses import replace
 
 from kaldicheck import codes
 from kaldicheck.datadir.directory import DataDirectory
+from kaldicheck.datadir.espnet import check_feature_dim
 from kaldicheck.datadir.faults import Fault, FileFaults
 from kaldicheck.datadir.keyed import KeyedFile
 from kaldicheck.datadir.repairs import has_splits, remake
+from kaldicheck.datadir.toolkits import KALDI
 from kaldicheck.findings import Finding, TableSummary
 from kaldicheck.tables.compare import indices
 from kaldicheck.tables.formats.records import KIND_NOUNS
@@ -23,7 +25,8 @@ def check_feature_tables(
     directory: DataDirectory, faults: FileFaults, *, run_commands: bool, progress: ProgressCallback | None
 ) -> dict[str, TableSummary]:
     """Returns what each table holds, by the name of its scp."""
-    options = ScanOptions(run_commands=run_commands, progress=progress, offers_bad_keys=True)
+    for_kaldi = directory.toolkit is KALDI
+    options = ScanOptions(run_commands=run_commands, progress=progress, offers_bad_keys=True, for_kaldi=for_kaldi)
     summaries: dict[str, TableSummary] = {}
     frames: dict[bytes, int] = {}
     for name, kind in _KINDS.items():
@@ -34,7 +37,7 @@ def check_feature_tables(
         judges_dim = name == "feats.scp" or (name == "cmvn.scp" and not feature_dim)
         result = _scan(scp, options, faults, judges_dim=judges_dim)
         summaries[name] = result.summary
-        if result.summary.object not in (None, kind):
+        if for_kaldi and result.summary.object not in (None, kind):
             what = f"points to {KIND_NOUNS[result.summary.object][1]}, where Kaldi expects {KIND_NOUNS[kind][1]}"
             faults.add(Fault(codes.TABLE_CORRUPT, what), scp.path)
         elif name == "feats.scp":
@@ -42,6 +45,11 @@ def check_feature_tables(
             if utt2num_frames := directory.files.get("utt2num_frames"):
                 advice = remake(utt2num_frames.path)
                 _check_frames(utt2num_frames, utt2num_frames.numbers[0], frames, advice, faults)
+            if shapes := directory.files.get("feats_shape"):
+                advice = "make it again with scripts/feats/feat_to_shape.sh"
+                _check_frames(shapes, shapes.numbers[0], frames, advice, faults)
+            if not for_kaldi and result.summary.dim:
+                check_feature_dim(directory.path, shapes, result.summary.dim, faults)
         elif name == "cmvn.scp":
             _check_cmvn(scp, result, feature_dim, faults)
         else:

@@ -16,7 +16,7 @@ from itertools import compress, islice
 from typing import TypeVar
 
 from kaldicheck import codes
-from kaldicheck.datadir.faults import Fault, FileFaults, quoted, shortened
+from kaldicheck.datadir.faults import Fault, FileFaults, Scope, quoted, shortened
 from kaldicheck.datadir.text_file import plain_lines, read_regular_file
 from kaldicheck.kaldi.quoting import shell_path
 
@@ -28,9 +28,10 @@ _BLOCK_FIELDS = 1000
 _KEY_AND_REST = re.compile(rb"[ \t]*([^ \t\n]*)[ \t]*(.*)\n")
 _NOT_SPACE = bytes(set(range(256)) - set(b" \t\n\r\v\f"))
 _TAB_TO_SPACE = bytes.maketrans(b"\t", b" ")
-_NUMBER_FIELDS = ("seconds", "start", "end", "factor", "frames")
+_NUMBER_FIELDS = ("seconds", "start", "end", "factor", "frames", "samples")
 _NUMBER_BYTES = b"0123456789.eE+-"
 _DECIMAL_COMMA = re.compile(rb"-?\d*,\d+")
+DUPLICATE = Fault(codes.KEY_DUPLICATE, "a key that occurs more than once", "keep one of each, or rename the others")
 
 
 class LineFormat:
@@ -95,7 +96,7 @@ def read_keyed(
         for name, part in zip(line_format.fields, parts, strict=True):
             if name in numbers:
                 rows = KeyedFile(path, keys, [], range(done + 1, len(file.keys) + 1))
-                numbers[name].fromlist(_read_numbers(rows, part, faults, whole=name == "frames"))
+                numbers[name].fromlist(_read_numbers(rows, part, faults, whole=name in ("frames", "samples")))
             else:
                 columns[name] += part
     file.columns, file.numbers, file.lines = [*columns.values()], [*numbers.values()], range(1, len(file.keys) + 1)
@@ -170,7 +171,7 @@ def _split_by_line(
 
 def _without_blank_lines(file: KeyedFile, faults: FileFaults) -> KeyedFile:
     advice = f"remove it: sed -i '/^[[:space:]]*$/d' {shell_path(file.path)}"
-    blank = Fault(codes.MALFORMED_LINE, "a blank line, where Kaldi's programs stop reading or fail", advice)
+    blank = Fault(codes.MALFORMED_LINE, "a blank line, where readers stop or fail", advice)
     faults.add_lines(blank, file.path, [line for line, key in enumerate(file.keys, 1) if not key])
     keys, *columns = (list(compress(column, file.keys)) for column in (file.keys, *file.columns))
     numbers: list[MutableSequence[float]] = [array("d", compress(column, file.keys)) for column in file.numbers]
@@ -181,14 +182,19 @@ def is_ascending(keys: list[bytes]) -> bool:
     return all(map(operator.lt, keys, islice(keys, 1, None)))
 
 
-def check_order(file: KeyedFile, faults: FileFaults) -> None:
-    """Keys have to be unique and in byte order."""
+def check_order(file: KeyedFile, faults: FileFaults, scope: Scope = "scripts") -> None:
+    """Keys have to be unique, and for the readers in `scope` in byte order."""
     if is_ascending(file.keys):
         return
     check_unique(file, faults)
+    if not faults.applies(scope):
+        return
     path = shell_path(file.path)
     advice = f"sort it by bytes, whatever the locale: LC_ALL=C sort -k1,1 -o {path} {path}"
-    unsorted = Fault(codes.UNSORTED, "keys are not in byte order", advice, is_bad_key=False)
+    what = "keys are not in byte order" + (
+        ", nor in that of the files that are read beside it" if scope == "all" else ""
+    )
+    unsorted = Fault(codes.UNSORTED, what, advice, is_bad_key=False, scope=scope)
     for key, line, previous in file.rows([b"", *file.keys[:-1]]):
         if key < previous:
             faults.add(unsorted, file.path, key, line, f"belongs before {shortened(previous)}")
@@ -197,11 +203,10 @@ def check_order(file: KeyedFile, faults: FileFaults) -> None:
 def check_unique(file: KeyedFile, faults: FileFaults) -> None:
     if len(set(file.keys)) == len(file.keys):
         return
-    duplicate = Fault(codes.KEY_DUPLICATE, "a key that occurs more than once", "keep one of each, or rename the others")
     first_lines: dict[bytes, int] = {}
     for key, line in zip(file.keys, file.lines, strict=True):
         if key in first_lines:
-            faults.add(duplicate, file.path, key, line, f"first on line {first_lines[key]}")
+            faults.add(DUPLICATE, file.path, key, line, f"first on line {first_lines[key]}")
         first_lines.setdefault(key, line)
 
 
@@ -215,7 +220,7 @@ def _read_numbers(file: KeyedFile, column: list[bytes], faults: FileFaults, *, w
     unreadable = Fault(codes.MALFORMED_LINE, f"a value that is not a {'whole ' if whole else ''}number")
     comma = Fault(
         codes.MALFORMED_LINE,
-        "a decimal comma, where Kaldi needs a point",
+        "a decimal comma, where a point is needed",
         "write the numbers with a point; under LC_ALL=C, awk and printf do",
         noun="value",
         is_bad_key=False,

@@ -14,9 +14,15 @@ USABLE = "usable, but Kaldi's scripts that call validate_data_dir.sh will refuse
 
 
 def check_same_keys(
-    reference: KeyedFile, files: list[KeyedFile], noun: str, repairs: KeyRepairs, faults: FileFaults
+    reference: KeyedFile,
+    files: list[KeyedFile],
+    noun: str,
+    repairs: KeyRepairs,
+    faults: FileFaults,
+    *,
+    surplus: FileFaults | None,
 ) -> None:
-    """Keys that several files have and the reference lacks are one fault of the reference."""
+    """Keys that several files have and the reference lacks are one fault of the reference, and go to `surplus`."""
     holders: dict[frozenset[bytes], list[KeyedFile]] = defaultdict(list)
     for file in files:
         if file.keys == reference.keys:
@@ -27,7 +33,33 @@ def check_same_keys(
         report_missing(file.path, missing, [reference], noun, repairs, faults)
         holders[frozenset(extra)].append(file)
     for keys, sources in holders.items():
-        report_missing(reference.path, set(keys), sources, noun, repairs, faults)
+        if surplus:
+            report_missing(reference.path, set(keys), sources, noun, repairs, surplus)
+
+
+def report_lone_utt2spk(utt2spk: KeyedFile, others: list[KeyedFile], faults: FileFaults) -> bool:
+    """Whether utt2spk alone has other keys than the `others`, of which the last is spk2utt, inverted."""
+    wanted, present = set(others[-1].keys), set(utt2spk.keys)
+    if len(others) < 2 or wanted == present or any(set(file.keys) != wanted for file in others[:-1]):
+        return False
+    missing, extra = wanted - present, present - wanted
+    _take_out_respelled(utt2spk, others[0], missing, extra, faults)
+    what = f"has other utterances than {', '.join(file.name for file in others)}, which agree with each other"
+    fault = Fault(codes.KEY_MISSING, what, remake(utt2spk.path), noun="utterance")
+    for file, keys, place in ((others[0], missing, "not here, but"), (utt2spk, extra, "only")):
+        for key, line in zip(file.keys, file.lines, strict=True):
+            if key in keys:
+                faults.add(fault, utt2spk.path, key, detail=f"{place} on line {line} of {file.name}")
+    return True
+
+
+def differ_in_order(files: list[KeyedFile]) -> bool:
+    """Of the keys that they all have."""
+    if all(file.keys == files[0].keys for file in files):
+        return False
+    common = set(files[0].keys).intersection(*(file.keys for file in files))
+    orders = [[key for key in dict.fromkeys(file.keys) if key in common] for file in files]
+    return any(order != orders[0] for order in orders)
 
 
 def report_missing(
@@ -99,7 +131,7 @@ def check_same_speakers(utt2spk: KeyedFile, listed: KeyedFile, faults: FileFault
         if speakers.get(key) and speakers[key] != speaker:
             faults.add(other, listed.path, key, line, f"{shortened(speaker)} here, {shortened(speakers[key])} there")
     what = f"a speaker's utterances are out of order: {USABLE}"
-    reordered = Fault(codes.UNSORTED, what, advice, "note", noun="utterance")
+    reordered = Fault(codes.UNSORTED, what, advice, "note", noun="utterance", scope="scripts")
     for (previous, previous_line), (key, line) in pairwise(zip(listed.keys, listed.lines, strict=True)):
         if line == previous_line and key < previous:
             faults.add(reordered, listed.path, key, line, f"belongs before {shortened(previous)}")
@@ -116,7 +148,7 @@ def check_speaker_order(utt2spk: KeyedFile, faults: FileFaults) -> None:
     else:
         remedy = "start each utterance id with its speaker id and '-'"
     what = "speaker ids do not sort with their utterances; Kaldi splits jobs by speaker, and needs one order for both"
-    fault = Fault(codes.UNSORTED, what, f"{remedy} (--no-spk-sort skips this rule)", is_bad_key=False)
+    fault = Fault(codes.UNSORTED, what, f"{remedy} (--no-spk-sort skips this rule)", is_bad_key=False, scope="scripts")
     for (previous_key, _, previous), (key, line, speaker) in pairwise(rows):
         if speaker < previous:
             detail = f"sorts after {shortened(previous_key)}, but its speaker {shortened(speaker)} sorts before"

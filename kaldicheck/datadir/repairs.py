@@ -14,6 +14,7 @@ from kaldicheck.units import counted
 
 _OPTIONAL = ("utt2dur", "utt2num_frames", "reco2dur")
 _MAKERS = {"cmvn.scp": "steps/compute_cmvn_stats.sh", "vad.scp": "steps/compute_vad_decision.sh"}
+_INVERSES = {"spk2utt": "utt2spk", "utt2spk": "spk2utt"}
 DERIVED = (*_OPTIONAL, *_MAKERS, "spk2utt")
 # fix_data_dir.sh drops an utterance that one of these lacks, be it the utterance, its speaker or its recording.
 _FILTERS = ("utt2spk", "feats.scp", "text", "segments", "utt2lang", "wav.scp", "spk2gender")
@@ -25,13 +26,13 @@ _RENAME = "rename the directory, whose name Kaldi's scripts cannot take"
 
 
 def remake(path: str, *, with_splits: bool = False) -> str:
-    """Advice for a file that is one of `DERIVED`."""
+    """Advice for a file that is one of `DERIVED`, or for utt2spk."""
     directory, name = os.path.split(path)
     if name in _OPTIONAL:
         return f"delete it, which loses no utterance; utils/data/get_{name}.sh makes it again: rm {shell_path(path)}"
-    if name == "spk2utt":
-        source = shell_path(os.path.join(directory, "utt2spk"))
-        return f"if utt2spk is right, make it again: utils/utt2spk_to_spk2utt.pl < {source} > {shell_path(path)}"
+    if other := _INVERSES.get(name):
+        source = shell_path(os.path.join(directory, other))
+        return f"if {other} is right, make it again: utils/{other}_to_{name}.pl < {source} > {shell_path(path)}"
     if _UNSAFE_IN_SCRIPTS.search(directory):
         return f"{_RENAME}, then make this file again with {_MAKERS[name]}"
     place = shell_path(directory or ".")
@@ -49,15 +50,22 @@ def has_splits(directory: str) -> bool:
 class KeyRepairs:
     path: str
     files: dict[str, KeyedFile]
+    has_kaldi_scripts: bool
+    can_drop: bool  # fix_data_dir.sh knows all the files
 
     def advice(self, lacking: str, keys: set[bytes], sources: list[KeyedFile]) -> str:
         """For the file at the path `lacking`, which is without these keys of the `sources`."""
         name = os.path.basename(lacking)
+        by_hand = f"add the lines, or remove these keys from {', '.join(source.name for source in sources)}"
+        if not self.has_kaldi_scripts:
+            return by_hand
         if name in DERIVED and (name != "spk2utt" or self._are_in_utt2spk(keys)):
             return remake(lacking, with_splits=has_splits(self.path))
         if all(source.name in DERIVED for source in sources):
             remaking = remake(sources[0].path, with_splits=has_splits(self.path))
             return f"{sources[0].name} is derived, and looks out of date; {remaking}"
+        if not self.can_drop:
+            return by_hand
         own_repair = "make the features again" if name == "feats.scp" else "add the lines"
         dropping = self._dropping if name in (*_FILTERS, "spk2utt") else None
         return f"{own_repair}, or {dropping}" if dropping else own_repair

@@ -9,7 +9,7 @@ import unicodedata
 from dataclasses import replace
 
 from kaldicheck import codes
-from kaldicheck.datadir.faults import Fault, FileFaults
+from kaldicheck.datadir.faults import Fault, FileFaults, Scope
 from kaldicheck.findings import CannotCheck, Severity
 from kaldicheck.kaldi.quoting import shell_path
 from kaldicheck.tables.scp import BOM, how_saved
@@ -26,16 +26,20 @@ _UNSPACED_SCRIPT = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff]")
 _SCP_LINE = re.compile(rf"(\s*\S*[\s{_ZERO_WIDTH}]*)(.*[^\s{_ZERO_WIDTH}])?(.*)", re.DOTALL)
 
 
-def _saving_fault(what: str, advice: str | None, severity: Severity = "error") -> Fault:
-    return Fault(codes.MALFORMED_LINE, what, advice, severity, is_bad_key=False)
+def _saving_fault(what: str, advice: str | None, severity: Severity = "error", scope: Scope = "all") -> Fault:
+    return Fault(codes.MALFORMED_LINE, what, advice, severity, is_bad_key=False, scope=scope)
 
 
 _ODD_SPACE = _saving_fault(
-    "a non-breaking or other Unicode space, which Kaldi does not split words at", "replace it with a plain space"
+    "a non-breaking or other Unicode space, which Kaldi does not split words at",
+    "replace it with a plain space",
+    scope="scripts",
 )
-_INVISIBLE = _saving_fault("a zero-width space, which makes a word differ from the one it looks like", "delete it")
-_CONTROL = _saving_fault("an unprintable control character", "delete it")
-_NOT_UTF8 = _saving_fault(
+_INVISIBLE = _saving_fault(
+    "a zero-width space, which makes a word differ from the one it looks like", "delete it", scope="kaldi"
+)
+_CONTROL = _saving_fault("an unprintable control character", "delete it", scope="kaldi")
+NOT_UTF8 = _saving_fault(
     "bytes that are not UTF-8: Latin-1, or another legacy encoding",
     "convert the file; if it is Latin-1, with iconv -f LATIN1 -t UTF-8",
 )
@@ -64,6 +68,10 @@ def as_utf8(data: bytes) -> bytes | None:
     return (data if b"\n" in data else data.replace(b"\r", b"\n")).removeprefix(BOM)
 
 
+def wrong_encoding(form: str) -> str:
+    return f"is saved as {form.upper()}, but is read as UTF-8"
+
+
 def plain_lines(saved: bytes, path: str, faults: FileFaults, *, takes_crlf: bool, non_print: bool) -> bytes | None:
     """The file as it was meant: no marks or odd spaces, each line ended by LF. None if it is not text at all."""
     data, how = as_utf8(saved), how_saved(saved[:_HEAD])
@@ -72,7 +80,9 @@ def plain_lines(saved: bytes, path: str, faults: FileFaults, *, takes_crlf: bool
         faults.add(_saving_fault(f"not lines of text, but {kind}", "save it as plain UTF-8 text"), path)
         return None
     if how and how.form not in ("bom", "binary"):
-        faults.add(_saving_fault(how.problem, how.remedy.format(shell_path(path))), path)
+        problem = how.problem if faults.applies("kaldi") or how.form == "cr-only" else wrong_encoding(how.form)
+        scope: Scope = "scripts" if how.form == "cr-only" else "all"  # Python takes any line end
+        faults.add(_saving_fault(problem, how.remedy.format(shell_path(path)), scope=scope), path)
     if saved.startswith(BOM) or (not data.isascii() and b"\n" + BOM in data):
         data = _without_marks(BOM + data if saved.startswith(BOM) else data, path, faults)
     if b"\r" in data:
@@ -80,7 +90,7 @@ def plain_lines(saved: bytes, path: str, faults: FileFaults, *, takes_crlf: bool
     if data and not data.endswith(b"\n"):
         what = "no newline after the last line: the file may be cut, and `cat` would join that line to the next file"
         advice = f"if the line is whole: echo >> {shell_path(path)}"
-        faults.add(_saving_fault(what, advice), path, line=data.count(b"\n") + 1)
+        faults.add(_saving_fault(what, advice, scope="scripts"), path, line=data.count(b"\n") + 1)
         data += b"\n"
     if unusual := data.translate(None, _PLAIN):
         data = _with_plain_characters(data, unusual, path, faults, non_print)
@@ -90,7 +100,7 @@ def plain_lines(saved: bytes, path: str, faults: FileFaults, *, takes_crlf: bool
 def _without_marks(data: bytes, path: str, faults: FileFaults) -> bytes:
     # `cat` of files that each had a mark leaves marks on later lines too.
     advice = rf"remove it: sed -i 's/^\xef\xbb\xbf//' {shell_path(path)}"
-    fault = _saving_fault("a byte order mark (BOM), which Kaldi takes for part of the key", advice)
+    fault = _saving_fault("a byte order mark (BOM), which becomes part of the key", advice)
     for number, line in enumerate(data.split(b"\n"), 1):
         if line.startswith(BOM):
             faults.add(fault, path, _key_of(line[len(BOM) :]), number)
@@ -104,9 +114,11 @@ def _with_unix_line_ends(data: bytes, path: str, faults: FileFaults, takes_crlf:
     advice = f"remove it: sed -i {script} {shell_path(path)}"
     inside = _saving_fault("a carriage return (CR) inside a line, as from pasting files with CRLF line ends", advice)
     if takes_crlf:
-        crlf = _saving_fault("Windows line ends (CRLF): Kaldi's programs cope, but awk keeps the CR", advice, "warning")
+        crlf = _saving_fault(
+            "Windows line ends (CRLF): Kaldi's programs cope, but awk keeps the CR", advice, "warning", "kaldi"
+        )
     else:
-        crlf = _saving_fault("Windows line ends (CRLF): the CR becomes part of the last field", advice)
+        crlf = _saving_fault("Windows line ends (CRLF): the CR becomes part of the last field", advice, scope="scripts")
     lines = data.split(b"\n")
     ended = [number for number, line in enumerate(lines, 1) if line.endswith(b"\r")]
     faults.add_lines(crlf, path, ended)
@@ -117,16 +129,18 @@ def _with_unix_line_ends(data: bytes, path: str, faults: FileFaults, takes_crlf:
 
 def _with_plain_characters(data: bytes, unusual: bytes, path: str, faults: FileFaults, non_print: bool) -> bytes:
     characters = unusual.decode(errors="surrogateescape")
-    is_utf8 = _is_utf8(data)
-    if is_utf8 and characters.isprintable():
+    is_valid = is_utf8(data)
+    if is_valid and characters.isprintable():
         return data
     # `isprintable` also refuses joiners, direction marks and letters newer than this Python. Those are fine.
     suspects = "".join(character for character in set(characters) if _fault_of(character))
-    if is_utf8 and not suspects:
+    if is_valid and not suspects:
         return data
 
     is_transcript = os.path.basename(path) == "text"
-    not_utf8 = replace(_NOT_UTF8, severity="note" if not is_transcript else "warning" if non_print else "error")
+    legacy = NOT_UTF8  # Kaldi takes any bytes, and Python's readers stop
+    if faults.applies("kaldi"):
+        legacy = replace(NOT_UTF8, severity="note" if not is_transcript else "warning" if non_print else "error")
     suspect = re.compile(f"[{re.escape(suspects)}]") if suspects else None
     lines = data.split(b"\n")
     for index, line in enumerate(lines):
@@ -135,17 +149,21 @@ def _with_plain_characters(data: bytes, unusual: bytes, path: str, faults: FileF
         except UnicodeDecodeError as error:
             byte = line[error.start : error.start + 1]
             detail = f"byte 0x{byte.hex().upper()}, '{byte.decode('latin-1')}' in Latin-1"
-            faults.add(not_utf8, path, _key_of(line), index + 1, detail)
+            faults.add(legacy, path, _key_of(line), index + 1, detail)
             continue
         if not (suspect and suspect.search(text)):
             continue
         fixed_line, found = _fix_line(text, suspect, path.endswith(".scp"))
-        lines[index] = fixed_line.encode()
+        # An invisible mark in a key makes another key for any toolkit, and the comparison of keys has to see it.
+        if faults.applies("kaldi") or _INVISIBLE not in found:
+            lines[index] = fixed_line.encode()
         for fault, character in found.items():
             if is_transcript and non_print and fault is not _ODD_SPACE:
                 if fault is _CONTROL and character != "\0":
                     continue
                 fault = replace(fault, severity="warning")
+            if fault is _ODD_SPACE and not is_transcript and not faults.applies("kaldi"):
+                continue
             name = unicodedata.name(character, "NUL" if character == "\0" else "")
             faults.add(fault, path, _key_of(lines[index]), index + 1, f"U+{ord(character):04X} {name}".rstrip())
     return b"\n".join(lines)
@@ -175,7 +193,7 @@ def _fault_of(character: str) -> Fault | None:
     return _INVISIBLE if character in _ZERO_WIDTH else _CONTROL if category == "Cc" else None
 
 
-def _is_utf8(data: bytes) -> bool:
+def is_utf8(data: bytes) -> bool:
     decoder = codecs.getincrementaldecoder("utf-8")()
     try:
         for start in range(0, len(data), _BLOCK):

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from kaldicheck.kaldi.programs import program_name
 
 _RANGE = re.compile(r"(\w+)=(\d{1,9})(?::(\d{1,9}))?", re.ASCII)
+_WITH_A_QUEUE = ("queue.pl", "slurm.pl", "pbs.pl")
 _VALUES = {"-V": 0, "-pe": 2}  # every other option takes one
 
 
@@ -24,9 +25,19 @@ class LauncherCall:
         return self.launcher == "run.pl"
 
     @property
-    def logs(self) -> list[str]:
+    def logs(self) -> dict[str, int | None]:
+        """Each job's log, with its number if it has one."""
         log = self.head[-1]
-        return list(dict.fromkeys(log.replace(self.name, str(n)) for n in self.numbers)) if self.name else [log]
+        return {log.replace(self.name, str(n)): n for n in self.numbers} if self.name else {log: None}
+
+    @property
+    def queue_log(self) -> str | None:
+        """Where the scheduler's own output goes: D/q/x.log for D/log/x.JOB.log."""
+        if self.launcher not in _WITH_A_QUEUE:
+            return None
+        directory, name = os.path.split(self.head[-1])
+        path = os.path.join(re.sub(r"/(?:log|LOG)/*q", "/q", os.path.join(directory, "q"), count=1), name)
+        return re.sub(rf"\.?{self.name}", "", path, count=1) if self.name else path
 
 
 def parse_call(argv: Sequence[str]) -> LauncherCall | None:

@@ -14,7 +14,7 @@ SHELLS = frozenset({"sh", "bash", "dash", "ash", "ksh", "zsh"})
 SUBMITTERS = frozenset({"queue.pl", "slurm.pl", "pbs.pl", "ssh.pl"})  # their jobs run elsewhere
 LAUNCHERS = SUBMITTERS | {"run.pl", "retry.pl"}
 
-_INTERPRETER = re.compile(r"(?:ba|da|a|k|z)?sh|perl[\d.]*|python[\d.]*")
+_INTERPRETER = re.compile(r"(?:ba|da|a|k|z)?sh|perl[\d.]*")
 _NO_SHELL_SCRIPT, _NO_SCRIPT = re.compile(r"-[a-z]*c|-|-s"), re.compile(r"-[a-zA-Z]*[ceE]|-")
 _SPECIFIER = re.compile(r"(?:[a-z]{1,3},)*(?:ark|scp)[:,]")
 _WITHOUT_HYPHEN = ("fst", "far", "pdt", "mpdt", "arpa")
@@ -33,13 +33,47 @@ _KALDI_OBJECTS = names(
 def program_name(argv: Sequence[str]) -> str:
     """The base name by which a user knows a process: a script's own name, not its interpreter's."""
     name = argv[0].rpartition("/")[2] if argv else "?"
-    if _INTERPRETER.fullmatch(name):
-        for word in argv[1:]:
-            if (_NO_SHELL_SCRIPT if name in SHELLS else _NO_SCRIPT).fullmatch(word):
-                break
-            if not word.startswith(("-", "+")) and word != "pipefail":
-                return os.path.basename(word)
+    if not _is_interpreter(name):
+        return name
+    if _is_python(name):
+        return _python_target(argv[1:]) or name
+    for word in argv[1:]:
+        if (_NO_SHELL_SCRIPT if name in SHELLS else _NO_SCRIPT).fullmatch(word):
+            break
+        if not word.startswith(("-", "+")) and word != "pipefail":
+            return word.rpartition("/")[2]
     return name
+
+
+@functools.lru_cache(maxsize=1024)
+def _is_interpreter(name: str) -> bool:
+    return _is_python(name) or bool(_INTERPRETER.fullmatch(name))
+
+
+@functools.lru_cache(maxsize=1024)
+def _is_python(name: str) -> bool:
+    return name.startswith("python") and not name[6:].strip("0123456789.t")
+
+
+def _python_target(words: Sequence[str]) -> str | None:
+    """The script or module that Python runs; None for code in an argument or on stdin."""
+    rest = iter(words)
+    for word in rest:
+        if not word.startswith("-"):
+            return os.path.basename(word.rstrip("/"))
+        option = word[1:].lstrip("bBdEiIOPqRsSuvx")  # these take no value
+        if word == "-" or option.startswith("c"):
+            break
+        if option.startswith("m"):
+            return option[1:] or next(rest, None)
+        if option in ("W", "X"):
+            next(rest, None)
+    return None
+
+
+def is_python_command(argv: Sequence[str]) -> bool:
+    """A log's header has a script without its interpreter."""
+    return bool(argv) and (_is_python(argv[0].rpartition("/")[2]) or argv[0].endswith(".py"))
 
 
 def is_known_program(name: str) -> bool:
@@ -78,13 +112,13 @@ def is_kaldi_command(argv: Sequence[str], program: str | None = None) -> bool:
     program = program or program_name(argv)
     if has_kaldi_name(program):
         return True
-    named_alike = "-" in program and not program.endswith((".sh", ".pl"))
+    named_alike = "-" in program and not program.endswith((".sh", ".pl", ".py"))
     return named_alike and any(map(_SPECIFIER.match, argv))
 
 
 def is_shell(argv: Sequence[str]) -> bool:
     """A shell, with or without a script."""
-    return bool(argv) and os.path.basename(argv[0]) in SHELLS
+    return bool(argv) and argv[0].rpartition("/")[2] in SHELLS
 
 
 def shell_text(argv: Sequence[str]) -> str | None:

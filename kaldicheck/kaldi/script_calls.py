@@ -32,7 +32,7 @@ class ScriptCall(NamedTuple):
 
 def find_call(text: str, script: str, arguments: Sequence[str]) -> ScriptCall | None:
     """None if the text does not name the script. Of several calls that fit, only what all agree on counts."""
-    lines = _CONTINUED.sub(" ", text).split("\n")
+    lines = joined_lines(text)
     name = re.compile(rf"(?<![^\s;(`&|])(?:[^\s;(`&|]*/)?{re.escape(os.path.basename(script))}(?![\w.-])")
     calls = []
     for number, line in enumerate(lines):
@@ -44,10 +44,19 @@ def find_call(text: str, script: str, arguments: Sequence[str]) -> ScriptCall | 
     if not calls:
         return None
     outcomes, stages = {call.on_failure for call in calls}, {call.stage for call in calls}
-    takes_stage = "parse_options.sh" in text and re.search(r"(?m)^\s*stage=", text)
+    takes_stage = has_option(text, "stage")
     return ScriptCall(
         outcomes.pop() if len(outcomes) == 1 else "unclear", stages.pop() if len(stages) == 1 and takes_stage else None
     )
+
+
+def joined_lines(text: str) -> list[str]:
+    """A command that is continued over several lines becomes one."""
+    return _CONTINUED.sub(" ", text).split("\n")
+
+
+def has_option(text: str, variable: str) -> bool:
+    return "parse_options.sh" in text and bool(re.search(rf"(?m)^\s*{variable}=", text))
 
 
 def changes_directory(text: str) -> bool:

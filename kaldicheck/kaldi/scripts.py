@@ -19,7 +19,7 @@ _SUPPLIED = re.compile(
     r"|(?:^|/)data/[^/]+/(?:wav\.scp|text|utt2spk|segments|stm|glm|reco2file_and_channel|spk2gender)$"
     r"|dict[^/]*/(?:lexicon|silence_phones|nonsilence_phones|optional_silence)\.txt$"
 )
-_TRAINED = re.compile(r"(?:^|/)(?:final\.(?:mdl|occs|ie|dubm)|tree)$")
+_TRAINED = re.compile(r"(?:^|/)(?:final\.(?:mdl|occs|ie|dubm|mat)|tree|extractor/[^/]+)$")
 _MAKERS = {
     r"feats\.scp": "steps/make_mfcc.sh (or another feature script)",
     r"cmvn\.scp": "steps/compute_cmvn_stats.sh",
@@ -38,10 +38,14 @@ _MAKERS = {
     r"ali\.\d+\.gz": "steps/align_si.sh (or another alignment or training script)",
     r"lat\.\d+\.gz": "steps/decode.sh (or another script that makes lattices)",
     r"final\.dubm": "steps/online/nnet2/train_diag_ubm.sh",
-    r"final\.ie": "steps/online/nnet2/train_ivector_extractor.sh",
+    r"raw_(?:mfcc|fbank|plp)_[^/]+\.\d+\.ark": "steps/make_mfcc.sh (or another feature script)",
+    r"cmvn_[^/]+\.ark": "steps/compute_cmvn_stats.sh",
+    r"final\.ie|extractor/(?:final\.mat|global_cmvn\.stats|splice_opts|online_cmvn\.conf)": (
+        "steps/online/nnet2/train_ivector_extractor.sh"
+    ),
     r"ivector_online\.scp|ivector_period": "steps/online/nnet2/extract_ivectors_online.sh",
     r"configs(?:/vars|/(?:init|ref|final)\.config)?": "steps/nnet3/xconfig_to_configs.py",
-    r"final\.(?:mdl|occs)|tree": "the training or alignment script of that directory",
+    r"final\.(?:mdl|occs|mat)|tree": "the training or alignment script of that directory",
 }
 
 
@@ -67,7 +71,7 @@ def source_patterns(file_name: str) -> list[str]:
 def script_path(argv: Sequence[str]) -> str | None:
     """The file that an interpreter runs, as its caller named it."""
     program = program_name(argv)
-    if not argv or program == os.path.basename(argv[0]):
+    if not argv or program == argv[0].rpartition("/")[2]:
         return None
     return next((word for word in argv[1:] if os.path.basename(word) == program), None)
 
@@ -110,6 +114,11 @@ def split_source(path: str) -> tuple[str, str] | None:
 def maker_of(path: str) -> str | None:
     """The step that makes a file of this name."""
     return next((step for pattern, step in _MAKERS.items() if re.search(rf"(?:^|/)(?:{pattern})$", path)), None)
+
+
+def is_kept_by_mkgraph(path: str) -> bool:
+    """Whether mkgraph.sh keeps this in a lang directory, and makes it again only if it is missing, empty or old."""
+    return bool(re.search(r"/tmp/(?:LG\.fst|CLG_\d+_\d+\.fst|ilabels_\d+_\d+)$", path))
 
 
 def is_trained(path: str) -> bool:

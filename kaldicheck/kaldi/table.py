@@ -22,7 +22,7 @@ Kind = Literal[
     "transitions",  # any model that starts with a transition model: gmm, sgmm, nnet2-am, nnet3-am, or one alone
     "gmm", "sgmm", "nnet1", "nnet2-am", "nnet2-raw", "nnet3-am", "nnet3-raw",
     "nnet3",  # nnet3-am or nnet3-raw
-    "tree", "topology", "diag-ubm", "full-ubm", "ivector-extractor", "plda", "stats",
+    "tree", "topology", "ilabels", "diag-ubm", "full-ubm", "ivector-extractor", "plda", "stats",
     "lexicon-fst", "grammar-fst", "den-fst", "graph", "fst", "symbols", "word-boundary", "arpa", "const-arpa",
     "wav", "features", "loglikes", "cmvn", "transform", "matrix", "ivectors", "vad", "vector", "number",
     "alignments", "transcripts", "int-vector", "gselect", "posteriors", "gauss-posteriors", "lattices",

@@ -1,8 +1,10 @@
 """How programs behave. Kaldi's and OpenFst's have their traits in the table; the tools that recipes use, here."""
 
+import functools
+from collections.abc import Sequence
 from typing import Literal
 
-from kaldicheck.kaldi.programs import has_kaldi_name, is_known_program
+from kaldicheck.kaldi.programs import has_kaldi_name, is_known_program, program_name, shell_text
 
 Trait = Literal[
     "answers",  # =STATUSES: these exit statuses answer a question, and are no failure
@@ -18,6 +20,8 @@ Trait = Literal[
     "delegates",  # runs another command on its own streams
     "submits",  # a scheduler's client; if it waits for its job, it exits with the job's status
     "idles",  # scripts start it in the background, and kill it when they are done with it
+    "runs-jobs",  # runs many commands, and fails at its end if any of them did
+    "inquires",  # programs run it to learn about the host or their own version, and do without the answer
     "tidies",  # scripts run it after a failure, to clean up or to tell
     "may-fail",  # valid scripts call it on files that may be absent
 ]
@@ -39,30 +43,37 @@ _TOOLS = {
     "ffmpeg": "converts",
     "filter_scp.pl": "subsets",
     "flac": "converts",
+    "git": "inquires",
     "grep": "answers=1 stops-early subsets tidies",
     "gzip": "converts",
     "head": "stops-early subsets",
-    "hostname": "tidies",
+    "hostname": "tidies inquires",
     "iostat": "idles",
     "kill": "may-fail",
+    "ldconfig": "inquires",
     "less": "stops-early",
     "ln": "may-fail",
     "ls": "may-fail",
+    "lscpu": "inquires",
     "mkdir": "may-fail",
     "more": "stops-early",
     "mpg123": "converts",
     "mv": "may-fail",
     "nice": "delegates",
     "nohup": "delegates",
-    "nvidia-smi": "idles",
+    "nvcc": "inquires",
+    "nvidia-smi": "idles inquires",
     "od": "stops-early",
+    "parallel": "runs-jobs",
     "perl": "stops-early",
     "pgrep": "answers=1",
+    "ps": "inquires",
     "qrsh": "submits",
     "qsub": "submits",
     "readlink": "may-fail",
     "rm": "tidies may-fail",
     "rmdir": "tidies may-fail",
+    "rocm-smi": "inquires",
     "salloc": "submits",
     "sbatch": "submits",
     "sed": "stops-early subsets",
@@ -79,11 +90,12 @@ _TOOLS = {
     "timeout": "delegates",
     "top": "idles",
     "touch": "tidies",
+    "uname": "inquires",
     "vmstat": "idles",
     "watch": "idles",
     "wc": "tidies",
     "which": "answers=1 may-fail",
-    "xargs": "delegates",
+    "xargs": "delegates runs-jobs",
 }
 _GUESSED = {"describes": "info", "subsets": "subset"}  # from a part of the name, for want of a row
 # One tool under several names, any of which it may sign its messages with.
@@ -108,8 +120,17 @@ def trait_value(program: str, trait: Trait) -> str | None:
     return _TOOL_TRAITS.get(names_of(program)[0], {}).get(trait)
 
 
+@functools.lru_cache(maxsize=4096)
 def has_trait(program: str, trait: Trait) -> bool:
     return trait_value(program, trait) is not None
+
+
+def is_inquiry(argv: Sequence[str]) -> bool:
+    """Whether this only asks what the host has: a tool's version, a GPU, a Python package."""
+    words = (shell_text(argv) or "").split() or list(argv)
+    only_imports = len(words) == 3 and words[1] == "-c" and words[2].startswith(("import ", "from "))
+    asks = words[-1] in ("--version", "-version", "--help") or (only_imports and not set(words[2]) & set(";\n"))
+    return asks or has_trait(program_name(words), "inquires")
 
 
 def is_answer(program: str, exit_code: int | None) -> bool:

@@ -13,7 +13,7 @@ from kaldicheck.models.context import Context
 from kaldicheck.models.data import frame_counts, missing_utterances, utterances, with_keys
 from kaldicheck.models.files import read_unzipped
 from kaldicheck.models.job_parts import ALIGNMENTS, LATTICES, parts_of
-from kaldicheck.models.record import Checked, fault
+from kaldicheck.models.record import Checked, fault, misfit
 
 _SAMPLE_BYTES, _SAMPLE_RECORDS = 1 << 20, 100  # one job wrote all of a file, with one model
 _BINARY_RECORD = re.compile(rb"\S+ \0B\x04(....)", re.DOTALL)
@@ -74,7 +74,7 @@ def compare_ids(path: str, model: Checked, context: Context) -> list[Finding]:
     else:
         problem = f"holds ids, up to {most:,}, that make no path through the"
         problem += f" {transitions.ids:,} transition-ids of {model.path}"
-    return [fault(codes.MODEL_MISMATCH, path, problem, advice)]
+    return [misfit(codes.MODEL_MISMATCH, path, problem, advice, model.path)]
 
 
 def compare_with_data(directory: Checked, data: Checked, context: Context) -> list[Finding]:

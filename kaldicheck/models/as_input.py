@@ -10,6 +10,7 @@ from kaldicheck.models.context import Context
 from kaldicheck.models.files import read_ends, take_sample
 from kaldicheck.models.fst import FST
 from kaldicheck.models.graph import GRAPH
+from kaldicheck.models.ilabels import ILABELS
 from kaldicheck.models.kinds import check_as, kind_of
 from kaldicheck.models.lang.arpa import ARPA_LM
 from kaldicheck.models.lang.const_arpa import CONST_ARPA
@@ -38,6 +39,7 @@ _EXPECTED: dict[Kind, tuple[str, ...]] = {
     "full-ubm": (objects.FULL_UBM,),
     "ivector-extractor": (objects.EXTRACTOR,),
     "plda": (objects.PLDA,),
+    "ilabels": (ILABELS,),
     "topology": (TOPOLOGY,),
     "graph": (GRAPH, FST),
     "fst": (FST, GRAPH),

@@ -45,6 +45,7 @@ class Context:
     environ: dict[str, str] = field(default_factory=original_environ)  # its PATH finds Kaldi's programs
     deadline: float | None = None  # of the whole check, by time.monotonic
     timeout: float = 60  # for each program
+    toolkit: str | None = None  # the value of --for
     _left_out: dict[str, list[str]] = field(default_factory=dict)
 
     def resolve(self, path: str) -> str:

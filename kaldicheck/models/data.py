@@ -1,13 +1,16 @@
-"""A data directory: the check of `kaldicheck data`, its splits, and what comparisons need of it."""
+"""A data directory or manifest: the check of `kaldicheck data`, its splits, and what comparisons need of it."""
 
 import os
 from collections.abc import Container
 from dataclasses import replace
 
 from kaldicheck import codes
-from kaldicheck.datadir.check import Depth, check_directory, describe
-from kaldicheck.datadir.directory import Waivers
-from kaldicheck.findings import MAX_LISTED_KEYS, Finding
+from kaldicheck.datadir.check import check_data_set, describe
+from kaldicheck.datadir.directory import Depth, Waivers
+from kaldicheck.datadir.manifests import forms
+from kaldicheck.datadir.opening import find_data_sets, open_directory
+from kaldicheck.datadir.toolkits import KALDI, marked_toolkit, named_toolkit
+from kaldicheck.findings import MAX_LISTED_KEYS, CannotCheck, Finding
 from kaldicheck.models.context import Context
 from kaldicheck.models.files import list_names, open_file
 from kaldicheck.models.recipe.config import check_feature_configs
@@ -16,11 +19,41 @@ from kaldicheck.models.splits import check_splits
 from kaldicheck.models.table import check_table, scan
 
 DATA_DIRECTORY = "data directory"
+MANIFEST = "manifest"
 
 
 def is_data_directory(sample: Sample) -> bool:
     """Other directories keep copies of utt2spk and segments, but none of audio or features."""
-    return bool(sample.names & {"wav.scp", "feats.scp"}) or {"utt2spk", "text"} <= sample.names
+    names = sample.names
+    return bool(names & {"wav.scp", "feats.scp"}) or {"utt2spk", "text"} <= names or marked_toolkit(names) is not KALDI
+
+
+def is_manifest(path: str) -> bool:
+    """A file that cannot be read, or of a form that is declined, is none, unless its name says so."""
+    is_named = path.endswith((".list", ".tar")) or bool(forms.MANIFEST_NAME.fullmatch(os.path.basename(path)))
+    try:
+        return forms.form_of(path) is not None
+    except CannotCheck as refusal:
+        if is_named and isinstance(refusal, forms.Declined):
+            raise
+        return False
+
+
+def holds_manifests(path: str) -> bool:
+    """Raises CannotCheck for a directory of a form that is declined."""
+    return os.path.isdir(path) and all(isinstance(data, dict) for data in find_data_sets([path], None).sets)
+
+
+def check_manifests(paths: list[str], context: Context) -> list[Checked]:
+    """Files and directories of them. They are taken together, since recordings and supervisions form pairs."""
+    found, all_checked = find_data_sets(paths, named_toolkit(context.toolkit)), []
+    for data in found.sets:
+        report = check_data_set(data, Waivers(), Depth(False, context.timeout, None), offers_toolkits=False)
+        facts = dict(report.facts)
+        all_checked.append(Checked(facts.pop("path"), MANIFEST, describe(facts), facts, report.findings))
+    if all_checked:
+        all_checked[-1].findings += found.notes
+    return all_checked
 
 
 def check_data_directory(path: str, context: Context) -> Checked:
@@ -29,17 +62,24 @@ def check_data_directory(path: str, context: Context) -> Checked:
     names = list_names(checked, context)
     if not checked.valid or context.out_of_time(path):
         return checked
-    waivers = Waivers("feats.scp" not in names, "text" not in names, "wav.scp" not in names, False, False)
+    waivers = Waivers("feats.scp" not in names, "text" not in names, "wav.scp" not in names)
     # The full check has no deadline, and takes the paths inside scp files from our own working directory.
     in_full = context.deadline is None and context.cwd is None
-    report = check_directory(context.resolve(path), waivers, Depth(False, context.timeout, None) if in_full else None)
+    # A diagnosis asks why one of Kaldi's scripts refused the directory, whoever made it.
+    toolkit = named_toolkit(context.toolkit) if in_full or "utt2spk" not in names else KALDI
+    directory = open_directory(context.resolve(path), toolkit)
+    depth = Depth(False, context.timeout, None) if in_full else None
+    report = check_data_set(directory, waivers, depth, offers_toolkits=in_full and not toolkit)
     checked.facts = {name: value for name, value in report.facts.items() if name != "path"}
-    checked.findings, checked.tables = list(map(_reworded, report.findings)), report.tables
-    if not in_full and "feats.scp" in names:
+    checked.findings = [_as_named(_reworded(finding), directory.path, path) for finding in report.findings]
+    checked.tables = report.tables
+    if not in_full and directory.has("feats.scp"):
         checked.facts["dim"] = checked.include(
             "feats.scp", check_table(checked.path_of("feats.scp"), context, certain_only=True)
         ).facts["dim"]
     checked.description = describe(checked.facts)
+    if directory.toolkit is not KALDI:
+        return checked
     if checked.valid:
         check_splits(checked, names, context)
     checked.findings += check_feature_configs(path, context)
@@ -53,6 +93,14 @@ def _reworded(finding: Finding) -> Finding:
     if finding.code == codes.UNCHECKED and finding.severity == "note":
         return replace(finding, advice="`kaldicheck data --run-commands` runs the commands of an scp file")
     return finding
+
+
+def _as_named(finding: Finding, opened: str, named: str) -> Finding:
+    """Show the directory as the job named it."""
+    if opened == named:
+        return finding
+    path, advice = (text and text.replace(opened, named) for text in (finding.path, finding.advice))
+    return replace(finding, path=path, advice=advice, message=finding.message.replace(opened, named))
 
 
 def utterances(data: Checked, context: Context) -> list[str]:

@@ -3,19 +3,21 @@
 import hashlib
 
 from kaldicheck import codes
+from kaldicheck.findings import Finding
 from kaldicheck.models import objects
 from kaldicheck.models.context import Context
 from kaldicheck.models.files import list_names, open_file
-from kaldicheck.models.front_end import delta_copies, spliced_frames, unspliced_dims
+from kaldicheck.models.front_end import delta_copies, spliced_frames, splicing_fault, trained_frames, unspliced_dims
 from kaldicheck.models.job_parts import job_numbers
 from kaldicheck.models.matrix import check_matrix
 from kaldicheck.models.objects import RESTORE, check_object_of
-from kaldicheck.models.record import Checked, Sample
+from kaldicheck.models.record import Checked, Sample, disagreement
 from kaldicheck.models.small_files import read_extractor_id, read_options, read_small
 
 EXTRACTOR_DIRECTORY = "i-vector extractor directory"
 UBM_DIRECTORY = "UBM directory"
 
+_ONE_RUN = "put back the one that was changed: all files of an extractor must come from one training"
 _OBJECTS = {"final.ie": objects.EXTRACTOR, "final.dubm": objects.DIAGONAL_UBM, "final.ubm": objects.FULL_UBM}
 
 
@@ -46,7 +48,7 @@ def check_extractor_directory(path: str, context: Context) -> Checked:
             frames = spliced_frames(read_options(checked, "splice_opts", context))
     for name in sorted(needed):
         checked.include(name, check_extractor_part(name, checked.path_of(name), context))
-    check_extractor_fit(checked, frames, checked.path_of("splice_opts"))
+    check_extractor_fit(checked, frames, checked.path_of("splice_opts"), context)
     if "delta_opts" in names and (delta := read_options(checked, "delta_opts", context)) is not None:
         dim = next((part.facts["input_dim"] for part in checked.parts.values() if "input_dim" in part.facts), 0)
         if dim and (copies := delta_copies(delta)) and not dim % copies and "final.mat" not in names:
@@ -56,7 +58,7 @@ def check_extractor_directory(path: str, context: Context) -> Checked:
     return checked
 
 
-def check_extractor_fit(holder: Checked, frames: int | None, splice_path: str) -> None:
+def check_extractor_fit(holder: Checked, frames: int | None, splice_path: str, context: Context) -> None:
     """Compares the parts of a directory or config, and gives it their facts."""
     parts = {name: part for name, part in holder.parts.items() if part.facts}
     extractor, transform, stats = parts.get("final.ie"), parts.get("final.mat"), parts.get("global_cmvn.stats")
@@ -65,10 +67,12 @@ def check_extractor_fit(holder: Checked, frames: int | None, splice_path: str) -
     for other in mixtures[1:]:
         for name, noun in (("input_dim", "features of dimension {}"), ("gaussians", "{} Gaussians")):
             if first and first.facts[name] != other.facts[name]:
-                problem = f"is for {noun.format(other.facts[name])}, but {first.path} for {first.facts[name]}"
-                holder.add(codes.DIMENSION_MISMATCH, problem, RESTORE, path=other.path)
+                detail = f"the first is for {noun.format(first.facts[name])}, and the second for {other.facts[name]}"
+                holder.findings.append(disagreement(codes.DIMENSION_MISMATCH, first.path, other.path, detail, _ONE_RUN))
+                odd = [one for one in (first, other) if transform and one.facts["input_dim"] != transform.facts["rows"]]
+                holder.findings[-1].path = odd[0].path if len(odd) == 1 else None
                 break
-    if transform and first and transform.facts["rows"] != first.facts["input_dim"]:
+    if transform and first and all(transform.facts["rows"] != one.facts["input_dim"] for one in mixtures):
         problem = (
             f"gives features of dimension {transform.facts['rows']}, but {first.path} takes {first.facts['input_dim']}"
         )
@@ -78,16 +82,22 @@ def check_extractor_fit(holder: Checked, frames: int | None, splice_path: str) -
         if dim in unspliced_dims(transform, frames):
             holder.facts["input_dim"] = dim
         else:
-            problem = f"has {transform.facts['columns']} columns, but {splice_path} splices {frames} frames of the"
-            problem += f" {dim} dimensions of {stats.path}"
-            finding = holder.add(codes.DIMENSION_MISMATCH, problem, RESTORE, path=transform.path)
-            if dim > 0 and transform.facts["columns"] % dim <= 1:
-                finding.path = splice_path
+            holder.findings.append(_input_fault(transform, stats, frames, splice_path, context))
     if extractor:
         holder.facts["ivector_dim"] = extractor.facts["output_dim"]
     labels = {"input_dim": "features of dimension", "ivector_dim": "i-vectors of dimension"}
     phrases = [f"{label} {holder.facts[name]}" for name, label in labels.items() if name in holder.facts]
     holder.description = ", ".join([f"{first.facts['gaussians']:,} Gaussians", *phrases] if first else phrases)
+
+
+def _input_fault(transform: Checked, stats: Checked, frames: int, splice_path: str, context: Context) -> Finding:
+    """Of the splicing, the transform and the statistics, one does not fit the other two."""
+    dim, columns = stats.facts["columns"] - 1, transform.facts["columns"]
+    fits_other_splicing = dim > 0 and columns % dim <= 1 and trained_frames(transform, context) != frames
+    if fits_other_splicing or not (dims := unspliced_dims(transform, frames)):
+        return splicing_fault(splice_path, frames, transform, dim, context)
+    detail = f"the first is of dimension {dim}, and the second takes {frames} spliced frames of {dims[0]}"
+    return disagreement(codes.DIMENSION_MISMATCH, stats.path, transform.path, detail, _ONE_RUN)
 
 
 def _check_id(directory: Checked, context: Context) -> None:

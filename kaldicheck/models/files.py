@@ -5,16 +5,14 @@ import errno
 import gzip
 import os
 import stat
-import zlib
 from typing import BinaryIO
 
 from kaldicheck import codes
 from kaldicheck.findings import Finding
 from kaldicheck.models.context import Context
 from kaldicheck.models.record import Checked, Sample
+from kaldicheck.tables.gzipped import GZIP_ERRORS, GZIP_MAGIC
 
-GZIP_MAGIC = b"\x1f\x8b"
-GZIP_ERRORS = (EOFError, zlib.error, gzip.BadGzipFile)
 _HEAD_BYTES = 4096
 
 

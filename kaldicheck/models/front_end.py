@@ -1,14 +1,23 @@
 """What the scripts do to features before a model gets them, and so which dimension feats.scp must have."""
 
+import os
 from dataclasses import dataclass
 
 from kaldicheck import codes
+from kaldicheck.findings import Finding
 from kaldicheck.models import objects
 from kaldicheck.models.context import Context
 from kaldicheck.models.matrix import check_matrix
 from kaldicheck.models.objects import RESTORE
-from kaldicheck.models.record import Checked
-from kaldicheck.models.small_files import number_option, options_advice, read_options
+from kaldicheck.models.record import Checked, disagreement, fault
+from kaldicheck.models.small_files import (
+    as_options,
+    number_option,
+    options_advice,
+    read_options,
+    read_small,
+    trained_options,
+)
 
 PITCH_DIM = 3
 _USUAL_CONTEXT, _USUAL_DELTA_ORDER = 4, 2
@@ -56,7 +65,9 @@ def read_front_end(directory: Checked, model: Checked, context: Context) -> Fron
         directory.include("global_cmvn.stats", check_matrix(directory.path_of("global_cmvn.stats"), context))
     if has("final.mat") and model.kind not in (*objects.NNET3_MODELS, objects.NNET3_NETWORK, objects.NNET1_NETWORK):
         transform = directory.include("final.mat", check_matrix(directory.path_of("final.mat"), context))
-        return _after_transform(directory, model, transform, spliced_frames(splice)) if transform.facts else None
+        return (
+            _after_transform(directory, model, transform, spliced_frames(splice), context) if transform.facts else None
+        )
     if not (dim and (copies := delta_copies(delta))):
         return None
     if not is_gmm and not (delta and model.kind == objects.NNET1_NETWORK):
@@ -75,13 +86,15 @@ def read_front_end(directory: Checked, model: Checked, context: Context) -> Fron
             problem = (
                 f"makes {copies} values of each feature, but the input of {model.path} is {dim}, no multiple of that"
             )
-            advice = options_advice(directory, "delta_opts")
+            advice = options_advice(directory, "delta_opts", context)
             directory.add(codes.DIMENSION_MISMATCH, problem, advice, path=directory.path_of("delta_opts"))
         return None
     return FrontEnd((dim // copies,), f"{dim} with deltas")
 
 
-def _after_transform(directory: Checked, model: Checked, transform: Checked, frames: int | None) -> FrontEnd | None:
+def _after_transform(
+    directory: Checked, model: Checked, transform: Checked, frames: int | None, context: Context
+) -> FrontEnd | None:
     rows, columns = transform.facts["rows"], transform.facts["columns"]
     if model.facts.get("input_dim", rows) != rows:
         problem = f"gives features of dimension {rows}, but {model.path} takes {model.facts['input_dim']}"
@@ -91,12 +104,37 @@ def _after_transform(directory: Checked, model: Checked, transform: Checked, fra
         return None
     if dims := unspliced_dims(transform, frames):
         return FrontEnd(dims, f"{frames} frames are spliced for the {rows} x {columns} matrix {transform.path}")
-    path = directory.path_of("splice_opts")
-    problem = (
-        f"has {frames} frames spliced"
-        if frames != 2 * _USUAL_CONTEXT + 1
-        else "is missing, or has the usual 9 frames spliced"
-    )
-    problem += f", but the {columns} columns of {transform.path} are no multiple of that"
-    directory.add(codes.DIMENSION_MISMATCH, problem, options_advice(directory, "splice_opts"), path=path)
+    directory.findings.append(splicing_fault(directory.path_of("splice_opts"), frames, transform, None, context))
     return None
+
+
+def trained_frames(transform: Checked, context: Context) -> int | None:
+    """How many were spliced for it, by the logs of its directory."""
+    logged = trained_options(os.path.dirname(transform.path), "splice_opts", context)
+    return None if logged is None else spliced_frames(as_options(logged))
+
+
+def splicing_fault(path: str, frames: int, transform: Checked, dim: int | None, context: Context) -> Finding:
+    """The options in `path` splice frames, of that dimension if it is known, that do not fit the transform.
+
+    The logs beside the transform tell which of the two has changed.
+    """
+    directory, columns = Checked(os.path.dirname(transform.path), "directory"), transform.facts["columns"]
+    text = (read_small(Checked("", "directory"), path, context, None) or b"").strip()
+    state = "is empty" if context.exists(path) else "does not exist"
+    splices = f"splices {frames} frames" + ("" if text else f" (it {state}, and that is the default)")
+    fit = f"do not fit {frames} frames of dimension {dim}" if dim else f"are no multiple of {frames}"
+    trained = trained_frames(transform, context)
+    if trained == frames:
+        problem = f"has {columns} columns, which {fit}, as {path} and the logs beside it splice them"
+        return fault(codes.DIMENSION_MISMATCH, transform.path, problem, RESTORE)
+    if trained and (dims := unspliced_dims(transform, trained)) and dim in (None, *dims):
+        problem = (
+            f"{splices}, but the {columns} columns of {transform.path} are for {trained}, as in the logs beside it"
+        )
+        if os.path.normpath(path) == os.path.normpath(directory.path_of("splice_opts")):
+            return fault(codes.DIMENSION_MISMATCH, path, problem, options_advice(directory, "splice_opts", context))
+        return fault(codes.DIMENSION_MISMATCH, path, problem, "write into it the splicing of the training")
+    detail = f"the first {splices}, and the {columns} columns of the second {fit}"
+    advice = "put back the one that was changed: a transform needs the splicing that it was trained with"
+    return disagreement(codes.DIMENSION_MISMATCH, path, transform.path, detail, advice)

@@ -1,4 +1,4 @@
-"""A binary FST: its header, whether it is whole, and its labels. Never holds more than a block of it."""
+"""A binary FST: its header, whether it is whole, and its labels. Never holds more than a block, or one state, of it."""
 
 import contextlib
 import os
@@ -6,13 +6,14 @@ import random
 import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kaldicheck import codes
 from kaldicheck.codes import Code
+from kaldicheck.kaldi.scripts import maker_of
 from kaldicheck.models.context import Context
 from kaldicheck.models.files import open_file, unreadable
 from kaldicheck.models.record import Checked
@@ -48,13 +49,24 @@ class FstHeader:
         return self.fst_type in ("vector", "const") and self.arc_type in ("standard", "log")
 
 
-class _Damaged(Exception):
+class States(NamedTuple):
+    """Consecutive states of a vector FST."""
+
+    first: int
+    final_weights: NDArray[np.float32]
+    arc_counts: NDArray[np.int32]
+    arcs: NDArray[np.int32]  # a row for each: input label, output label, the bits of its weight, target
+
+
+class DamagedFst(Exception):
     def __init__(self, code: Code, problem: str) -> None:
         self.code, self.problem = code, problem
 
 
-def check_fst(path: str, context: Context, advice: str = "make it again") -> Checked:
+def check_fst(path: str, context: Context, advice: str | None = None) -> Checked:
     """`content` is the FstHeader, if the file is whole."""
+    maker = maker_of(path)
+    advice = advice or (f"make it again, with {maker}" if maker else "make it again")
     checked = Checked(path, FST)
     try:
         with open_file(path, context) as file:
@@ -62,7 +74,7 @@ def check_fst(path: str, context: Context, advice: str = "make it again") -> Che
             arcs = _count_arcs(file, header, path, context)
     except OSError as error:
         checked.findings.append(unreadable(path, error, context, advice))
-    except _Damaged as damage:
+    except DamagedFst as damage:
         checked.add(damage.code, damage.problem, advice)
     else:
         checked.content = header
@@ -85,7 +97,7 @@ def read_labels(fst: Checked, context: Context) -> Iterator[Labels]:
                 yield block
                 if context.out_of_time(fst.path):
                     return
-    except (OSError, _Damaged):
+    except (OSError, DamagedFst):
         context.leave_out(fst.path, "its arcs could not all be read")
 
 
@@ -115,27 +127,27 @@ def some_paths(fst: Checked, context: Context) -> list[list[int]]:
 def _take(file: BinaryIO, size: int) -> bytes:
     data = file.read(size)
     if len(data) < size:
-        raise _Damaged(codes.TABLE_TRUNCATED, "is an FST that is cut short inside its header")
+        raise DamagedFst(codes.TABLE_TRUNCATED, "is an FST that is cut short inside its header")
     return data
 
 
 def _take_string(file: BinaryIO) -> str:
     size = int.from_bytes(_take(file, 4), "little")
     if size > _LONGEST_NAME:
-        raise _Damaged(codes.TABLE_CORRUPT, "is an FST with a damaged header")
+        raise DamagedFst(codes.TABLE_CORRUPT, "is an FST with a damaged header")
     return os.fsdecode(_take(file, size))
 
 
 def _read_header(file: BinaryIO) -> FstHeader:
     magic = file.read(4)
     if not magic:
-        raise _Damaged(codes.TABLE_TRUNCATED, "is empty")
+        raise DamagedFst(codes.TABLE_TRUNCATED, "is empty")
     if magic != FST_MAGIC:
-        raise _Damaged(codes.TABLE_CORRUPT, "does not start as a binary FST does")
+        raise DamagedFst(codes.TABLE_CORRUPT, "does not start as a binary FST does")
     fst_type, arc_type = _take_string(file), _take_string(file)
     version, flags, properties, start, states, arcs = struct.unpack("<iiQqqq", _take(file, 40))
     if not (fst_type + arc_type).isprintable() or states < -1 or start >= states > 0:
-        raise _Damaged(codes.TABLE_CORRUPT, "is an FST with a damaged header")
+        raise DamagedFst(codes.TABLE_CORRUPT, "is an FST with a damaged header")
     for flag in _HAS_SYMBOLS:
         if flags & flag:
             _skip_symbols(file)
@@ -163,14 +175,14 @@ def _first_const_arc(header: FstHeader) -> int:
 
 
 def _count_arcs(file: BinaryIO, header: FstHeader, path: str, context: Context) -> int:
-    """-1 if unknown. Raises _Damaged if the file is not whole."""
+    """-1 if unknown. Raises DamagedFst if the file is not whole."""
     if not header.known_layout:
         context.leave_out(path, f"only the header of a {header.fst_type} FST with {header.arc_type} arcs is read")
         return -1
     if header.fst_type == "const":
         end = _first_const_arc(header) + _ARC * header.arcs
         if header.size < end:
-            raise _Damaged(codes.TABLE_TRUNCATED, f"is an FST that is cut short: {header.size:,} of {end:,} bytes")
+            raise DamagedFst(codes.TABLE_TRUNCATED, f"is an FST that is cut short: {header.size:,} of {end:,} bytes")
         return header.arcs
     if header.size <= LARGE_FST:
         arcs = 0
@@ -186,7 +198,7 @@ def _count_arcs(file: BinaryIO, header: FstHeader, path: str, context: Context) 
         problem = (
             f"is an FST that is cut short: {header.states:,} states and their arcs cannot make {header.size:,} bytes"
         )
-        raise _Damaged(codes.TABLE_TRUNCATED, problem)
+        raise DamagedFst(codes.TABLE_TRUNCATED, problem)
     return arcs
 
 
@@ -198,25 +210,40 @@ def _const_labels(file: BinaryIO, header: FstHeader) -> Iterator[Labels]:
 
 
 def _vector_labels(file: BinaryIO, header: FstHeader) -> Iterator[Labels]:
-    """Each state is a weight, a count of two words, and then four words for each arc."""
-    offset, states, owed = header.body, 0, 0  # owed: words of a state's arcs that the last block did not hold
-    while owed or (states < header.states if header.states >= 0 else offset < header.size):
+    return (block.arcs[:, :2] for block in vector_states(file, header))
+
+
+def vector_states(file: BinaryIO, header: FstHeader) -> Iterator[States]:
+    """Whole states of a vector FST, a block at a time. Raises DamagedFst."""
+    offset, first, size = header.body, 0, _BLOCK
+    while first < header.states if header.states >= 0 else offset < header.size:
         file.seek(offset)
-        data = file.read(_BLOCK)
-        words = memoryview(data)[: len(data) // 4 * 4].cast("I")
-        at, starts, last = owed, [], len(words) - 3
-        while at <= last and states != header.states:
-            if words[at + 2]:
-                raise _Damaged(codes.TABLE_CORRUPT, f"is an FST that is damaged at state {states:,}")
-            starts.append(at)
-            at += 3 + 4 * words[at + 1]
-            states += 1
-        owed = max(0, (at - len(words) + 3) // 4 * 4)
-        used = at - owed
-        if not used:
-            problem = f"is an FST that is cut short: it ends inside its states, after {header.size:,} bytes"
-            raise _Damaged(codes.TABLE_TRUNCATED, problem)
-        is_arc = np.ones(used, bool)
-        is_arc[np.add.outer(np.array(starts, np.int64), np.arange(3))] = False
-        yield np.frombuffer(data, "<i4", used)[is_arc].reshape(-1, 4)[:, :2]
-        offset += 4 * used
+        data = file.read(size)
+        words = np.frombuffer(data, "<i4", len(data) // 4)
+        starts = _state_starts(words)[: header.states - first + 1 if header.states >= 0 else None]
+        if words[starts[:-1] + 2].any() or words[2:3].any():  # the upper half of a count
+            raise DamagedFst(codes.TABLE_CORRUPT, "is a damaged FST: a state has an impossible number of arcs")
+        if len(starts) == 1:  # one state has more arcs than a block
+            size = _VECTOR_STATE + _ARC * int(words[1:2].view("<u4").sum())
+            if offset + size > header.size or size <= len(data):
+                problem = f"is an FST that is cut short: it ends inside its states, after {header.size:,} bytes"
+                raise DamagedFst(codes.TABLE_TRUNCATED, problem)
+            continue
+        end, starts = int(starts[-1]), starts[:-1]
+        is_arc = np.ones(end, bool)
+        for word in range(_VECTOR_STATE // 4):
+            is_arc[starts + word] = False
+        yield States(first, words[starts].view("<f4"), words[starts + 1], words[:end][is_arc].reshape(-1, _ARC // 4))
+        offset, first, size = offset + 4 * end, first + len(starts), _BLOCK
+
+
+def _state_starts(words: NDArray[np.int32]) -> NDArray[np.int64]:
+    """Where each whole state starts, and where the last ends. A state is its final weight, a count, and its arcs."""
+    lengths = _VECTOR_STATE // 4 + _ARC // 4 * words[1:].view("<u4").astype(np.int64)
+    following = (lengths + np.arange(len(lengths))).data
+    starts, at = [0], 0
+    try:
+        while True:  # for every state of the FST, so as short as it can be
+            starts.append(at := following[at])
+    except IndexError:
+        return np.array(starts if at <= len(words) else starts[:-1], np.int64)

@@ -1,8 +1,10 @@
 """A decoding graph and its directory, and whether it was made for a model."""
 
+import filecmp
+import glob
 import os
 import re
-from itertools import islice, takewhile
+from itertools import count, islice, takewhile
 
 import numpy as np
 
@@ -14,7 +16,7 @@ from kaldicheck.models.files import list_names
 from kaldicheck.models.fst import LARGE_FST, check_fst, read_labels, some_paths
 from kaldicheck.models.numbering import compare_phones, include_symbols, model_in, symbols_in, tree_in
 from kaldicheck.models.objects import check_transitions
-from kaldicheck.models.record import Checked, Sample, fault
+from kaldicheck.models.record import Checked, Sample, disagreement, misfit
 from kaldicheck.models.small_files import read_number, read_small
 from kaldicheck.models.table import check_table_of
 from kaldicheck.units import counted
@@ -109,11 +111,46 @@ def compare_graph(holder: Checked, graph: Checked, context: Context) -> list[Fin
     difference = model and (_other_counts(graph, fst, model) or _other_paths(fst, model, context))
     if not (model and difference):
         return compare_phones(holder, graph, context)
-    scale = " --self-loop-scale 1.0" if "chain_topology" in model.facts else ""
-    advice = "use the graph that was made for this model, or make one in a new directory: "
-    advice += f"utils/mkgraph.sh{scale} LANG {shell_path(os.path.dirname(model.path) or '.')} NEW-GRAPH-DIR"
+    remake = f"make one in a new directory: {_mkgraph_command(model, os.path.dirname(fst.path), context)}"
+    if _only_num_pdfs_differs(graph, fst, model, context):
+        path, pdfs = os.path.join(os.path.dirname(fst.path), "num_pdfs"), model.facts["pdfs"]
+        detail = f"the first says {graph.facts['pdfs']:,} pdfs, and the model has {pdfs:,},"
+        detail += f" though the transition-ids of {fst.path} fit it"
+        advice = f"if the graph was made for this model, write {pdfs} into {path}; if not, {remake}"
+        return [disagreement(codes.MODEL_MISMATCH, path, model.path, detail, advice)]
+    advice = f"use the graph that was made for this model, or {remake}"
     problem = f"was made for another tree or topology than {model.path}: {difference}"
-    return [fault(codes.MODEL_MISMATCH, fst.path, problem, advice)]
+    return [misfit(codes.MODEL_MISMATCH, fst.path, problem, advice, model.path)]
+
+
+def _only_num_pdfs_differs(graph: Checked, fst: Checked, model: Checked, context: Context) -> bool:
+    """A graph of another tree mostly has another number of transition-ids too, but not always."""
+    is_read = bool(model.content and fst.valid and "largest_input" in fst.facts and "pdfs" in graph.facts)
+    if not (is_read and graph.facts.get("transition_ids") == model.facts["transition_ids"]):
+        return False
+    return graph.facts["pdfs"] != model.facts["pdfs"] and not _other_paths(fst, model, context)
+
+
+def _mkgraph_command(model: Checked, graph_directory: str, context: Context) -> str:
+    """The lang directory is filled in if just one in data/ has an LM, the graph's words and the model's phones."""
+    directory = os.path.dirname(model.path) or "."
+
+    def is_copy(lang: str, holder: str, name: str) -> bool:
+        try:
+            first, second = (context.resolve(os.path.join(place, name)) for place in (lang, holder))
+            return filecmp.cmp(first, second, shallow=False)
+        except OSError:
+            return False
+
+    langs = map(os.path.dirname, glob.glob("data/*/G.fst", root_dir=context.cwd))
+    fitting = [
+        one for one in langs if is_copy(one, graph_directory, "words.txt") and is_copy(one, directory, "phones.txt")
+    ]
+    places = (os.path.join(directory, f"graph{number if number > 1 else ''}") for number in count(1))
+    new = next(place for place in places if not context.exists(place))
+    scale = " --self-loop-scale 1.0" if "chain_topology" in model.facts else ""
+    lang = shell_path(fitting[0]) if len(fitting) == 1 else "LANG"
+    return f"utils/mkgraph.sh{scale} {lang} {shell_path(directory)} {shell_path(new)}"
 
 
 def compare_decoded_graph(model_path: str, path: str, context: Context) -> list[Finding]:

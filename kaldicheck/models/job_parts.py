@@ -8,10 +8,11 @@ import numpy as np
 
 from kaldicheck import codes
 from kaldicheck.models.context import Context
-from kaldicheck.models.files import GZIP_ERRORS, open_file, unreadable
+from kaldicheck.models.files import open_file, unreadable
 from kaldicheck.models.record import Checked
 from kaldicheck.models.small_files import read_number
 from kaldicheck.models.table import TABLE, check_table_of
+from kaldicheck.tables.gzipped import GZIP_ERRORS
 
 ALIGNMENTS, LATTICES, TRANSFORMS, TRAINING_GRAPHS = "ali.{}.gz", "lat.{}.gz", "trans.{}", "fsts.{}.gz"
 REDO_STEP = (

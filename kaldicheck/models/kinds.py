@@ -9,6 +9,7 @@ from kaldicheck.models import data, egs, extractor, graph, ivectors, language, m
 from kaldicheck.models.context import Context
 from kaldicheck.models.files import take_sample, unreadable
 from kaldicheck.models.fst import FST, FST_MAGIC, check_fst
+from kaldicheck.models.ilabels import ILABELS, check_ilabels
 from kaldicheck.models.matrix import MATRIX, VECTOR, check_matrix, is_matrix
 from kaldicheck.models.recipe.directory import RECIPE
 from kaldicheck.models.record import Checked, Kind, Sample
@@ -51,6 +52,7 @@ KINDS = [
     Kind(objects.MODEL, _named(r".*\.(?:mdl|alimdl|nnet|ie|d?ubm)|(?:final|\d+)\.raw|tree"), objects.check_object),
     Kind(graph.GRAPH, graph.is_graph, graph.check_graph),
     Kind(FST, _named(r".*\.fst"), check_fst),
+    Kind(ILABELS, _named(r"ilabels_\d+_\d+"), check_ilabels),
     Kind(MATRIX, _named(r"(?:final|full|lda)\.mat|final\.occs|global_cmvn\.stats"), check_matrix),
     Kind(TABLE, _named(r"(?:ali|lat|fsts)\.\d+\.gz|trans\.\d+|.*\.c?egs"), check_table),
 ]

@@ -28,12 +28,16 @@ def check_model_files(directory: Checked, model: Checked, names: frozenset[str],
     for name in sorted(names & {"den.fst", "normalization.fst"}) if "final.mdl" in names else ():
         of_others += _compare_pdf_labels(directory, name, model, context)
     if tree and of_tree and (of_others or _fits_an_iteration(directory, tree, names, context)):
-        problem = f"does not belong with the other files of its directory: {of_tree[0].message}"
-        finding = directory.add(codes.MODEL_MISMATCH, problem, RESTORE, path=model.path)
+        message = f"{of_tree[0].message}; other files there show that the model is the wrong one"
+        directory.findings.append(finding := Finding(codes.MODEL_MISMATCH, "error", message, RESTORE, path=model.path))
         finding.evidence = [other.message for other in of_others]
         model.findings.append(finding)
         model.facts, model.content = {}, None
         return
+    # A file may fit two trees of one size.
+    if tree and of_tree and tree.facts["pdfs"] != model.facts["pdfs"] and (witness := _agreeing_file(directory)):
+        of_tree[0].path, of_tree[0].other_paths = tree.path, []
+        of_tree[0].message += f"; {witness} fits the model, so the tree is the wrong one"
     directory.findings += of_tree + of_others
     check_own_phones(directory)
     for part in parts_of(directory, TRANSFORMS):
@@ -41,6 +45,12 @@ def check_model_files(directory: Checked, model: Checked, names: frozenset[str],
         if model.kind == objects.GMM_MODEL and dim and columns and columns != dim + 1:
             problem = f"holds transforms for dimension {columns - 1}, but {model.path} takes {dim}"
             directory.add(codes.DIMENSION_MISMATCH, problem, REDO_STEP, path=part.path)
+
+
+def _agreeing_file(directory: Checked) -> str | None:
+    """One that was compared with the model. Asked only when none of them disagreed."""
+    others = [directory.parts[name] for name in ("final.occs", "final.alimdl", "den.fst") if name in directory.parts]
+    return next((part.path for part in (*parts_of(directory, ALIGNMENTS), *others) if not part.findings), None)
 
 
 def _fits_an_iteration(directory: Checked, tree: Checked, names: frozenset[str], context: Context) -> bool:

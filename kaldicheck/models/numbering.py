@@ -8,7 +8,7 @@ from kaldicheck.kaldi.quoting import shell_path
 from kaldicheck.models.context import Context
 from kaldicheck.models.lang.symbols import NONTERMINAL, RESERVED_WORDS, SymbolTable, check_symbol_table
 from kaldicheck.models.objects import ACOUSTIC_MODELS, TREE
-from kaldicheck.models.record import Checked, fault
+from kaldicheck.models.record import Checked, disagreement, fault
 from kaldicheck.models.transitions import Transitions
 
 TREE_OF_THE_MODEL = "take the tree and the model from the directory of one training; neither can be made from the other"
@@ -40,8 +40,8 @@ def compare_tree(holder: Checked, tree: Checked, context: Context) -> list[Findi
     if not (model and model.content and "pdfs" in tree.facts):
         return []
     if tree.facts["pdfs"] != model.facts["pdfs"]:
-        problem = f"has {tree.facts['pdfs']:,} pdfs, but {model.path} has {model.facts['pdfs']:,}"
-        return [fault(codes.MODEL_MISMATCH, tree.path, problem, TREE_OF_THE_MODEL)]
+        detail = f"the tree has {tree.facts['pdfs']:,} pdfs, and the model {model.facts['pdfs']:,}"
+        return [disagreement(codes.MODEL_MISMATCH, tree.path, model.path, detail, TREE_OF_THE_MODEL)]
     # The tree and the model's topology give the transition states that a model of this tree has.
     arguments = ("--binary=false", "--dim=1", tree.path, "-", "-")
     answer = context.ask("gmm-init-model-flat", *arguments, about=tree.path, feed=model.content.topology)
@@ -50,9 +50,9 @@ def compare_tree(holder: Checked, tree: Checked, context: Context) -> list[Findi
         context.leave_out(tree.path, f"gmm-init-model-flat could not join it with the topology of {model.path}")
     if expected and (strangers := set(expected.states) - set(model.content.states)):
         phone, state, pdf, *_ = min(strangers)
-        problem = f"gives pdf {pdf} to state {state} of phone {phone}, which {model.path} never does"
-        problem += f": it is another tree, though both have {model.facts['pdfs']:,} pdfs"
-        return [fault(codes.MODEL_MISMATCH, tree.path, problem, TREE_OF_THE_MODEL)]
+        detail = f"both have {model.facts['pdfs']:,} pdfs, but the tree gives pdf {pdf} to state {state} of phone"
+        detail += f" {phone}, which the model never does"
+        return [disagreement(codes.MODEL_MISMATCH, tree.path, model.path, detail, TREE_OF_THE_MODEL)]
     return []
 
 

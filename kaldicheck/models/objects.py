@@ -91,6 +91,7 @@ _END_BYTES = 1 << 22  # holds the priors of any model
 _TOPOLOGY_BYTES = 1 << 18
 _MOST_TRANSITION_BYTES = 1 << 26
 _EXTRACTOR_SHAPE = re.compile(rb"<M> \x04(....)DM \x04(....)\x04(....)", re.DOTALL)
+_PLDA_SHAPE = re.compile(rb"\0B<Plda> DV \x04(....)", re.DOTALL)
 
 
 def opening_kind(head: bytes) -> str | None:
@@ -127,6 +128,8 @@ def _check_object(path: str, context: Context, advice: str) -> Checked:
     if checked.kind == EXTRACTOR and (shape := _EXTRACTOR_SHAPE.search(head)):
         sizes = struct.unpack("<3i", b"".join(shape.groups()))
         checked.facts = dict(zip(("gaussians", "input_dim", "output_dim"), sizes, strict=True))
+    if checked.kind == PLDA and (shape := _PLDA_SHAPE.match(head)):
+        checked.facts = {"input_dim": int.from_bytes(shape[1], "little")}
     info = _read_info(checked, context, advice)
     if checked.kind in ACOUSTIC_MODELS and checked.valid:
         _read_transitions(checked, context, advice)

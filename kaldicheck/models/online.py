@@ -7,13 +7,13 @@ from kaldicheck import codes
 from kaldicheck.findings import Finding
 from kaldicheck.models import objects
 from kaldicheck.models.context import Context
-from kaldicheck.models.extractor import check_extractor_fit, check_extractor_part
+from kaldicheck.models.extractor import EXTRACTOR_DIRECTORY, check_extractor_fit, check_extractor_part
 from kaldicheck.models.files import read_ends
 from kaldicheck.models.front_end import spliced_frames
 from kaldicheck.models.numbering import model_in
 from kaldicheck.models.recipe.config import check_config
 from kaldicheck.models.record import Checked, Sample, fault
-from kaldicheck.models.small_files import is_on, number_option
+from kaldicheck.models.small_files import as_options, is_on, number_option, read_options
 
 ONLINE_CONFIG = "online-decoding config"
 IVECTOR_CONFIG = "i-vector extraction config"
@@ -48,12 +48,8 @@ def _read(holder: Checked, path: str, context: Context, program: str | None = No
         lines = os.fsdecode(read_ends(path, _LONGEST, context)[0]).split("\n")
     except OSError:
         return None
-    options = (line.partition("#")[0].strip().partition("=") for line in lines)
-    return (
-        {name[2:].replace("_", "-").lower(): value.strip() for name, _, value in options if name}
-        if config.valid
-        else None
-    )
+    options = [option for line in lines if (option := line.partition("#")[0].strip())]
+    return as_options(options) if config.valid else None
 
 
 def _tell_origin(config: Checked, named: Checked) -> None:
@@ -84,9 +80,20 @@ def check_ivector_config(path: str, context: Context) -> Checked:
     for option, name in _EXTRACTOR_FILES.items():
         _tell_origin(checked, checked.include(name, check_extractor_part(name, options[option], context)))
     _named(checked, options, "cmvn-config", context)
-    frames = spliced_frames(_named(checked, options, "splice-config", context))
-    check_extractor_fit(checked, frames, options["splice-config"])
+    splicing = _named(checked, options, "splice-config", context)
+    source = _splicing_source(splicing, options["lda-matrix"], context) or options["splice-config"]
+    check_extractor_fit(checked, spliced_frames(splicing), source, context)
+    for finding in checked.findings:
+        if source != options["splice-config"] and source in (finding.path, *finding.other_paths):
+            finding.message += f"; the scripts write {options['splice-config']} from {os.path.basename(source)}"
     return checked
+
+
+def _splicing_source(splicing: dict[str, str] | None, transform: str, context: Context) -> str | None:
+    """The extractor's splice_opts, if the config has the same options."""
+    extractor = Checked(os.path.dirname(transform), EXTRACTOR_DIRECTORY)
+    path = extractor.path_of("splice_opts")
+    return path if context.exists(path) and read_options(extractor, "splice_opts", context) == splicing else None
 
 
 def check_online_config(path: str, context: Context) -> Checked:

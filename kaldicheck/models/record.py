@@ -85,3 +85,16 @@ class Comparison:
 def fault(code: Code, path: str, problem: str, advice: str | None, severity: Severity = "error") -> Finding:
     """The message is the path and then `problem`."""
     return Finding(code, severity, f"{path} {problem}", advice, path=path)
+
+
+def disagreement(code: Code, first: str, second: str, detail: str, advice: str) -> Finding:
+    """Of two valid files, where nothing shows which is the wrong one. It has no `path`, and so blames neither."""
+    message = f"{first} and {second} do not belong together: {detail}"
+    return Finding(code, "error", message, advice, subject=f"{first} {second}", other_paths=[first, second])
+
+
+def misfit(code: Code, path: str, problem: str, advice: str, made_for: str) -> Finding:
+    """Of a derived file. A diagnosis still looks whether the file that it should have been made for is at fault."""
+    finding = fault(code, path, problem, advice)
+    finding.other_paths = [made_for]
+    return finding

@@ -4,8 +4,10 @@ import os
 import re
 
 from kaldicheck import codes
+from kaldicheck.kaldi.quoting import shell_path, shell_word
 from kaldicheck.models.context import Context
 from kaldicheck.models.files import open_file, unreadable
+from kaldicheck.models.logged_options import logged_options
 from kaldicheck.models.record import Checked
 from kaldicheck.tables.formats.records import quoted
 
@@ -40,10 +42,8 @@ def read_number(directory: Checked, name: str, context: Context, advice: str, le
     if re.fullmatch(rb"[ \t\n]*-?\d{1,18}[ \t\n]*", data) and int(data) >= least:
         return int(data)
     if re.fullmatch(rb"\d+\r\n", data):
-        problem, advice = (
-            "has a CRLF line end, which the scripts take for part of the number",
-            "convert it with dos2unix",
-        )
+        problem = "has a CRLF line end, which the scripts take for part of the number"
+        advice = rf"remove it: sed -i 's/\r$//' {shell_path(directory.path_of(name))}"
     else:
         problem = f"holds {quoted(data.strip())}" if data.strip() else "is empty"
         problem += f", where the scripts expect one number of at least {least}"
@@ -51,31 +51,44 @@ def read_number(directory: Checked, name: str, context: Context, advice: str, le
     return None
 
 
-def options_advice(directory: Checked, name: str) -> str:
-    return (
-        f"write into it the options that {_OPTION_FILES[name][0]} had in training; the logs of the training show them"
-    )
+def trained_options(directory: str, name: str, context: Context) -> list[str] | None:
+    """What the file of this name held when the jobs of that directory ran, by their logs."""
+    return logged_options(directory, _OPTION_FILES[name][0], context)
+
+
+def options_advice(directory: Checked, name: str, context: Context) -> str:
+    advice = f"write into it the options that {_OPTION_FILES[name][0]} had in training"
+    if (options := trained_options(directory.path, name, context)) is None:
+        return advice
+    path = shell_path(directory.path_of(name))
+    return f"{advice}, as the logs show them: echo {shell_word(' '.join(options))} > {path}"
+
+
+def as_options(words: list[str]) -> dict[str, str]:
+    return {name[2:].replace("_", "-").lower(): value.strip() for name, _, value in (w.partition("=") for w in words)}
 
 
 def read_options(directory: Checked, name: str, context: Context) -> dict[str, str] | None:
     """Of cmvn_opts, splice_opts or delta_opts; empty if there is no such file. None, with a finding, if damaged."""
     if not context.exists(directory.path_of(name)):
         return {}
-    (program, forms), advice = _OPTION_FILES[name], options_advice(directory, name)
-    data = read_small(directory, name, context, advice)
+    program, forms = _OPTION_FILES[name]
+    data = read_small(directory, name, context, None)
     if data is None:
         return None
-    options, problem = {}, None
-    for word in re.findall(rb"[^ \t\n]+", data):
+    words, problem = re.findall(rb"[^ \t\n]+", data), None
+    options = as_options(list(map(os.fsdecode, words)))
+    for word in words:
         option, equals, value = os.fsdecode(word).partition("=")
         form = (forms | _COMMON_OPTIONS).get(option[2:].replace("_", "-").lower())
         if not (option.startswith("--") and form and re.fullmatch(form, value.strip()) and bool(equals) == bool(value)):
             problem = f"holds {quoted(word) if word.strip() else 'a CRLF line end'}, which {program} does not take"
-        options[option[2:].replace("_", "-").lower()] = value.strip()
     if is_on(options, "norm-vars", default=False) and not is_on(options, "norm-means", default=True):
         problem = problem or f"asks to normalise variances but not means, which {program} refuses"
     if problem:
-        directory.add(codes.MALFORMED_LINE, problem, advice, path=directory.path_of(name))
+        directory.add(
+            codes.MALFORMED_LINE, problem, options_advice(directory, name, context), path=directory.path_of(name)
+        )
     return None if problem else options
 
 

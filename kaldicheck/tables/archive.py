@@ -130,7 +130,7 @@ class _ArchiveWalk:
         """Take records in growing batches. Where that does not pay, leave it for a while."""
         state, taken = self._state, 0
         while batch := next_batch(self._source, offset, layout, self._batch_limit, state.pulse):
-            state.add_many(batch.keys, batch.rows, layout.dim, state.index.path_id(self._path), batch.starts, NONE)
+            state.add_many(batch.keys, batch.rows, layout, state.index.path_id(self._path), batch.starts, NONE)
             self._previous = _PreviousRecord(batch.keys[-1], int(batch.starts[-1]), batch.end)
             self._offset = offset = batch.end
             taken += len(batch.keys)

@@ -151,7 +151,12 @@ def _read_together(keys: list[bytes], fd: int, starts: Column, before: Column, w
 
 def _read_apart(keys: list[bytes], fds: list[int], starts: Column, before: Column, width: int) -> Bytes:
     """For each entry, what follows its key; zeros if the key is not there."""
-    pieces = list(map(bytes.removeprefix, map(os.pread, fds, (before + width).tolist(), starts.tolist()), keys))
+    pieces = list(map(os.pread, fds, (before + width).tolist(), starts.tolist()))
+    if before.min() == before.max() and len(data := b"".join(pieces)) == len(keys) * (before[0] + width):
+        rows, key_size = np.frombuffer(data, np.uint8).reshape(len(keys), -1), before[0] - 1
+        if rows[:, :key_size].tobytes() == b"".join(keys):
+            return rows[:, key_size:]
+    pieces = list(map(bytes.removeprefix, pieces, keys))
     if set(map(len, pieces)) != {1 + width}:
         pieces = [piece if len(piece) == 1 + width else bytes(1 + width) for piece in pieces]
     return np.frombuffer(b"".join(pieces), np.uint8).reshape(len(keys), -1)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kaldicheck import codes
+from kaldicheck.kaldi.audio import CONVERT_IN_WAV_SCP
 from kaldicheck.tables.confirm import confirmed
 from kaldicheck.tables.formats.records import KIND_NOUNS, NONE, Flaw
 from kaldicheck.tables.record_index import Column, Place, RecordIndex
@@ -47,6 +48,23 @@ def check_sorted(state: ScanState) -> None:
         if key < before:
             problem = f"comes after {os.fsdecode(before)}, but the option s promises sorted keys"
             state.faults.add(Flaw(codes.UNSORTED, problem), state.index.place(index))
+
+
+def check_kaldi_reads(state: ScanState) -> int:
+    """FLAC, .npy and the like are valid, but only to Python toolkits. Returns how many such records are let pass."""
+    options, refused = state.options, sum(map(len, state.kaldi_refuses.values()))
+    if not refused or options.for_kaldi is False:
+        return refused
+    if options.for_kaldi is None and 2 * state.python_records >= np.count_nonzero(state.index.column("rows") >= 0):
+        return refused
+    is_audio = "audio" in state.reading.known
+    advice = CONVERT_IN_WAV_SCP if is_audio else "write it with kaldiio.save_ark"
+    advice += "; if another toolkit reads it, name that with --for" if options.offers_bad_keys else ""
+    for reason, records in state.kaldi_refuses.items():
+        flaw = Flaw(codes.BAD_AUDIO if is_audio else codes.WRONG_KIND, f"{reason}, so Kaldi cannot read it")
+        for index in records:
+            state.faults.add(flaw, state.index.place(index), advice)
+    return 0
 
 
 def check_dimensions(state: ScanState, kind: str | None, table: Place) -> int | None:

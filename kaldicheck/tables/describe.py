@@ -15,7 +15,7 @@ _BINS, _BAR_WIDTH = 5, 30
 _TO_THEIR_END = "keys, and that every record is whole; not its content"
 _DEPTHS = {
     "wav": "keys, headers and sizes; not the samples",
-    "audio": "keys and sizes; not the samples",
+    "audio": "keys, headers, and that every recording is whole; not the samples",
     "text": "keys, and that every line is text",
     "int_vector": "keys and lengths",
     "pickle": "keys only",
@@ -23,8 +23,8 @@ _DEPTHS = {
 }
 
 
-def table_report(results: list[ScanResult], quick: bool) -> Report:
-    facts = [_facts(result, quick) for result in results]
+def table_report(results: list[ScanResult], quick: bool, decodes_audio: bool = False) -> Report:
+    facts = [_facts(result, quick, decodes_audio) for result in results]
     return Report(
         findings=[finding for result in results for finding in result.findings],
         tables=[result.summary for result in results],
@@ -34,12 +34,14 @@ def table_report(results: list[ScanResult], quick: bool) -> Report:
     )
 
 
-def _facts(result: ScanResult, quick: bool) -> dict[str, Any]:
+def _facts(result: ScanResult, quick: bool, decodes_audio: bool) -> dict[str, Any]:
     kind, lengths = result.summary.object, result.length_column()
     lengths = lengths[lengths >= 0]
     checked = _DEPTHS.get(kind, _TO_THEIR_END) if kind else None
     if kind in ("matrix", "htk", "vector", "array"):
         checked = "keys, headers and sizes; not the values" if quick else "keys, headers, sizes and values"
+    elif kind == "audio" and decodes_audio:
+        checked = "keys, headers, and that every sample can be decoded"
     elif kind in ("egs", "supervision") and not quick:
         checked = "keys, that every record is whole, and the form of its fields; not the values"
     return {
@@ -47,6 +49,7 @@ def _facts(result: ScanResult, quick: bool) -> dict[str, Any]:
         "checked": checked,
         "unreadable": len(result.index) - result.summary.records,
         "unchecked": result.unchecked,
+        "not_for_kaldi": result.not_for_kaldi,
         "lengths": _spread(lengths) if len(lengths) else None,
     }
 
@@ -75,6 +78,8 @@ def _lines(result: ScanResult, facts: dict[str, Any]) -> list[str]:
         lines += _length_lines(lengths, length_unit(summary.object))
     if facts["checked"]:
         lines.append(f"  Checked: {facts['checked']}")
+    if result.not_for_kaldi:
+        lines.append(f"  For Python toolkits only: Kaldi's programs cannot read {result.not_for_kaldi:,} of these")
     if result.stopped:
         lines.append(f"  Not read to its end: {result.stopped}")
     return lines

@@ -5,9 +5,11 @@ from collections import OrderedDict
 
 from kaldicheck import codes
 from kaldicheck.kaldi.specifier import Range, Rxfilename
-from kaldicheck.tables.formats.records import MAX_KEY_BYTES, NONE, Damage, Flaw, Record, corrupt, quoted
+from kaldicheck.tables.formats.audio.file import audio_format
+from kaldicheck.tables.formats.audio.records import read_audio_file
+from kaldicheck.tables.formats.kaldiio_records import NPY_MAGIC
+from kaldicheck.tables.formats.records import MAX_KEY_BYTES, NONE, Damage, Flaw, Record, corrupt, cut, quoted
 from kaldicheck.tables.formats.structured import key_before
-from kaldicheck.tables.formats.wav import audio_format
 from kaldicheck.tables.inputs import NotRegular, failure_flaw, open_regular, plain_output, resolve
 from kaldicheck.tables.objects import HEAD, MARK, read_object
 from kaldicheck.tables.record_index import Place
@@ -20,6 +22,8 @@ MAX_OPEN_FILES = 128
 _COMMAND = Flaw(codes.UNCHECKED, "is a command, which was not run", "note", "command")
 _STREAM = Flaw(codes.UNCHECKED, "points to a pipe or a device, which was not opened", "note", "command")
 _STDIN = Flaw(codes.UNCHECKED, "is read from standard input, which was left alone", "note", "stdin")
+_NPZ = Flaw(codes.UNCHECKED, "is a zip file of NumPy arrays, which was not opened", "note", "npz")
+_AUDIO_SUFFIXES = (".wav", ".flac", ".ogg", ".opus", ".mp3", ".sph", ".aiff", ".au", ".caf", ".w64")
 _MAX_DRAINED = 256 * CHUNK  # of a command's output, past its object
 _LINE_START = re.compile(rb"\n[^\s]+[ \t]\Z")
 
@@ -82,12 +86,14 @@ class Entries:
                 return _STREAM
             with open(resolve(place.path, options.cwd), "rb", buffering=0) as stream:
                 return self._read_whole(StreamSource(stream.read, self._state.pulse), name.range, name.offset or 0)
-        return self._read_at(source, place, name.range) if name.offset else self._read_whole(source, name.range)
+        if name.offset:
+            return self._read_at(source, place, name.range)
+        return self._read_whole(source, name.range, path=place.path)
 
-    def _read_command(self, command: str, selection: Range | None) -> Record:
+    def _read_command(self, command: str, selection: Range | None) -> Record | Flaw:
         with plain_output(command, self._state.options.cwd) as output:
             source = StreamSource(output.stream.read, self._state.pulse)
-            result: Record | Damage
+            result: Record | Flaw | Damage
             try:
                 result = self._read_whole(source, selection)
             except Damage as damage:
@@ -100,18 +106,24 @@ class Entries:
             raise result
         return result
 
-    def _read_whole(self, source: Source, selection: Range | None, offset: int = 0) -> Record:
+    def _read_whole(self, source: Source, selection: Range | None, offset: int = 0, path: str = "") -> Record | Flaw:
         """An object that has a file to itself."""
-        head = source.read(offset, HEAD)
+        head, reading = source.read(offset, HEAD), self._state.reading
+        is_meant_as_audio = "audio" in reading.known or path.lower().endswith(_AUDIO_SUFFIXES)
         if not head:
-            raise Damage(
-                codes.BAD_AUDIO if "wav" in self._state.reading.known else codes.TABLE_TRUNCATED, "has no data at all"
-            )
-        if (name := audio_format(head)) and name != "FLAC" and not head.strip().isalpha():
-            raise Damage(codes.BAD_AUDIO, f"is {name} audio, which Kaldi cannot read")
+            raise Damage(codes.BAD_AUDIO if is_meant_as_audio else codes.TABLE_TRUNCATED, "has no data at all")
+        is_audio = (is_meant_as_audio and not MARK.match(head)) or (audio_format(head) and not head.strip().isalpha())
+        if is_audio and not offset:
+            if selection:
+                raise Damage(codes.MALFORMED_LINE, f"has the range {selection.text}, which audio cannot have")
+            return read_audio_file(source, reading.decodes_audio)
+        if NPY_MAGIC.startswith(head):
+            raise cut("inside its header")
+        if path.endswith(".npz") and head.startswith(b"PK"):
+            return _NPZ
         if re.match(rb"\S+ \0B", head):
             raise corrupt("points to the start of an archive, so it lacks an offset")
-        return read_object(source, offset, head, self._state.reading, selection)
+        return read_object(source, offset, head, reading, selection)
 
     def _read_at(self, source: FileSource, place: Place, selection: Range | None) -> Record:
         """An object in an archive, which should follow its own key."""

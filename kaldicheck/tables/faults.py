@@ -6,6 +6,7 @@ from dataclasses import replace
 from kaldicheck import codes
 from kaldicheck.codes import Code
 from kaldicheck.findings import MAX_LISTED_KEYS, Finding, MergedFindings
+from kaldicheck.kaldi.audio import CONVERT_IN_WAV_SCP
 from kaldicheck.tables.formats.records import NONE, Flaw
 from kaldicheck.tables.record_index import Place
 from kaldicheck.units import counted
@@ -47,7 +48,9 @@ _ADVICE = {  # by code and topic
     ): "look for very short audio or segments; most programs skip empty records, and some fail on them",
     (codes.KEY_DUPLICATE, ""): "keep one record for each key: Kaldi refuses repeated keys when it looks a key up",
     (codes.UNSORTED, ""): "sort with LC_ALL=C, or leave out the option s",
-    (codes.BAD_AUDIO, ""): "convert it to 16-bit PCM wav, with sox or ffmpeg",
+    (codes.BAD_AUDIO, ""): CONVERT_IN_WAV_SCP,
+    (codes.BAD_AUDIO, "audio"): "copy or make the audio again",
+    (codes.TABLE_TRUNCATED, "audio"): "copy or make the audio again",
     (codes.MALFORMED_LINE, "range"): "make the ranges again from the lengths that feat-to-len gives",
     (codes.UNCHECKED, "command"): "--run-commands runs them, if you trust the file",
 }

@@ -1,9 +1,16 @@
 """Refuses names that are no table to read, and says what was probably meant."""
 
 import os
+import re
+import zlib
+from contextlib import closing, suppress
 
 from kaldicheck.findings import CannotCheck
 from kaldicheck.kaldi.specifier import parse_rspecifier, parse_rxfilename, parse_wspecifier
+from kaldicheck.tables.inputs import NotRegular, open_regular
+
+SHARD_LIST = rb"\A[^\s{]+\.(?:tar|tar\.gz|tgz|zip)\s*(?:\n|\Z)"
+_JSON = re.compile(rb'(?:\xef\xbb\xbf)?\s*\[?\s*\{\s*"[^"\n]*"\s*:')
 
 
 def refuse_unusable(names: list[str], other: str | None) -> None:
@@ -17,9 +24,32 @@ def refuse_unusable(names: list[str], other: str | None) -> None:
         parsed = parse_rxfilename(table.filename if table else name, ranges=False)
         if parsed.kind == "invalid":
             raise CannotCheck(f"the name in '{name}' {parsed.problem}")
+        if parsed.path is not None:
+            refuse_manifest(parsed.path)
         from_stdin += parsed.kind == "stdin"
     if from_stdin > 1:
         raise CannotCheck("standard input can be read only once")
+
+
+def refuse_manifest(path: str) -> None:
+    head = _head(path)
+    refuse_json(path, head)
+    if re.match(SHARD_LIST, head):
+        raise CannotCheck(f"{path} is a list of shards and no Kaldi table; check the wav.scp behind it")
+
+
+def refuse_json(name: str, head: bytes) -> None:
+    if _JSON.match(head):
+        raise CannotCheck(f"{name} is JSON and no Kaldi table; `kaldicheck data` checks manifests")
+
+
+def _head(path: str) -> bytes:
+    with suppress(OSError, NotRegular, zlib.error), closing(open_regular(path, None, lambda: None)) as file:
+        head = file.read(0, 4096)
+        if head.startswith(b"\x1f\x8b"):
+            head = zlib.decompressobj(wbits=31).decompress(head, 4096)
+        return head
+    return b""
 
 
 def _refuse_near_miss(name: str) -> None:

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from kaldicheck import codes
 from kaldicheck.kaldi.specifier import Range
-from kaldicheck.tables.formats import fst, lines, media, structured
+from kaldicheck.tables.formats import fst, htk, kaldiio_records, lines, structured
+from kaldicheck.tables.formats.audio import records as audio
 from kaldicheck.tables.formats.binary import read_binary
 from kaldicheck.tables.formats.decode import confirm_shape
 from kaldicheck.tables.formats.records import Damage, Kinds, NoObject, Record, a_kind, corrupt, cut, quoted, require
@@ -23,6 +24,7 @@ MARK = re.compile(
     rb"| *\[(?:\s*\]|\s*$|\s*[-+.]?(?:\d[\d.e+-]*|nan|inf)(?:[\s,;\]]|\Z))" % structured.CLOSED_NAMES,
     re.DOTALL,
 )
+_BINARY_MARK = re.compile(rb"\0|\xd6\xfd\xb2\x7e|NPY[\x01-\x08]|\x93NUMPY|PKL\x80")
 _MAGICS = (b"\0B", fst.FST_MAGIC, b"RIFF", b"RIFX", b"NPY", b"AUDIO", b"PKL")
 _TEXT_MATRIX = re.compile(rb" *\[ *\r?\n\s*-?\d")
 _TEXT_FST = re.compile(rb" *\r?\n(?:\d+\t\d+\t\d+|0 \d+ \d+[^\n]*\n\d+\s|0(?:\t[\d.,e_-]+)?\r?\n)")
@@ -36,6 +38,7 @@ class Reading:
 
     known: Kinds = ()  # what the records so far have in common
     quick: bool = False
+    decodes_audio: bool = False
     confirm: bool = True  # have kaldiio decode it even if it looks valid
     usual_dim: int | None = None  # what is wanted, or else what most records so far have
 
@@ -47,6 +50,7 @@ def read_object(source: Source, start: int, head: bytes, reading: Reading, selec
     else:
         record = _read_other(source, start, head, reading, selection)
     floats = record.floats
+    record.encoding = floats.encoding if floats else "binary" if _BINARY_MARK.match(head) else "text"
     if floats and isinstance(source, FileSource):
         require(source, start, record.end)  # a stream can only tell by reading on
     elif floats and record.kinds[0] == "matrix" and record.dim != reading.usual_dim:
@@ -72,9 +76,11 @@ def _read_other(source: Source, start: int, head: bytes, reading: Reading, selec
         if not is_floats and (posterior := lines.read_posterior(source, start + head.index(b"["), known)):
             return posterior
         return read_bracketed(source, start, head, _text_part(selection, head), reading.quick)
-    if MARK.match(head) and (record := _read_marked(source, start, head, reading.quick)):
+    if MARK.match(head) and (record := _read_marked(source, start, head, reading)):
         return record
-    if head[0] == 0 and (record := media.read_htk(start, head)):
+    if start == 0 and head.startswith(kaldiio_records.NPY_MAGIC):
+        return kaldiio_records.read_npy(source, start, head)
+    if head[0] == 0 and (record := htk.read_htk(start, head)):
         return record
     if known[:1] in ((), ("posterior",)) and lines.GAUSSIAN_POSTERIOR.match(head):
         return lines.read_gaussian_posterior(source, start)
@@ -92,9 +98,9 @@ def _read_other(source: Source, start: int, head: bytes, reading: Reading, selec
     return lines.read_line(source, start)
 
 
-def _read_marked(source: Source, start: int, head: bytes, quick: bool) -> Record | None:
+def _read_marked(source: Source, start: int, head: bytes, reading: Reading) -> Record | None:
     if opening := structured.CLOSED.match(head):
-        return structured.read_closed(source, start, opening, quick)
+        return structured.read_closed(source, start, opening, reading.quick)
     if token := structured.TOKEN.match(head):
         return structured.read_unknown(source, start, token[0])
     if head.startswith(b"\0B"):
@@ -102,14 +108,14 @@ def _read_marked(source: Source, start: int, head: bytes, quick: bool) -> Record
     if head.startswith(fst.FST_MAGIC):
         return fst.read_fst(source, start) or structured.read_unknown(source, start, fst.FST_MAGIC)
     if head.startswith(b"RIF"):
-        return media.read_wav_record(source, start)
+        return audio.read_wav_record(source, start, head)
     if head.startswith(b"NPY"):
-        return media.read_npy(source, start, head)
+        return kaldiio_records.read_npy(source, start, head)
     if head.startswith(b"AUDIO"):
-        return media.read_audio(source, start, head)
+        return audio.read_framed_record(source, start, head, reading.decodes_audio)
     if head.startswith(b"PKL"):
-        return media.read_pickle(source, start)
-    return media.read_flac(source, head) if head.startswith(b"fLaC") else None
+        return kaldiio_records.read_pickle(source, start)
+    return audio.read_flac_record(source, start, reading.decodes_audio) if head.startswith(b"fLaC") else None
 
 
 def _is_bracketed(head: bytes, known: Kinds) -> bool:

@@ -27,13 +27,16 @@ class ScanOptions:
 
     cwd: str | None = None  # relative paths, also those inside an scp, resolve against it
     quick: bool = False  # headers only
+    decodes_audio: bool = False
+    # Whether what only Python toolkits read, such as MP3, is an error. None: unless half the table suggests Python.
+    for_kaldi: bool | None = None
     dim: int | None = None
     frames: int | None = None
     # Leave out what is legal but seldom meant: empty records, zero-filled rows, renamed keys, a vector of odd
     # length, repeated keys in a text table. For checking tables that nobody asked about.
     certain_only: bool = False
     allows_minus_inf: bool = False  # as the log of zero
-    offers_bad_keys: bool = False  # the advice may point to the option --bad-keys
+    offers_bad_keys: bool = False  # the advice may point to the options --bad-keys and --for
     deadline: float | None = None  # by time.monotonic; it does not interrupt a wait for a pipe
     max_records: int | None = None
     run_commands: bool = False  # run commands, and read pipes and devices, wherever they are named

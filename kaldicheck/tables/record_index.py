@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from kaldicheck.tables.formats.records import NONE
+from kaldicheck.tables.formats.records import NONE, AudioForm
 
 Column = NDArray[np.int64]
+Form = str | AudioForm  # how a record is stored
 
 DAMAGED = -2  # in place of the rows: the key is listed, but its object cannot be read
 
@@ -36,6 +37,9 @@ class RecordIndex:
         self._key_ends: Column = np.empty(0, np.int64)
         self._paths = bytearray()  # each closed by a NUL
         self._path_ids: dict[str, int] = {}
+        self._form_ids: dict[Form, int] = {}
+        self._last_form: Form | None = None
+        self._form_changes = array("q")  # pairs: a record, and the id of the form that starts with it
 
     def __len__(self) -> int:
         return len(self._numbers) // len(_FIELDS)
@@ -52,6 +56,17 @@ class RecordIndex:
             block[:, index] = column
         self._numbers.frombytes(block.tobytes())
         self._keys += b"\n".join([*keys, b""])
+
+    def note_form(self, form: Form) -> None:
+        """Of the records that are added next."""
+        if form != self._last_form:
+            self._form_changes.extend((len(self), self._form_ids.setdefault(form, len(self._form_ids))))
+            self._last_form = form
+
+    def forms(self) -> tuple[list[Form], Column]:
+        """The forms, and for each record which is its own. That means nothing for one that was not read."""
+        starts, ids = np.array([0, 0, *self._form_changes], np.int64).reshape(-1, 2).T
+        return list(self._form_ids), np.repeat(ids, np.diff(starts, append=len(self)))
 
     def path_id(self, path: str) -> int:
         if path not in self._path_ids:

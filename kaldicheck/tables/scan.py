@@ -34,6 +34,7 @@ class ScanResult:
     stopped: str | None  # why the table was not read to its end, if it was not
     opened: bool
     unchecked: int  # scp entries that were counted but not opened
+    not_for_kaldi: int  # valid records that only Python toolkits read
     command_findings: list[Finding]
     index: RecordIndex = field(repr=False)
     faults: TableFaults = field(repr=False)
@@ -166,6 +167,7 @@ class _Scan:
         if kind == "text":
             for flaw, place in state.odd_lines.flaws():
                 state.flag(flaw, place)
+        not_for_kaldi = compare.check_kaldi_reads(state)
         compare.check_duplicates(state)
         if "s" in self._table.options:
             compare.check_sorted(state)
@@ -183,6 +185,7 @@ class _Scan:
             self._stopped,
             self._opened,
             state.unchecked,
+            not_for_kaldi,
             failures,
             index,
             state.faults,

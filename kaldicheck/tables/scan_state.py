@@ -1,12 +1,15 @@
 """The state of one scan, which the walkers of archives and of scp files both feed."""
 
 import time
+from array import array
+from collections import defaultdict
 from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from kaldicheck import codes
+from kaldicheck.tables.batches import RecordLayout
 from kaldicheck.tables.faults import TableFaults
 from kaldicheck.tables.formats.records import KIND_NOUNS, NONE, Flaw, Record, a_kind
 from kaldicheck.tables.objects import Reading
@@ -25,13 +28,15 @@ class Stop(Exception):
 class ScanState:
     def __init__(self, options: ScanOptions, scp: str | None) -> None:
         self.options = options
-        self.reading = Reading(quick=options.quick, usual_dim=options.dim)
+        self.reading = Reading(quick=options.quick, decodes_audio=options.decodes_audio, usual_dim=options.dim)
         self.is_stream = False  # an archive that cannot be read a second time
         self._lead = 0  # by how many records the usual dimension is ahead of all others
         self.index = RecordIndex()
         self.faults = TableFaults(scp, options.offers_bad_keys)
         self.odd_lines = OddLines()
         self.unchecked = 0
+        self.kaldi_refuses: dict[str, array[int]] = defaultdict(lambda: array("q"))  # the records, by the reason
+        self.python_records = 0  # those of them that suggest a Python toolkit
         self.only_flags: bool | None = None  # whether the first vector holds only zeros and ones
         self.share_done: Callable[[], float | None] = lambda: None
 
@@ -52,6 +57,10 @@ class ScanState:
     def add(self, place: Place, record: Record) -> None:
         if record.kinds != self.reading.known and not self._narrow(place, record):
             return
+        if record.kaldi_refusal:
+            self.kaldi_refuses[record.kaldi_refusal].append(len(self.index))
+            self.python_records += record.suggests_python
+        self.index.note_form(record.audio or record.encoding)
         self.index.add(place, record.rows, record.dim)
         for flaw in record.flaws:
             self.flag(flaw, place)
@@ -64,10 +73,11 @@ class ScanState:
             elif self.only_flags is None and not self.options.quick:
                 self.only_flags = record.only_flags
 
-    def add_many(self, keys: list[bytes], rows: ArrayLike, dim: int, *places: ArrayLike) -> None:
+    def add_many(self, keys: list[bytes], rows: ArrayLike, layout: RecordLayout, *places: ArrayLike) -> None:
         """Valid records of the table's own kind, as `RecordIndex.add_many` takes them."""
-        self._count_dim(dim, len(keys))
-        columns = (rows, dim, *places)
+        self._count_dim(layout.dim, len(keys))
+        self.index.note_form(layout.encoding)
+        columns = (rows, layout.dim, *places)
         room = self.room()
         self.index.add_many(keys[:room], *(np.broadcast_to(column, len(keys))[:room] for column in columns))
         if room is not None and room < len(keys):

@@ -100,9 +100,10 @@ class _ScpWalk:
         if not count or len(words) != 3 * count or block.translate(None, _NOT_SEPARATORS) != b" :\n" * count:
             return False
         keys, names, digits = words[0::3], words[1::3], words[2::3]
-        numbers = {name: number for number, name in enumerate(dict.fromkeys(names))}
+        distinct = names[:1] if names.count(names[0]) == count else dict.fromkeys(names)
+        numbers, numerals = {name: number for number, name in enumerate(distinct)}, b" ".join(digits)
         paths = [os.fsdecode(name) for name in numbers]
-        if len(paths) > MAX_OPEN_FILES or not b"".join(digits).isdigit() or BOM in block:
+        if len(paths) > MAX_OPEN_FILES or numerals.translate(None, b"0123456789 ") or BOM in block:
             return False
         if any(parse_rxfilename(f"{path}:0").kind != "file" for path in paths):
             return False
@@ -110,10 +111,10 @@ class _ScpWalk:
             np.fromiter(map(numbers.__getitem__, names), np.int64, count) if paths[1:] else np.zeros(count, np.int64)
         )
         try:
-            offsets = np.fromiter(map(int, digits), np.int64, count)
+            offsets = np.fromstring(numerals, np.int64, sep=" ")  # one that is too large becomes the largest
             files = [self._entries.archive(path) for path in paths]
             valid, rows = screen_entries(keys, files, which, offsets, layout, self._state.pulse)
-        except (OSError, NotRegular, OverflowError, ValueError):
+        except (OSError, NotRegular, ValueError):
             return False
         for number, path in enumerate(paths):
             if path not in self._entries.confirmed:
@@ -123,7 +124,7 @@ class _ScpWalk:
         for stop in [*np.flatnonzero(~valid).tolist(), count]:
             if start < stop:
                 run, lines = slice(start, stop), np.arange(self.line, self.line + stop - start)
-                self._state.add_many(keys[run], rows[run], layout.dim, path_ids[run], offsets[run], lines)
+                self._state.add_many(keys[run], rows[run], layout, path_ids[run], offsets[run], lines)
                 self.line += stop - start
             if stop < count:
                 self._take_line(b"%b %b:%b" % (keys[stop], names[stop], digits[stop]))

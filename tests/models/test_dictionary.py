@@ -89,3 +89,10 @@ def test_a_lexicon_alone_counts_its_faults():
     findings_after(r"printf 'a x\nb y\n' >> dict/lexicon.txt", "dict")
     (finding,) = check_lexicon("lexicon.txt", Context(cwd="dict")).findings
     assert (finding.line, finding.count, finding.keys) == (5, 2, ["a", "b"])
+
+
+def test_a_lost_noise_phone_is_not_sent_among_the_speech_phones():
+    (finding,) = findings_after("sed -i /spn/d dict/silence_phones.txt", "dict")
+    assert "'spn'" in finding.message
+    assert "in silence_phones.txt if it is silence or noise" in finding.advice
+    assert findings_after("echo spn >> dict/silence_phones.txt", "dict") == []

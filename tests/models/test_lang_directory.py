@@ -1,8 +1,8 @@
 import pytest
 from models.language_support import assert_only, command_in, findings_after, language, language_template  # noqa: F401
 
+from kaldicheck.models import fst
 from kaldicheck.models.context import Context
-from kaldicheck.models.lang import arcs
 from kaldicheck.models.lang.directory import check_lang_file
 
 pytestmark = pytest.mark.usefixtures("language")
@@ -116,7 +116,7 @@ def test_a_stale_alignment_lexicon_is_a_warning():
 
 @pytest.mark.parametrize("block", [12, 30, 64])
 def test_states_that_are_larger_than_a_block(monkeypatch, block):
-    monkeypatch.setattr(arcs, "_BLOCK", block)
+    monkeypatch.setattr(fst, "_BLOCK", block)
     assert findings_after("", "lang") == []
 
 

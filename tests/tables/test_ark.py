@@ -154,6 +154,13 @@ def test_what_cannot_be_checked(specifier):
     assert (result.status, result.err.count("\n")) == (2, 1)
 
 
+@pytest.mark.parametrize("specifier", ["data.list", "scp:data.list", "cuts.jsonl.gz"])
+def test_a_manifest_is_not_misread_as_a_table(specifier):
+    Path("data.list").write_text('{"key": "a", "wav": "a.wav", "txt": "b"}\n')
+    result = sh(f"gzip < data.list > cuts.jsonl.gz; kaldicheck ark {specifier}")
+    assert (result.status, "kaldicheck data" in result.err) == (2, True)
+
+
 def test_hostile_keys_stay_text():
     Path("t.ark").write_bytes(b"\xc2\x9b2J'\"\xfe [ nan 1 ]\n")
     result = sh(f"LANG=C.UTF-8 {ARK} --bad-keys bad t.ark")

@@ -11,10 +11,11 @@ from kaldicheck import codes
 from kaldicheck.datadir.faults import Fault
 from kaldicheck.kaldi.quoting import shell_path
 from kaldicheck.models.context import Context
-from kaldicheck.models.files import GZIP_MAGIC, open_file, unreadable
+from kaldicheck.models.files import open_file, unreadable
 from kaldicheck.models.lang.faults import FaultCases
 from kaldicheck.models.lang.symbols import BACKOFF, EPSILON, SENTENCE_END, SENTENCE_START
 from kaldicheck.models.record import Checked, Sample
+from kaldicheck.tables.gzipped import GZIP_MAGIC
 from kaldicheck.tables.scp import BOM, how_saved
 from kaldicheck.units import counted
 
@@ -23,7 +24,7 @@ ARPA_LM = "ARPA LM"
 _BLOCK = 1 << 20  # also the longest line
 _NUMBER = rb"[-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?|(?i:inf(?:inity)?))"
 _COUNT = re.compile(rb"\s*ngram\s+([1-9]\d?)\s*=\s*(\d{1,18})")
-_START = re.compile(rb"^(?:\xef\xbb\xbf)?\\data\\\s*$", re.MULTILINE)
+_START = re.compile(rb"(?:^(?:\xef\xbb\xbf)?|\r)\\data\\[ \t]*(?:\r|$)", re.MULTILINE)
 _UNIGRAM = re.compile(rb"^[ \t]*(" + _NUMBER + rb")[ \t]+(\S+)", re.MULTILINE)
 _SPECIAL_UNIGRAM = re.compile(rb"[ \t](</?s>|<eps>|#0)(?=\s)")
 
@@ -60,7 +61,7 @@ def _blocks(path: str, context: Context) -> Iterator[bytes]:
         stream = gzip.GzipFile(fileobj=file) if is_zipped else file
         while block := stream.read(_BLOCK):
             rest = stream.readline(_BLOCK)
-            if len(rest) == _BLOCK:
+            if len(rest) == _BLOCK and b"\r" not in rest:  # CR alone may end the lines
                 raise OverflowError
             block += rest
             yield block if block.endswith(b"\n") else block + b"\n"
@@ -186,7 +187,7 @@ def check_arpa(path: str, context: Context) -> Checked:
 
 def _as_meant(block: bytes, parser: _Parser, differences: dict[str, str]) -> bytes:
     """Undoes how an editor saved it. `differences` gets each that Kaldi trips on, with a filter that removes it."""
-    if not parser.line and (how := how_saved(block[:4096])):
+    if not parser.line and (how := how_saved(block[:4096].removesuffix(b"\n"))):
         if how.form in ("utf-16", "utf-32", "cr-only"):
             differences[how.problem] = r"tr '\r' '\n'" if how.form == "cr-only" else f"iconv -f {how.form} -t utf-8"
             raise _Refused

@@ -13,10 +13,7 @@ from kaldicheck.models.record import Checked
 
 _LONGEST_BACKOFF = 1000
 _NO_END = contradiction("it has no final state, and so accepts nothing", REMAKE_GRAMMAR)
-_NO_WORDS = contradiction(
-    "it accepts only {}, so no word can be recognized",
-    "see whether the LM spells its words as words.txt does (kaldicheck check LM LANG), and make G.fst again",
-)
+_NO_WORDS = "it accepts only {}, so no word can be recognized"
 _CYCLE = contradiction(
     "it has a cycle of only disambiguation symbols and epsilons, so no graph can be determinized", REMAKE_GRAMMAR
 )
@@ -55,7 +52,11 @@ def _check_arcs(lang: LangParts, fst: Checked) -> None:
     if not has_end:
         lang.faults.add(_NO_END, fst.path)
     elif not has_words:
-        lang.faults.add(_NO_WORDS, fst.path, "the unknown word" if has_unknown else "the empty sentence")
+        check = f"kaldicheck check LM {shell_path(lang.path)}"
+        advice = f"see whether the LM spells its words as words.txt does, with `{check}`, and make G.fst again"
+        lang.faults.add(
+            contradiction(_NO_WORDS, advice), fst.path, "the unknown word" if has_unknown else "the empty sentence"
+        )
     sources, targets = map(np.concatenate, zip(*wordless, strict=True))
     has_cycle = _has_cycle(sources, targets, fst.content.states)
     if has_cycle is None:

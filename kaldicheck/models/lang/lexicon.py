@@ -27,7 +27,8 @@ _FACTOR = contradiction(
 )
 _UNLISTED = contradiction(
     "the word {} has the phone {}, which is in neither silence_phones.txt nor nonsilence_phones.txt",
-    "correct the pronunciation, or add the phone to nonsilence_phones.txt; a new phone needs new models",
+    "correct the pronunciation, or list the phone: in silence_phones.txt if it is silence or noise, and otherwise in "
+    "nonsilence_phones.txt; a new phone needs new models",
 )
 _SILPROB_LINE = contradiction("{} is not one of <s>, </s>_s, </s>_n and overall, with a number", _ESTIMATE)
 _SILPROB_MISSING = contradiction("the line for {} is missing", _ESTIMATE)

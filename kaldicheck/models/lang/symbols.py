@@ -1,5 +1,6 @@
 """Symbol tables: words.txt and phones.txt."""
 
+import os
 import re
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,6 +9,7 @@ from kaldicheck import codes
 from kaldicheck.datadir.faults import Fault
 from kaldicheck.findings import Finding
 from kaldicheck.models.context import Context
+from kaldicheck.models.files import read_ends
 from kaldicheck.models.lang.faults import FaultCases, contradiction
 from kaldicheck.models.lang.text import TextReader, numbered
 from kaldicheck.models.record import Checked, Sample
@@ -22,11 +24,13 @@ _RESTORE = (
     "put back the table that the FSTs and models were made with: graph directories keep a copy, and "
     "utils/prepare_lang.sh writes it again from the same dictionary"
 )
+_END_BYTES = 1 << 20
 _ENTRY = rb"[ \t]*\S+[ \t]+(?:0|[1-9]\d{0,8})[ \t]*"
 _LINE = re.compile(_ENTRY)
 _OTHER_LINE = re.compile(rb"\n(?!" + _ENTRY + rb"\n|\Z)")
 
 _MALFORMED = Fault(codes.MALFORMED_LINE, "{} is not a symbol and its number", _RESTORE)
+_CUT = Fault(codes.TABLE_TRUNCATED, "it is cut short: it ends inside a line, and before the symbol #0", _RESTORE)
 _TWO_NUMBERS = contradiction("the symbol {} has two numbers, {} and {}", _RESTORE)
 _TWO_SYMBOLS = contradiction("{} and {} have the same number, {}", _RESTORE)
 
@@ -65,6 +69,9 @@ def check_symbol_table(path: str, context: Context) -> Checked:
 def read_symbol_table(path: str, reader: TextReader) -> Checked:
     """Its findings go to the reader."""
     checked = Checked(path, SYMBOL_TABLE)
+    if _is_cut(path, reader.context):
+        reader.faults.add(_CUT, path)
+        return checked
     data = reader.read(path, _RESTORE)
     if data is None:
         return checked
@@ -81,6 +88,16 @@ def read_symbol_table(path: str, reader: TextReader) -> Checked:
         checked.content = SymbolTable(path, ids)
         checked.description, checked.facts = counted(len(ids), "symbol"), {"symbols": len(ids)}
     return checked
+
+
+def _is_cut(path: str, context: Context) -> bool:
+    """Adding the newline that it lacks would only hide that. prepare_lang.sh writes #0 near the end of both tables."""
+    try:
+        tail = read_ends(path, _END_BYTES, context)[1]
+    except OSError:
+        return False
+    is_unended = b"\n" in tail and b"\0" not in tail and not tail.endswith(b"\n")
+    return is_unended and os.path.basename(path) in ("words.txt", "phones.txt") and b"\n" + BACKOFF not in tail
 
 
 def _report_repeats(data: bytes, path: str, faults: FaultCases) -> bool:

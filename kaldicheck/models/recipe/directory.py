@@ -8,6 +8,7 @@ from dataclasses import replace
 from kaldicheck import codes
 from kaldicheck.findings import MAX_LISTED_KEYS, Severity
 from kaldicheck.kaldi.programs import is_known_program
+from kaldicheck.kaldi.quoting import shell_path
 from kaldicheck.models.context import Context
 from kaldicheck.models.files import take_sample
 from kaldicheck.models.recipe.config import check_config, is_config
@@ -125,7 +126,8 @@ def _check_launchers(used: ScriptsInUse, *, every: bool) -> None:
         if problem := launcher_problem(environ.get(name, ""), used.inside):
             problems.setdefault(problem, []).append(name)
         elif use and not environ.get(name) and name not in used.defined:
-            advice = f'set it there; to run the jobs on this machine: export {name}="run.pl"'
+            advice = "set it there; for jobs on this machine: "
+            advice += f"printf '\\nexport {name}=run.pl\\n' >> {shell_path(cmd_sh)}"
             used.recipe.add(codes.BAD_SETUP, f"does not set {name}, which {use.place} uses", advice, path=cmd_sh)
     for (what, advice), names in problems.items():
         also = f" (so too for {', '.join(names[1:])})" if names[1:] else ""

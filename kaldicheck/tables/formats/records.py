@@ -1,6 +1,7 @@
 """What the readers of single objects return and raise."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from kaldicheck import codes
 from kaldicheck.codes import Code
@@ -74,6 +75,12 @@ class Floats:
     dtype: str | None  # None if compressed
 
 
+class AudioForm(NamedTuple):
+    format: str
+    rate: int
+    channels: int
+
+
 @dataclass(slots=True)
 class Record:
     kinds: Kinds
@@ -85,6 +92,10 @@ class Record:
     only_flags: bool = False  # a vector of zeros and ones, as VAD is
     padding: int = 0  # stray bytes after it that Kaldi itself wrote
     last_text: bytes = b""  # of a record that is one line: all of it, or the last part of a very long one
+    encoding: str = ""  # as for Floats, or "text" or "binary"
+    audio: AudioForm | None = None
+    kaldi_refusal: str | None = None  # why only Python toolkits read it; worded to follow the key
+    suggests_python: bool = False  # a form that Python toolkits write, unlike audio that was left unconverted
 
 
 def a_kind(kinds: Kinds) -> str:

@@ -36,19 +36,22 @@ def test_a_removed_emptied_or_cut_file_is_named_and_no_other(system, directory):
             path.unlink(missing_ok=True)
             if content is not None:
                 path.write_bytes(content)
-            assert {finding.path for finding in check_paths(directory).findings} == {str(path)}, content
+            findings = check_paths(directory).findings
+            is_valid_alone = "splice" in path.name and content is not None
+            assert {finding.path for finding in findings} in ({str(path)}, {None} if is_valid_alone else None), content
+            assert str(path) in findings[0].message
         path.write_bytes(whole)
 
 
 @pytest.mark.parametrize(
     ("paths", "change", "code", "path", "values"),
     [
-        ("tdnn", "cp lda/tree tdnn", "model-mismatch", "tdnn/tree", ["11", "12"]),
+        ("tdnn", "cp lda/tree tdnn", "model-mismatch", None, ["tdnn/tree", "tdnn/final.mdl", "11", "12"]),
         (
             "mono/final.mdl t",
             "printf '2\\n1\\n4\\n3\\n' > sets; gmm-init-mono --shared-phones=sets topo 39 m t",
             "model-mismatch",
-            "t",
+            None,
             ["both have 12 pdfs"],
         ),
         ("mono", "cp lda/final.mdl mono", "model-mismatch", "mono/final.mdl", ["11", "12"]),
@@ -69,8 +72,8 @@ def test_a_removed_emptied_or_cut_file_is_named_and_no_other(system, directory):
             "lda",
             "echo --left-context=2 --right-context=2 > lda/splice_opts",
             "dimension-mismatch",
-            "lda/splice_opts",
-            ["5", "39"],
+            None,
+            ["lda/splice_opts", "5", "39"],
         ),
         ("mono", "echo --norm-var=true > mono/cmvn_opts", "malformed-line", "mono/cmvn_opts", ["--norm-var"]),
         ("mono", "printf '2\\r\\n' > mono/num_jobs", "malformed-line", "mono/num_jobs", ["CRLF"]),
@@ -154,7 +157,7 @@ def test_a_removed_emptied_or_cut_file_is_named_and_no_other(system, directory):
 def test_fault(check, paths, change, code, path, values):
     (finding,) = check(paths, change).findings
     assert (finding.code, finding.path, finding.severity != "note", bool(finding.advice)) == (code, path, True, True)
-    assert [value for value in [path, *values] if value not in finding.message] == []
+    assert [value for value in [path or "", *values] if value not in finding.message] == []
 
 
 def test_the_advice_on_a_stale_split_removes_only_the_split(check):

@@ -1,36 +1,17 @@
 """Wav headers, judged as Kaldi's reader judges them: 16-bit PCM in RIFF or RIFX, and nothing else."""
 
 import struct
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-ReadAt = Callable[[int, int], bytes]  # (offset, size) -> bytes; fewer only at the end
+from kaldicheck.tables.formats.audio.file import BadAudio, OtherEncoding, ReadAt, audio_format, cut_in_header
 
 _PCM, _EXTENSIBLE = 1, 0xFFFE
 _PCM_GUID = (0x00000001, 0x00100000, 0xAA000080, 0x719B3800)
 _ENCODINGS = {2: "ADPCM", 3: "floating-point", 6: "A-law", 7: "mu-law", 17: "ADPCM", 49: "GSM", 85: "MP3"}
-_OTHER_FORMATS = {
-    b"fLaC": "FLAC",
-    b"NIST_1A": "NIST SPHERE",
-    b"OggS": "Ogg",
-    b"ID3": "MP3",
-    b"\xff\xfb": "MP3",
-    b"FORM": "AIFF",
-    b".snd": "Sun AU",
-    b"RF64": "RF64",
-}
 _UNKNOWN_SIZES = (0, 0xFFFFFFFF)
 _SOX_UNKNOWN_SIZE = 0x7FFFF000
 _MAX_CHUNKS = 1000
-
-
-class BadWav(Exception):
-    """Kaldi cannot read this. The message is worded to follow the file's name."""
-
-    def __init__(self, problem: str, *, cut: bool = False) -> None:
-        super().__init__(problem)
-        self.cut = cut  # it ends inside its header
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,38 +28,24 @@ class Wav:
         end = size if self.data_end is None else min(size, self.data_end)
         return max(end - self.data_start, 0) // (2 * self.channels)
 
-    def is_cut(self, size: int) -> bool:
-        """Whether a file of this size holds less than declared, which Kaldi only warns about."""
-        return self.data_end is not None and size < self.data_end
-
-
-def parse_wav(data: bytes) -> Wav:
-    """The header at the start of these bytes. Raises BadWav."""
-    return read_wav(lambda offset, size: data[offset : offset + size])
-
 
 def read_wav(read: ReadAt) -> Wav:
-    """The header that `read` gives, such as `lambda offset, size: os.pread(fd, size, offset)`. Raises BadWav."""
+    """The header that `read` gives, such as `lambda offset, size: os.pread(fd, size, offset)`. Raises BadAudio."""
     head = read(0, 12)
     if not head:
-        raise BadWav("is empty", cut=True)
+        raise BadAudio("is empty", cut=True)
     if not (b"RIFF".startswith(head[:4]) or head.startswith(b"RIFX")):
-        name = audio_format(head)
-        raise BadWav(f"is {name} audio, not wav" if name else "is not a wav file")
+        name = audio_format(read(0, 40))
+        raise OtherEncoding(f"is {name} audio, not wav") if name else BadAudio("is not a wav file")
     order = ">" if head.startswith(b"RIFX") else "<"
     riff_size, form = _unpack(read, 4, order + "I4s")
     if form != b"WAVE":
-        raise BadWav("is a RIFF file, but not wav")
+        raise BadAudio("is a RIFF file, but not wav")
     format_start, format_size = _find_chunk(read, 12, order, b"fmt ")
     rate, channels = _read_format(read, format_start, format_size, order)
     data_start, data_size = _find_chunk(read, format_start + format_size, order, b"data")
     streamed = riff_size in _UNKNOWN_SIZES or data_size in (*_UNKNOWN_SIZES, _SOX_UNKNOWN_SIZE)
     return Wav(rate, channels, data_start, None if streamed else data_start + data_size - data_size % (2 * channels))
-
-
-def audio_format(head: bytes) -> str | None:
-    """The name of the audio format, other than wav, that starts with these bytes."""
-    return next((name for magic, name in _OTHER_FORMATS.items() if head.startswith(magic)), None)
 
 
 def _find_chunk(read: ReadAt, offset: int, order: str, wanted: bytes) -> tuple[int, int]:
@@ -87,28 +54,28 @@ def _find_chunk(read: ReadAt, offset: int, order: str, wanted: bytes) -> tuple[i
         if tag == wanted:
             return offset + 8, size
         if size % 2 and read(offset + 8 + size, 5) == b"\0" + wanted:
-            raise BadWav("has a padded chunk of odd size in its header, which Kaldi cannot step over")
+            raise OtherEncoding("has a padded chunk of odd size in its header")
         offset += 8 + size
-    raise BadWav(f"has no {wanted.decode().strip()!r} chunk")
+    raise BadAudio(f"has no {wanted.decode().strip()!r} chunk")
 
 
 def _read_format(read: ReadAt, start: int, size: int, order: str) -> tuple[int, int]:
     encoding, channels, rate, byte_rate, block, bits = _unpack(read, start, order + "HHIIHH")
     if size < (40 if encoding == _EXTENSIBLE else 16):
-        raise BadWav("has a format chunk that is too short")
+        raise BadAudio("has a format chunk that is too short")
     if encoding == _EXTENSIBLE:
         extra, *guid = _unpack(read, start + 16, order + "H6x4I")
         if extra < 22 or guid[1:] != list(_PCM_GUID[1:]):
-            raise BadWav("has an extensible format that is not PCM")
+            raise OtherEncoding("has an extensible format that is not PCM")
         encoding = guid[0]
     if encoding != _PCM:
-        raise BadWav(f"holds {_ENCODINGS.get(encoding, f'format {encoding}')} samples; Kaldi reads only 16-bit PCM")
+        raise OtherEncoding(f"holds {_ENCODINGS.get(encoding, f'format {encoding}')} samples, not 16-bit PCM")
     if bits != 16:
-        raise BadWav(f"holds {bits}-bit samples; Kaldi reads only 16-bit PCM")
+        raise OtherEncoding(f"holds {bits}-bit samples, not 16-bit PCM")
     if not channels or not rate:
-        raise BadWav("declares a sample rate of 0" if channels else "declares no channels")
+        raise BadAudio("declares a sample rate of 0" if channels else "declares no channels")
     if block != 2 * channels or byte_rate != rate * block:
-        raise BadWav(f"declares {byte_rate} bytes a second in blocks of {block}, which does not fit {rate} Hz")
+        raise BadAudio(f"declares {byte_rate} bytes a second in blocks of {block}, which does not fit {rate} Hz")
     return rate, channels
 
 
@@ -116,5 +83,5 @@ def _unpack(read: ReadAt, offset: int, layout: str) -> tuple[Any, ...]:
     size = struct.calcsize(layout)
     data = read(offset, size)
     if len(data) < size:
-        raise BadWav("ends inside its header", cut=True)
+        raise cut_in_header()
     return struct.unpack(layout, data)

@@ -1,0 +1,1 @@
+"""JSON-lines manifests, read into the model of a data directory."""

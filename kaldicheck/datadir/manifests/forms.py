@@ -1,0 +1,131 @@
+"""Tells the form of a manifest from its first lines, and declines by name the forms that are not read."""
+
+import codecs
+import contextlib
+import gzip
+import json
+import os
+import re
+import stat
+from collections import Counter
+from dataclasses import dataclass
+from typing import Literal
+
+from kaldicheck.datadir.text_file import as_utf8
+from kaldicheck.datadir.toolkits import FUNASR, LHOTSE, NEMO, WENET, Toolkit
+from kaldicheck.findings import CannotCheck
+from kaldicheck.tables.gzipped import GZIP_ERRORS, GZIP_MAGIC
+from kaldicheck.tables.names import SHARD_LIST
+
+MANIFEST_NAME = re.compile(r"(?:.*\.jsonl?|(?:.*[._-])?data\.list)(?:\.gz)?")
+_HEAD_BYTES = 1 << 16
+_SAMPLED_LINES = 50
+
+
+@dataclass(frozen=True)
+class Form:
+    title: str
+    toolkit: Toolkit
+    key_field: str
+    fields: tuple[str, ...]  # a line with one of these is of this form
+    repeated_lines: Literal["refused", "loaded", "usual"] = "loaded"
+    max_length_error: float = 0.1  # seconds by which a stated length may differ from the audio's
+
+
+CUTS = Form("lhotse cuts", LHOTSE, "id", ("supervisions", "tracks", "recording", "feat_value"), max_length_error=0.5)
+RECORDINGS = Form("lhotse recordings", LHOTSE, "id", ("sources", "num_samples"), "refused", 0.5)
+SUPERVISIONS = Form("lhotse supervisions", LHOTSE, "id", ("recording_id",), "refused")
+NEMO_MANIFEST = Form("NeMo manifest", NEMO, "audio_filepath", ("audio_filepath", "audio_filename"), "usual")
+WENET_LIST = Form("WeNet data.list", WENET, "key", ("wav", "txt"))
+# Its lengths only sort utterances into batches.
+FUNASR_MANIFEST = Form("FunASR manifest", FUNASR, "key", ("source", "source_len"), max_length_error=float("inf"))
+UNTOLD = Form("manifest", Toolkit("", "its toolkit"), "key", ())  # empty, or damaged from its first byte
+# The first that matches wins: other toolkits' lines may carry any field of their user's.
+_FORMS = (NEMO_MANIFEST, CUTS, WENET_LIST, RECORDINGS, SUPERVISIONS, FUNASR_MANIFEST)
+
+_BEFORE_PACKING = "check the manifest that it was made from"
+_FIELD_NAME = re.compile(rb"""["'](\w+)["']\s*:""")
+# By a pattern in the first bytes: what it is, and what to do.
+_DECLINED = [
+    (rb"(?s)\A.{257}ustar", "a tar archive, such as a shard of WeNet, NeMo or lhotse Shar", _BEFORE_PACKING),
+    (rb"\A(?:BZh\d|\xfd7zXZ|\x28\xb5\x2f\xfd)", "compressed, but not with gzip", "unpack it"),
+    (rb"\A(?:PAR1|ARROW1)", "a Parquet or Arrow table", "write it as JSON lines"),
+    (SHARD_LIST, "a list of shards", "check the wav.scp and text behind it"),
+    (rb"\A[^\s{]+\.jsonl?(?:\.gz)?\s*(?:\n|\Z)", "a list of manifests", "name the manifests themselves"),
+    (rb'\A\s*\{\s*"utts"', "ESPnet 1's data.json", "check the directory that it was made from"),
+    (
+        rb"\A\s*(?:\[\s*[{\]]|\{[ \t]*\r?\n)",
+        "one JSON document, not JSON lines",
+        "write one entry a line, as jq -c does",
+    ),
+    (rb"\A- \w+: ", "a YAML manifest", "write it as JSON lines, as lhotse copy does"),
+    (rb'"(?:storage_)?type": ?"shar"', "a part of a lhotse Shar set", _BEFORE_PACKING),
+]
+_TARRED_NAME = re.compile(r"(?:.*/)?(?:tarred_audio_manifest|sharded_manifests/manifest_\d+)\.json")
+_SHAR_NAME = re.compile(r"cuts\.\d{6}\.jsonl(?:\.gz)?")
+
+
+class Declined(CannotCheck):
+    def __init__(self, path: str, what: str, advice: str) -> None:
+        super().__init__(f"{path} is {what}, which kaldicheck does not read; {advice}")
+
+
+def read_head(path: str) -> bytes:
+    """Unzipped if need be, and shorter at damage. Raises CannotCheck."""
+    try:
+        if not stat.S_ISREG(os.stat(path).st_mode):
+            raise CannotCheck(f"cannot read {path}: it is neither a directory nor a regular file")
+        with open(path, "rb") as file:
+            if not file.peek(2).startswith(GZIP_MAGIC):
+                return file.read(_HEAD_BYTES)
+            head, unzipped = b"", gzip.GzipFile(fileobj=file)
+            with contextlib.suppress(*GZIP_ERRORS):
+                while data := unzipped.read1(_HEAD_BYTES - len(head)):
+                    head += data
+            return head
+    except OSError as error:
+        raise CannotCheck(f"cannot read {path}: {error.strerror}") from error
+
+
+def form_of(path: str) -> Form | None:
+    """None if the file is no manifest. Raises Declined, or another CannotCheck."""
+    saved = read_head(path)
+    head = as_utf8(saved) or saved.removeprefix(codecs.BOM_UTF8)
+    lines = [line for line in head.splitlines()[:_SAMPLED_LINES] if line.lstrip().startswith(b"{")]
+    for pattern, what, advice in _DECLINED:
+        if re.search(pattern, head):
+            raise Declined(path, what, advice)
+    names = list(map(_field_names, lines))
+    forms = Counter(next((form for form in _FORMS if not fields.isdisjoint(form.fields)), None) for fields in names)
+    form = next((form for form, _ in forms.most_common() if form), None)
+    fields = next(filter(None, names), set())
+    if form is NEMO_MANIFEST and ("shard_id" in fields or _TARRED_NAME.fullmatch(os.path.abspath(path))):
+        raise Declined(path, "the manifest of a tarred NeMo set", _BEFORE_PACKING)
+    if form in (SUPERVISIONS, None) and "storage_type" in fields:
+        raise Declined(path, "a lhotse manifest of features", "check the cuts that use them")
+    if not form and fields and any(map(_is_json, lines)):
+        what = f"JSON lines of no known form (with {', '.join(sorted(fields)[:8])})"
+        raise Declined(path, what, "the known ones are those of WeNet, lhotse, NeMo and FunASR")
+    return form or (UNTOLD if MANIFEST_NAME.fullmatch(os.path.basename(path)) else None)
+
+
+def _is_json(line: bytes) -> bool:
+    try:
+        json.loads(line)
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
+def _field_names(line: bytes) -> set[str]:
+    """Of a broken or very long line, all that look like names."""
+    return set(json.loads(line)) if _is_json(line) else {name.decode() for name in _FIELD_NAME.findall(line)}
+
+
+def decline_packed_directory(path: str, names: list[str]) -> None:
+    if any(map(_SHAR_NAME.fullmatch, names)) and any(name.endswith(".tar") for name in names):
+        raise Declined(path, "a lhotse Shar set", _BEFORE_PACKING)
+    if "tarred_audio_manifest.json" in names or "sharded_manifests" in names:
+        raise Declined(path, "a tarred NeMo set", _BEFORE_PACKING)
+    if names and all(name.endswith((".tar", ".tar.gz")) for name in names):
+        raise Declined(path, "a directory of shards", _BEFORE_PACKING)

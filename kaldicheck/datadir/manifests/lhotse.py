@@ -1,0 +1,144 @@
+"""lhotse's recordings and supervisions, by the rules of `lhotse validate` and `lhotse validate-pair`."""
+
+import math
+from dataclasses import dataclass, field
+
+from kaldicheck import codes
+from kaldicheck.datadir.faults import Fault, quoted
+from kaldicheck.datadir.manifests.forms import RECORDINGS
+from kaldicheck.datadir.manifests.lhotse_entries import Channels, Recording, Supervision, Transform
+from kaldicheck.datadir.manifests.lines import read_entries
+from kaldicheck.datadir.manifests.model import AudioSource, Manifest, as_bytes
+from kaldicheck.datadir.segments import BACKWARDS, RecordingBounds, describe_segment
+from kaldicheck.datadir.toolkits import LHOTSE
+
+_OWN_LENGTHS = Fault(
+    codes.LENGTH_MISMATCH,
+    "a duration that disagrees with num_samples and sampling_rate",
+    "make the entry again with Recording.from_file",
+    noun="recording",
+)
+NO_SUCH_CHANNEL = Fault(codes.BAD_SEGMENT, "a channel that the recording does not have", noun="segment")
+_EARLIEST_START = -0.001
+
+
+def listed(channels: Channels) -> list[int]:
+    return [channels] if isinstance(channels, int) else channels
+
+
+def channels_of(recording: Recording) -> list[int]:
+    return recording.channel_ids or [channel for source in recording.sources for channel in source.channels]
+
+
+def add_recording(manifest: Manifest, recording: Recording, key: bytes, line: int, channels: list[int] | None) -> None:
+    """With the files that hold these `channels`, or all."""
+    rate, seconds = recording.sampling_rate, recording.duration
+    manifest.rates[rate] += 1
+    if abs(recording.num_samples / rate - seconds) > RECORDINGS.max_length_error:
+        manifest.report(_OWN_LENGTHS, key, line, f"{seconds:g} s, but {recording.num_samples:.0f} at {rate:g} Hz")
+        seconds = math.nan
+    if not manifest.keeps_files:
+        return
+    for transform in reversed(recording.transforms or []):
+        seconds, rate = _before(transform, seconds, rate)
+    for source in recording.sources:
+        if channels is None or not set(channels).isdisjoint(source.channels):
+            path = as_bytes(source.source or ".") if source.type == "file" else b""
+            manifest.audio.append(AudioSource(key, line, path, seconds, rate, len(source.channels)))
+
+
+def _before(transform: Transform, seconds: float, rate: float) -> tuple[float, float]:
+    """An entry describes its audio after the transforms. NaN where there is no telling what the file holds."""
+
+    def argument(name: str) -> float:
+        value = transform.kwargs.get(name)
+        return value if isinstance(value, int | float) and 0 < value < 1e15 else math.nan
+
+    if transform.name in ("Speed", "Tempo"):
+        return seconds * argument("factor"), rate
+    if transform.name == "Resample":
+        return seconds, argument("source_sampling_rate")
+    return (seconds, rate) if transform.name == "Volume" else (math.nan, math.nan)
+
+
+@dataclass
+class RecordingIndex:
+    """What supervisions are compared with."""
+
+    manifest: Manifest
+    rows: dict[bytes, int] = field(default_factory=dict)
+    channels: list[tuple[int, ...]] = field(default_factory=list)
+
+
+def read_recordings(manifest: Manifest, *, indexes: bool) -> RecordingIndex:
+    index = RecordingIndex(manifest)
+    shared: dict[tuple[int, ...], tuple[int, ...]] = {}
+
+    def add(recording: Recording, line: int) -> bytes:
+        key = as_bytes(recording.id)
+        add_recording(manifest, recording, key, line, None)
+        if indexes:
+            index.rows[key] = len(index.channels)
+            channels = tuple(channels_of(recording))
+            index.channels.append(shared.setdefault(channels, channels))
+        manifest.seconds.append(recording.duration)
+        return key
+
+    read_entries(manifest, Recording, add)
+    return index
+
+
+def read_supervisions(manifest: Manifest, recordings: RecordingIndex | None) -> None:
+    pair = recordings and _Pair(manifest, recordings)
+
+    def add(supervision: Supervision, line: int) -> bytes:
+        key = as_bytes(supervision.id)
+        if supervision.start < _EARLIEST_START:
+            manifest.report(BACKWARDS, key, line, f"from {supervision.start:.10g} s")
+        if pair:
+            pair.check(supervision, key, line)
+        if supervision.text is not None:
+            manifest.add_text(key, line, supervision.text)
+        manifest.speakers.add(supervision.speaker)
+        manifest.seconds.append(supervision.duration)
+        return key
+
+    read_entries(manifest, Supervision, add)
+    if pair:
+        pair.report_unused()
+
+
+class _Pair:
+    def __init__(self, supervisions: Manifest, index: RecordingIndex) -> None:
+        self._supervisions, self._recordings, self._index = supervisions, index.manifest, index
+        self._is_used = bytearray(len(index.channels))
+        self._bounds = RecordingBounds(LHOTSE, index.manifest.path, LHOTSE.max_overshoot)
+        self._missing = Fault(
+            codes.KEY_MISSING,
+            f"a supervision whose recording is not in {index.manifest.path}",
+            "add the recordings; `lhotse fix` would drop these supervisions",
+            noun="supervision",
+        )
+
+    def check(self, supervision: Supervision, key: bytes, line: int) -> None:
+        report, recordings, name = self._supervisions.report, self._recordings, as_bytes(supervision.recording_id)
+        if (row := self._index.rows.get(name)) is None:
+            if recordings.is_whole and name not in recordings.broken_keys:
+                report(self._missing, key, line, quoted(name))
+            return
+        self._is_used[row] = True
+        start, end, length = supervision.start, supervision.start + supervision.duration, recordings.seconds[row]
+        if end > length and (fault := self._bounds.fault(start, end, length)):
+            report(fault, key, line, describe_segment(start, end, name, length))
+        channels = self._index.channels[row]
+        if supervision.channel not in channels and not set(listed(supervision.channel)).issubset(channels):
+            report(NO_SUCH_CHANNEL, key, line, f"{supervision.channel}, but {quoted(name)} has {list(channels)}")
+
+    def report_unused(self) -> None:
+        if self._supervisions.broken_keys or not self._supervisions.is_whole or all(self._is_used):
+            return
+        what = f"a recording that no supervision in {self._supervisions.path} uses"
+        unused = Fault(codes.UNUSED_RECORDING, what, None, "note", "recording")
+        for key, row in self._index.rows.items():
+            if not self._is_used[row]:
+                self._recordings.report(unused, key, self._recordings.lines[row])

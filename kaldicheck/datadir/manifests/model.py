@@ -1,0 +1,115 @@
+"""A manifest as a data directory: it answers to the names of Kaldi's files, with its own path and lines."""
+
+import math
+from array import array
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from kaldicheck.datadir.directory import DataDirectory
+from kaldicheck.datadir.faults import Fault, FileFaults
+from kaldicheck.datadir.keyed import KeyedFile
+from kaldicheck.datadir.manifests.forms import UNTOLD, Form
+from kaldicheck.datadir.segments import TO_THE_END, Segments
+from kaldicheck.datadir.toolkits import LHOTSE
+from kaldicheck.datadir.values import NO_WORDS
+
+
+class AudioSource(NamedTuple):
+    """A file that a line names, and what the line says of it. What it does not say is NaN."""
+
+    key: bytes
+    line: int
+    path: bytes  # empty for a command, a URL or audio inside the line
+    seconds: float = math.nan  # of the whole file
+    rate: float = math.nan
+    channels: float = math.nan
+    start: float = math.nan  # of the part that is used
+    end: float = math.nan
+
+
+class OtherFile(NamedTuple):
+    key: bytes
+    line: int
+    path: bytes
+    least_size: int = 0
+    shape: tuple[int, int] | None = None  # of a .npy file
+
+
+def as_bytes(text: str) -> bytes:
+    """Python writes a file name that is not UTF-8 with surrogates."""
+    try:
+        return text.encode(errors="surrogateescape")
+    except UnicodeEncodeError:
+        return text.encode(errors="backslashreplace")
+
+
+@dataclass
+class Manifest(DataDirectory):
+    """Only lines that could be read are entries. Texts and files are kept only if asked for: they are most of it."""
+
+    form: Form = UNTOLD
+    faults: FileFaults = field(default_factory=FileFaults)
+    keeps_texts: bool = False
+    keeps_files: bool = False
+    needs_texts: bool = True
+    keys: list[bytes] = field(default_factory=list)
+    lines: "array[int]" = field(default_factory=lambda: array("q"))
+    line_hashes: "array[int]" = field(default_factory=lambda: array("q"))
+    seconds: "array[float]" = field(default_factory=lambda: array("d"))
+    broken_keys: set[bytes] = field(default_factory=set)  # of lines that are no entries
+    is_whole: bool = True  # every line was read at least as far as its key
+    texts: dict[int, bytes] = field(default_factory=dict)  # by line
+    frames: dict[int, int] = field(default_factory=dict)  # by line
+    speakers: set[object] = field(default_factory=set)
+    rates: dict[float, int] = field(default_factory=lambda: defaultdict(int))  # how often each is stated
+    dims: dict[int, "array[int]"] = field(default_factory=lambda: defaultdict(lambda: array("q")))  # their lines
+    audio: list[AudioSource] = field(default_factory=list)
+    text_files: list[OtherFile] = field(default_factory=list)
+    feature_files: list[OtherFile] = field(default_factory=list)
+
+    def report(self, fault: Fault, key: bytes | None, line: int | None, detail: str = "") -> None:
+        self.faults.add(fault, self.path, key, line, detail)
+
+    def add_text(self, key: bytes, line: int, text: str) -> None:
+        if self.needs_texts and (not text or text.isspace()):
+            self.report(NO_WORDS, key, line)
+        if self.keeps_texts:
+            self.texts[line] = as_bytes(text.strip())
+
+    def entries(self) -> KeyedFile:
+        return KeyedFile(self.path, self.keys, [], self.lines, [self.seconds])
+
+    def path_of(self, name: str) -> str:
+        return self.path
+
+    def has(self, name: str) -> bool:
+        return name in self.files
+
+    def read(self, name: str, faults: FileFaults, *, non_print: bool = False) -> KeyedFile | None:
+        return self.files.get(name)
+
+    def make_files(self) -> None:
+        """Those of text, utt2dur, utt2num_frames, wav.scp and segments that it has the facts for."""
+        if self.texts:
+            keys = [key for key, line in zip(self.keys, self.lines, strict=True) if line in self.texts]
+            self.files["text"] = KeyedFile(self.path, keys, [list(self.texts.values())], list(self.texts))
+        if len(self.rates) == 1:
+            self.sample_rate = int(next(iter(self.rates)))
+        if self.frames and len(self.frames) == len(self.keys):
+            frames = array("d", self.frames.values())
+            self.files["utt2num_frames"] = KeyedFile(self.path, self.keys, [], self.lines, [frames])
+        if self.seconds and not math.isnan(sum(self.seconds)):
+            self.files["utt2dur"] = self.entries()
+        has_one_file_each = self.toolkit is not LHOTSE and len(self.audio) == len(self.keys)
+        if self.audio and (has_one_file_each or "utt2dur" not in self.files):
+            self._make_audio_files()
+
+    def _make_audio_files(self) -> None:
+        keys, lines = [source.key for source in self.audio], [source.line for source in self.audio]
+        self.files["wav.scp"] = KeyedFile(self.path, keys, [[source.path for source in self.audio]], lines)
+        if any(source.start >= 0 for source in self.audio):
+            starts = array("d", (source.start if source.start >= 0 else 0 for source in self.audio))
+            ends = array("d", (source.end if source.end > 0 else TO_THE_END for source in self.audio))
+            self.files["segments"] = KeyedFile(self.path, keys, [keys, [b""] * len(keys)], lines, [starts, ends])
+            self.segments = Segments(self.files["segments"], starts, ends, self.toolkit)

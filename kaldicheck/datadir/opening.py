@@ -1,0 +1,116 @@
+"""Finds the data sets that paths name, and opens one into the model: a directory, a manifest, or a pair of them."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from kaldicheck import codes
+from kaldicheck.datadir import espnet
+from kaldicheck.datadir.directory import LAYOUTS, DataDirectory, list_directory
+from kaldicheck.datadir.faults import FileFaults
+from kaldicheck.datadir.manifests import forms
+from kaldicheck.datadir.toolkits import ESPNET, KALDI, Toolkit, marked_toolkit, named_toolkit
+from kaldicheck.findings import CannotCheck, Finding
+
+ManifestFiles = dict[str, forms.Form]  # one manifest, or recordings and then their supervisions
+
+
+@dataclass
+class DataSets:
+    sets: list[DataDirectory | ManifestFiles] = field(default_factory=list)
+    notes: list[Finding] = field(default_factory=list)  # on what was left out
+
+
+def open_directory(path: str, toolkit: Toolkit | None) -> DataDirectory:
+    names = list_directory(path)
+    toolkit = toolkit or marked_toolkit(names)
+    unread = frozenset(names).difference(toolkit.reads) if toolkit.reads else frozenset()
+    return DataDirectory(path, toolkit, unread=espnet.unread_files(path, names) if toolkit is ESPNET else unread)
+
+
+def _has_keyed_files(names: list[str]) -> bool:
+    return any(name in LAYOUTS for name in names) or marked_toolkit(names) is not KALDI
+
+
+def find_data_sets(paths: Sequence[str], toolkit: Toolkit | None) -> DataSets:
+    """Raises CannotCheck, before any of them is read."""
+    found = DataSets()
+    named: ManifestFiles = {}
+    for path in paths:
+        if os.path.isdir(path) or not os.path.lexists(path):
+            _add_directory(found, path, toolkit)
+        elif form := forms.form_of(path):
+            named[path] = form
+        else:
+            raise CannotCheck(f"{path} is neither a data directory nor a JSON-lines manifest")
+    found.sets += _paired(named)
+    for path, form in named.items():
+        if toolkit and form.toolkit is not toolkit and form is not forms.UNTOLD:
+            what = f"--for {toolkit.name} is not used for {path}, which is {form.toolkit.title}'s"
+            found.notes.append(Finding(codes.OPTION_UNUSED, "note", what, path=path))
+    return found
+
+
+def _add_directory(found: DataSets, path: str, toolkit: Toolkit | None) -> None:
+    """Beside wav.scp and its like, only the manifests of a toolkit that was asked for are checked."""
+    names = list_directory(path)
+    if is_keyed := _has_keyed_files(names):
+        found.sets.append(open_directory(path, toolkit))
+        if toolkit in (None, KALDI, ESPNET):
+            return
+    else:
+        forms.decline_packed_directory(path, names)
+    manifests: ManifestFiles = {}
+    refusals: dict[str, CannotCheck] = {}
+    for file in (os.path.join(path, name) for name in names if forms.MANIFEST_NAME.fullmatch(name)):
+        try:
+            if (form := forms.form_of(file)) and (not is_keyed or form.toolkit is toolkit):
+                manifests[file] = form
+        except CannotCheck as refusal:
+            refusals[file] = refusal
+    if not is_keyed and not manifests:
+        if refusals:
+            raise next(iter(refusals.values()))
+        found.sets.append(open_directory(path, toolkit))
+    found.sets += _paired(manifests)
+    for file, reason in refusals.items():
+        is_declined = isinstance(reason, forms.Declined)
+        found.notes.append(Finding(codes.UNCHECKED, "note" if is_declined else "warning", str(reason), path=file))
+
+
+def _paired(manifests: ManifestFiles) -> list[ManifestFiles]:
+    """Recordings go with the supervisions of the same name, or with the only ones."""
+    recordings = [path for path, form in manifests.items() if form is forms.RECORDINGS]
+    supervisions = [path for path, form in manifests.items() if form is forms.SUPERVISIONS]
+    by_name = {_partner_name(path, "recordings"): path for path in recordings}
+    partners = {path: by_name.pop(_partner_name(path, "supervisions"), None) for path in supervisions}
+    if len(recordings) == len(supervisions) == 1:
+        partners = {supervisions[0]: recordings[0]}
+    return [
+        {partner: forms.RECORDINGS, path: form} if (partner := partners.get(path)) else {path: form}
+        for path, form in manifests.items()
+        if path not in partners.values()
+    ]
+
+
+def _partner_name(path: str, word: str) -> tuple[str, str]:
+    directory, name = os.path.split(path)
+    return directory, name.removesuffix(".gz").replace(word, "")
+
+
+def open_data(path: str, toolkit: str | None, faults: FileFaults) -> DataDirectory:
+    """One data set, with its texts. `toolkit` is the value of --for. Raises CannotCheck."""
+    data, *others = find_data_sets([path], named_toolkit(toolkit)).sets
+    if isinstance(data, DataDirectory):
+        return data
+    if others:
+        names = [os.path.basename([*files][-1]) for files in (data, *others) if isinstance(files, dict)]
+        raise CannotCheck(f"{path} holds several manifests; name one, such as {' or '.join(names[:3])}")
+    from kaldicheck.datadir.manifests.reading import read_manifests  # loads msgspec
+
+    manifest = read_manifests(data, faults, keeps_texts=True, keeps_files=True, needs_texts=False)[-1]
+    manifest.make_files()
+    if not manifest.has("text"):
+        reasons = [finding.message for finding in faults.findings()]
+        raise CannotCheck(reasons[0] if reasons else f"{manifest.path} holds no transcripts")
+    return manifest

@@ -1,0 +1,113 @@
+"""Audio as a record of a table: a file of its own, Kaldi's wav, or kaldiio's AUDIO and FLAC."""
+
+import re
+
+from kaldicheck import codes
+from kaldicheck.tables.formats.audio.file import AudioFile, BadAudio, OtherEncoding
+from kaldicheck.tables.formats.audio.wav import read_wav
+from kaldicheck.tables.formats.kaldiio_records import framed_span
+from kaldicheck.tables.formats.records import AudioForm, Damage, Flaw, Record, cut, require
+from kaldicheck.tables.source import CHUNK, FileSource, Source
+
+MAX_STREAMED_BYTES = 64 * CHUNK  # libsndfile seeks, so audio from a pipe is held in memory
+
+_EIGHT_BIT_WAV = re.compile(rb"RIFF(.{4})WAVEfmt \x10\0\0\0\x01\0.{12}\x08\0", re.DOTALL)  # kaldiio's, of uint8
+_TOO_LONG = Flaw(
+    codes.UNCHECKED,
+    f"is over {MAX_STREAMED_BYTES >> 20} MiB of audio from a pipe, so it was not opened",
+    "note",
+    "long",
+)
+
+
+def read_audio_file(source: Source, decodes: bool) -> Record:
+    """Audio that has the source to itself."""
+    if isinstance(source, FileSource):
+        file = AudioFile(source.read, 0, source.size, source.fd)
+    elif _is_kaldi_wav(source):
+        return read_wav_record(source, 0, b"")
+    elif not (held := _held(source, 0, None)):
+        return Record(("audio",), source.extent(), flaws=(_TOO_LONG,))
+    else:
+        file = held
+    return _examined(file, file.size, decodes, ends_the_data=True)
+
+
+def read_wav_record(source: Source, start: int, head: bytes) -> Record:
+    if eight_bit := _EIGHT_BIT_WAV.match(head):
+        return _read_span(source, start, start, start + 8 + int.from_bytes(eight_bit[1], "little"), decodes=False)
+    try:
+        wav = read_wav(lambda offset, size: source.read(start + offset, size))
+    except BadAudio as error:
+        raise (
+            cut("inside its header") if error.cut else Damage(codes.BAD_AUDIO, f"{error}, so Kaldi cannot read it")
+        ) from None
+    if wav.data_end is not None:
+        require(source, start, start + wav.data_end)
+    end = source.extent() if wav.data_end is None else start + wav.data_end
+    if not (samples := wav.samples(end - start)):
+        raise _no_samples(end)
+    return Record(("wav", "audio"), end, samples, audio=AudioForm("wav", wav.rate, wav.channels))
+
+
+def read_flac_record(source: Source, start: int, decodes: bool) -> Record:
+    """kaldiio takes everything up to the end of the file."""
+    if not (file := _held(source, start, None)):
+        return Record(("audio",), source.extent(), flaws=(_TOO_LONG,))
+    return _examined(file, start + file.size, decodes, ends_the_data=True)
+
+
+def read_framed_record(source: Source, start: int, head: bytes, decodes: bool) -> Record:
+    record = _read_span(source, start, *framed_span(start, head, len(b"AUDIO")), decodes=decodes)
+    record.kinds, record.kaldi_refusal = ("audio",), "is audio in kaldiio's own form"
+    return record
+
+
+def _read_span(source: Source, start: int, begin: int, end: int, *, decodes: bool) -> Record:
+    file = _held(source, begin, end)
+    require(source, start, end)
+    record = _examined(file, end, decodes, ends_the_data=False) if file else Record(("audio",), end, flaws=(_TOO_LONG,))
+    record.suggests_python = True
+    return record
+
+
+def _held(source: Source, start: int, end: int | None) -> AudioFile | None:
+    """None if it is too much of a stream to hold."""
+    if isinstance(source, FileSource):
+        return AudioFile(source.read, start, (source.size if end is None else end) - start)
+    if end is not None and end - start > MAX_STREAMED_BYTES:
+        return None
+    data = source.read(start, MAX_STREAMED_BYTES + 1 if end is None else end - start)
+    return AudioFile.of(data) if len(data) <= MAX_STREAMED_BYTES else None
+
+
+def _is_kaldi_wav(source: Source) -> bool:
+    try:
+        read_wav(source.read)
+    except BadAudio:
+        return False
+    return True
+
+
+def _examined(file: AudioFile, end: int, decodes: bool, *, ends_the_data: bool) -> Record:
+    from kaldicheck.tables.formats.audio.examine import examine  # most tables hold no audio
+
+    try:
+        audio = examine(file, decodes=decodes)
+    except OtherEncoding as error:
+        flaw = Flaw(codes.UNCHECKED, f"{error}, so it was not checked", "note", "audio format")
+        return Record(("audio",), end, flaws=(flaw,), kaldi_refusal="is not wav")
+    except BadAudio as error:
+        code = codes.TABLE_TRUNCATED if error.cut and ends_the_data else codes.BAD_AUDIO
+        raise Damage(code, f"is cut short: it {error}" if error.cut else str(error), end=end, topic="audio") from None
+    if not audio.samples:
+        raise _no_samples(end)
+    record = Record(("audio",) if audio.kaldi_refusal else ("wav", "audio"), end, audio.samples)
+    record.audio, record.kaldi_refusal = AudioForm(audio.format, audio.rate, audio.channels), audio.kaldi_refusal
+    record.suggests_python = audio.format == "FLAC"  # what ESPnet dumps
+    record.flaws = (Flaw(codes.BAD_AUDIO, audio.doubt, "warning", "doubt"),) if audio.doubt else ()
+    return record
+
+
+def _no_samples(end: int) -> Damage:
+    return Damage(codes.BAD_AUDIO, "holds no samples", end=end, topic="audio")
