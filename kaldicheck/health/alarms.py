@@ -1,6 +1,7 @@
 """The alarms of one health check, each under a subject that stays the same while its figures change.
 
-A subject is a code, then a path, or "stage" and a command line, or a name in brackets. The state file stores them.
+A subject is a code, then a path, or "stage" with a command line and log, or a name in brackets. The state file stores
+them, so none holds words of a message.
 """
 
 from dataclasses import dataclass, field
@@ -31,9 +32,13 @@ def subject_of(finding: Finding, name: str | None = None) -> str:
         return f"{finding.code} [{name}]"
     if finding.code == codes.ORPHANED and finding.stage and finding.stage.log:  # its stages come and go
         return f"{finding.code} [{finding.stage.log}]"
-    if finding.stage:
-        return f"{finding.code} stage {' '.join(finding.stage.argv)}"
+    if finding.stage:  # jobs may stall in the same `sort` or `gzip -c`
+        return stage_subject(finding) + (f" [{finding.stage.log}]" if finding.stage.log else "")
     return f"{finding.code} {finding.path or '[host]'}"
+
+
+def stage_subject(finding: Finding) -> str:
+    return f"{finding.code} stage {' '.join(finding.stage.argv if finding.stage else [])}"
 
 
 def alarms_of(

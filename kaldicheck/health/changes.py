@@ -1,6 +1,5 @@
 """Compares a health check with the earlier ones: what is new, what has recovered, which disk is filling."""
 
-import re
 import time
 from dataclasses import dataclass, field
 
@@ -8,6 +7,7 @@ from kaldicheck import codes
 from kaldicheck.findings import Finding
 from kaldicheck.health.alarms import Alarms, subject_of
 from kaldicheck.health.directories import Inspection
+from kaldicheck.health.old_subjects import with_current_subjects
 from kaldicheck.health.space import disk_label, fill_rate
 from kaldicheck.health.state import HealthState, Trend, kept_history
 from kaldicheck.stages import DiskState
@@ -38,8 +38,7 @@ def compare(path: str, inspections: list[Inspection], alarms: Alarms, checked: f
             return AlarmChanges()
         result = AlarmChanges(_filling_disks(history, inspections, list(alarms.raised.values()), checked))
         raised = alarms.raised | {subject_of(finding): finding for finding in result.findings}
-        _rename_old_subjects(history, raised)
-        before, history.checked = history.alarms, checked
+        before, history.checked = with_current_subjects(history.alarms, raised), checked
         history.alarms = {subject: (finding.severity, finding.message) for subject, finding in raised.items()}
         for subject, (severity, message) in before.items():
             now, near = raised.get(subject), alarms.within_margin.get(subject)
@@ -69,15 +68,6 @@ def compare_output(path: str, option: str, failure: str | None) -> AlarmChanges:
 
 def _rank(finding: Finding | None) -> int:
     return _RANKS[finding.severity] if finding else 0
-
-
-def _rename_old_subjects(history: HealthState, raised: dict[str, Finding]) -> None:
-    """A state file of 0.1.0 has words of the message, or a stage, where a subject now has a name in brackets."""
-    for subject, finding in raised.items():
-        if subject.startswith(f"{finding.code} [") and subject not in history.alarms:
-            alike = (old for old in history.alarms if re.match(rf"{finding.code} [^/\[]", old) and old not in raised)
-            if old := next(alike, None):
-                history.alarms[subject] = history.alarms.pop(old)
 
 
 def _overshadowed(subject: str, findings: list[Finding]) -> bool:

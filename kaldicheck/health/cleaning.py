@@ -45,9 +45,8 @@ def cleaning_lines(leftovers: list[Leftover], yes: bool) -> list[str]:
         entry = leftover.entry
         verb = "kept" if leftover.kept_because else "removed" if leftover.removed else "would remove"
         reason = f": {leftover.kept_because}" if leftover.kept_because else ""
-        lines.append(
-            f"{verb} {entry.path} ({size_text(entry.size)}, last used {age_text(entry.last_used)} ago){reason}"
-        )
+        about = "size unknown, last changed" if entry.unreadable else f"{size_text(entry.size)}, last used"
+        lines.append(f"{verb} {entry.path} ({about} {age_text(entry.last_used)} ago){reason}")
     stale = [leftover.entry.size for leftover in leftovers if not leftover.kept_because]
     if not stale:
         return [*lines, "No stale leftovers of yours to remove"]

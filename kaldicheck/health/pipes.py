@@ -43,7 +43,7 @@ def pipe_health(table: ProcessTable, stall_seconds: float) -> PipeHealth:
     unseen = sum(stage.denied or idle.seconds(stage) is None for stage in stages)
     if unseen:
         message = f"could not tell whether {counted(unseen, 'Kaldi stage')} of {len(stages):,} move"
-        advice = "other users' stages are open only to root, and the kernel must provide /proc/PID/sched"
+        advice = "other users' stages are open only to root, and /proc/PID/sched must say when a stage last ran"
         findings.append(Finding(codes.NOT_CHECKED, "note", message, advice, count=unseen))
     return PipeHealth(len(stages), unseen, findings)
 

@@ -41,6 +41,8 @@ def maker_by_name(path: str, uid: int, mode: int) -> str | None:
 def likely_maker(entry: DirectoryEntry) -> str | None:
     """By all that can be told without opening a file. Enough for a listing, but not for removing it."""
     maker = maker_by_name(entry.path, entry.uid, entry.mode)
+    if entry.unreadable and not entry.mode & 0o077:  # its files cannot vouch for a random name that reads as a word
+        return maker
     try:
         return maker if maker and not _doubt_from_outside(entry, listed=not entry.unreadable) else None
     except OSError:

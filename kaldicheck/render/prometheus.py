@@ -15,7 +15,7 @@ _DISK_METRICS = (
     ("total", "path_size_bytes", "Size of the path's file system."),
     ("free", "path_free_bytes", "Space there that ordinary users can still take."),
     ("total_inodes", "path_inodes", "Inodes of the path's file system; 0 if it does not count them."),
-    ("free_inodes", "path_free_inodes", "Inodes still free there."),
+    ("free_inodes", "path_free_inodes", "Inodes still free there, if it counts them."),
 )
 
 
@@ -33,7 +33,7 @@ def prometheus_text(report: Report) -> bytes:
     for fact, name, meaning in _DISK_METRICS:
         metric = gauge(name, meaning, "path")
         for disk in report.facts["disks"]:
-            if fact in disk:
+            if fact in disk and (fact != "free_inodes" or disk["total_inodes"]):
                 metric.labels(valid_unicode(disk["path"])).set(disk[fact])
     for resource, name in (("memory", "memory_{}_bytes"), ("processes", "processes_{}"), ("files", "open_files_{}")):
         for fact, meaning in (("used", "in use"), ("limit", "allowed")):

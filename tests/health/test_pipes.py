@@ -16,13 +16,28 @@ pytestmark = [
 ]
 
 
+@pytest.fixture(autouse=True)
+def one_cpu():
+    """The kernel forgets when a process last ran if it moves it to another CPU as it falls asleep."""
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(allowed)})
+    yield
+    os.sched_setaffinity(0, allowed)
+
+
+def until_stalled(seconds, count=1):
+    """On a busy host, stages take their time to start and come to rest."""
+    found = f"kaldicheck health --stall {seconds} /tmp | grep -c '^warning .stalled'"
+    return f"for _ in {{1..15}}; do sleep {seconds}; [ $({found}) -ge {count} ] && break; done"
+
+
 def test_a_short_wait_is_no_fault(alone):
     result = alone(f"{PIPELINE}; {HEALTH}")
     assert (result.status, result.codes, result.report["facts"]["stages"]["running"]) == (0, [], 2)
 
 
 def test_a_stuck_pipeline_is_found_in_one_look_and_left_running(alone):
-    result = alone(f"{PIPELINE}; sleep 0.6; {HEALTH} --stall 0.5; echo $? > status; kill -0 $!")
+    result = alone(f"{PIPELINE}; {until_stalled(0.5)}; {HEALTH} --stall 0.5; echo $? > status; kill -0 $!")
     assert (result.status, Path("status").read_text(), result.codes) == (0, "1\n", ["stalled"])
     assert result.first["stage"]["program"] == "sleep"
     assert "is sleeping, and holds up copy-feats" in result.first["message"]
@@ -81,8 +96,8 @@ def supervised(command, then):
 @pytest.mark.parametrize(
     ("job", "then", "stall", "culprit"),
     [
-        ("sleep 60 | copy-feats ark:- ark:out.ark", "sleep 1.2", 1, "sleep"),
-        ("touch out.ark; copy-feats ark:never ark:-", "sleep 1.5", 1, "copy-feats"),
+        ("sleep 60 | copy-feats ark:- ark:out.ark", until_stalled(1), 1, "sleep"),
+        ("touch out.ark; copy-feats ark:never ark:-", until_stalled(1), 1, "copy-feats"),
         ("sleep 60 | copy-feats ark:- ark:out.ark", "kill -STOP $stage", 600, "copy-feats"),
         ("while :; do :; done | copy-feats ark:- ark:out.ark", "sleep 1.2", 1, None),
     ],
@@ -98,13 +113,23 @@ def test_stalls_in_a_job_that_kaldicheck_supervises(alone, supervisor, job, then
 @pytest.mark.parametrize(("reader", "culprits"), [("sleep 60", ["sleep"]), ("while :; do :; done", [])])
 def test_the_reader_of_a_supervised_stage_counts(corpus, alone, reader, culprits):
     job = f"touch out.ark; kaldicheck run copy-feats scp:data/feats.scp ark,t:- | {reader}"
-    result = alone(supervised(job, f"until_blocked $stage pipe; sleep 1.5; {HEALTH} --stall 1"))
+    wait = until_stalled(1) if culprits else "sleep 1.5"
+    result = alone(supervised(job, f"until_blocked $stage pipe; {wait}; {HEALTH} --stall 1"))
     assert [finding["stage"]["program"] for finding in result.report["findings"]] == culprits
 
 
-@pytest.mark.parametrize("prefix", ["kaldicheck cmd", "kaldicheck run", "kaldicheck run --supervisor wrappers"])
-def test_a_supervised_job_whose_launcher_was_killed(alone, prefix):
-    job = f"{prefix} run.pl log/job.log sleep 60 '|' copy-feats ark:- ark:out.ark"
+@pytest.mark.parametrize("supervisor", ["trace", "wrappers"])
+def test_stalls_under_cmd_are_reported_once(alone, supervisor):
+    job = f"kaldicheck cmd --supervisor {supervisor} run.pl J=1:2 log/J.log sleep 60 '|' copy-feats ark:- ark:out.ark"
+    step = f"{HEALTH} --stall 1 --state state | grep -c '^warning'"
+    result = alone(supervised(job, f"{until_stalled(1, count=2)}; {step}; {step}"))
+    assert (result.out.split(), result.codes) == (["2", "0"], ["stalled"] * 2)
+
+
+@pytest.mark.parametrize("supervisor", ["trace", "wrappers"])
+@pytest.mark.parametrize("command", ["run", "cmd"])
+def test_a_supervised_job_whose_launcher_was_killed(alone, command, supervisor):
+    job = f"kaldicheck {command} --supervisor {supervisor} run.pl log/job.log sleep 60 '|' copy-feats ark:- ark:out.ark"
     first = "cut -d/ -f3 | sort -n | head -1"
     launcher = rf"$(grep -lsaPz '^/[^ ]*run.pl$' /proc/[0-9]*/cmdline | xargs grep -Lsa kaldicheck-wrappers | {first})"
     result = alone(supervised(job, f"{HEALTH}; echo $? > before; kill -9 {launcher}; sleep 0.5; {HEALTH}"))

@@ -101,6 +101,56 @@ def test_the_alarms_in_a_file_of_format_1_are_not_repeated(alone):
     assert (result.status, result.out) == (2, "")
 
 
+def store(subject):
+    Path("state").write_text(json.dumps(json.loads(FORMAT_1) | {"alarms": {subject: ["warning", "old words"]}}))
+
+
+def check_limit(code, name, message):
+    alarms = Alarms()
+    alarms.add(Finding(code, "warning", message), name)
+    result = compare("state", [], alarms, time.time())
+    return result.new, result.recovered
+
+
+@pytest.mark.parametrize(
+    ("stored", "name"),
+    [
+        ("limit-near this user holds so many pipes that new ones get  not ", "pipe size"),
+        ("memory-low memory is low:  of  available (whole host)", "host memory"),
+        ("memory-low memory is low:  of  available (cgroup /sys/fs/cgroup/job_)", "cgroup memory"),
+        ("limit-near near the limit on processes:  of  in use (kernel.pid_max)", "host processes"),
+        ("limit-near near the limit on processes:  of  in use (/sys/fs/cgroup/pids.max)", "cgroup processes"),
+        ("limit-near near the limit on processes:  of  in use (ulimit -u)", "user processes"),
+        ("limit-near near the limit on files:  of  in use (fs.file-max)", "host files"),
+        ("limit-near near the limit on files:  of  in use (ulimit -n of copy-feats (pid ))", "stage files"),
+        ("not-checked could not look at the running pipelines within  s", None),
+    ],
+)
+def test_an_alarm_that_was_stored_under_its_message_is_known_in_any_wording(work, stored, name):
+    store(stored)
+    assert [check_limit(stored.split()[0], name, words) for words in ("new words", "others")] == [([], [])] * 2
+
+
+def test_it_does_not_pass_for_another_alarm_with_its_code(work):
+    store("limit-near no file may grow past ")
+    assert check_limit("limit-near", "ulimit -n", "few files") == (["few files"], ["old words"])
+
+
+def stalls(*logs):
+    return [Finding("stalled", "warning", log, stage=StageView("sort", ["sort"], log=log)) for log in logs]
+
+
+def test_a_second_job_that_stalls_in_the_same_command_is_news(work):
+    results = [check("state", [], stalls(*logs), time.time()) for logs in (["/a"], ["/b", "/a"], ["/b"])]
+    assert [(result.new, result.recovered) for result in results] == [(["/a"], []), (["/b"], []), ([], ["/a"])]
+
+
+def test_stalls_that_were_stored_without_their_logs_are_not_repeated(work):
+    store("stalled stage sort")
+    result = check("state", [], stalls("/a", "/b"), time.time())
+    assert (result.new, result.recovered) == ([], [])
+
+
 @pytest.mark.parametrize(
     ("fills", "printed"),
     [

@@ -50,6 +50,13 @@ def test_another_users_leftover_is_named_although_it_cannot_be_read(alone, nobod
     assert (result.status, "ask root to run" in result.out) == (2, True)
 
 
+def test_so_is_one_whose_random_name_reads_as_a_word_and_no_size_is_claimed(alone, nobody):
+    result = alone("""mkdir -m 700 /tmp/kaldi.qzvb /tmp/root_Ab3dE /tmp/private; cd /
+        head -c 1m /dev/zero > /tmp/kaldi.qzvb/train.ark; as_nobody kaldicheck tmp --clean /tmp""")
+    assert sorted(re.findall(r"\?  /tmp/(\S+) \(root, ", result.out)) == ["kaldi.qzvb", "root_Ab3dE"]
+    assert (result.status, "kept /tmp/kaldi.qzvb (size unknown, " in result.out) == (0, True)
+
+
 def test_a_deleted_file_is_traced_to_its_process(alone):
     result = alone(f"""small t size=1m; head -c 1m /dev/zero > t/held; sleep 60 < t/held & echo $! > pid
         until_blocked $! sleep; rm t/held; {TMP} t""")
