@@ -3,11 +3,12 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from kaldicheck.findings import CannotCheck, Finding, Report
+from kaldicheck.findings import CannotCheck, CheckFailed, Finding, Report
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "CannotCheck",
+    "CheckFailed",
     "Finding",
     "Report",
     "check_ctc",
@@ -52,3 +53,18 @@ def __getattr__(name: str) -> object:
     if name not in _HOMES:
         raise AttributeError(f"module 'kaldicheck' has no attribute {name!r}")
     return getattr(import_module(f"kaldicheck.commands.{_HOMES[name]}"), name)
+
+
+def _report_text(report: Report) -> str:
+    from kaldicheck.render.as_text import report_text
+
+    return report_text(report)
+
+
+def _report_json(report: Report) -> str:
+    from kaldicheck.render.as_json import report_json
+
+    return report_json(report)
+
+
+Report._to_text, Report._to_json = _report_text, _report_json

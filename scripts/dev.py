@@ -1,6 +1,8 @@
 #!/usr/bin/env python3
 """Set up a checkout and use it: `dev.py example`, `dev.py test [PYTEST_ARGUMENTS]`, or just `dev.py setup`.
 
+`dev.py exec COMMAND...` runs any command with the package and Kaldi on PATH.
+
 It needs only Python. The package goes into .venv. Kaldi comes from PATH or KALDI_ROOT, or else conda-forge's cpu
 build goes into .kaldi.
 """
@@ -63,11 +65,12 @@ def main(task: str = "", *arguments: str) -> None:
     commands = {
         "example": ["bash", str(ROOT / "egs/tones/run.sh")],
         "test": [PYTHON, "-m", "pytest", *arguments],
+        "exec": list(arguments),
         "setup": ["true"],
     }
     if task == "install-kaldi":
         install_kaldi()
-    if task not in commands:
+    if not commands.get(task):
         sys.exit(__doc__)
     try:
         install_package()

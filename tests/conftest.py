@@ -2,6 +2,7 @@ import os
 import shutil
 import signal
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -19,6 +20,52 @@ os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.envir
 os.environ["KALDICHECK_DEBUG"] = "1"
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job would pass it on as ignored
 
+XDG_HOMES = ("XDG_CONFIG_HOME", "XDG_STATE_HOME")
+FIXTURES_OF_ROOT = {"nobody", "fuse", "slurm", "grid_engine"}
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "root: needs root, for another user's id, /dev/fuse or a scheduler")
+
+
+@pytest.hookimpl(tryfirst=True)  # before -m chooses
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if FIXTURES_OF_ROOT & set(item.fixturenames):
+            item.add_marker("root")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("root") and os.geteuid() != 0:
+        pytest.skip("needs root")
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport(item):
+    """In CI a test may skip only for a feature of the kernel that even root lacks, and not if it needs Kaldi."""
+    report = yield
+    may_skip = item.get_closest_marker("root") and os.geteuid() == 0 and "kaldi" not in item.fixturenames
+    if report.skipped and os.environ.get("CI") and not may_skip and not hasattr(report, "wasxfail"):
+        report.outcome, report.longrepr = "failed", f"no test may skip in CI: {report.longrepr[2]}"
+    return report
+
+
+@pytest.fixture(scope="session", autouse=True)
+def session_homes(tmp_path_factory):
+    """Keeps the user's own defaults and journals from the fixtures that outlive a test."""
+    for name in XDG_HOMES:
+        os.environ[name] = str(tmp_path_factory.mktemp(name.lower()))
+    return tmp_path_factory.mktemp("homes")
+
+
+@pytest.fixture(autouse=True)
+def own_homes(session_homes, monkeypatch):
+    """Each test has empty XDG directories, outside its working directory."""
+    home = Path(tempfile.mkdtemp(dir=session_homes))
+    for name in XDG_HOMES:
+        (home / name.lower()).mkdir()
+        monkeypatch.setenv(name, str(home / name.lower()))
+
 
 @pytest.fixture(scope="session")
 def kaldi():
@@ -28,8 +75,7 @@ def kaldi():
 
 @pytest.fixture
 def nobody():
-    if os.geteuid() != 0:
-        pytest.skip("only root can become another user")
+    """For tests that become another user, which only root can."""
 
 
 @pytest.fixture(scope="session")

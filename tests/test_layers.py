@@ -8,7 +8,7 @@ from support import ROOT
 
 PACKAGE = ROOT / "kaldicheck"
 LAYERS = [
-    *("codes", "units", "findings", "kaldi", "stages", "tables", "host", "datadir", "models", "ctc", "health"),
+    *("codes", "units", "findings", "kaldi", "stages", "runs", "tables", "host", "datadir", "models", "ctc", "health"),
     *("render", "supervise", "cluster", "logs", "diagnose", "engine", "commands", "__init__", "cli", "__main__"),
 ]
 

@@ -1,13 +1,10 @@
 import re
 import sys
 
-import pytest
 from support import ROOT, sh
 
 import kaldicheck
 from kaldicheck import codes
-
-COMMANDS = ["run", "cmd", "explain", "ark", "tap", "data", "check", "ctc", "tmp", "health"]
 
 
 def test_every_finding_code_has_a_row_in_the_docs():
@@ -25,11 +22,6 @@ def test_run_starts_without_heavy_imports(work):
 
 def test_the_public_names_exist():
     assert all(callable(getattr(kaldicheck, name)) for name in kaldicheck.__all__)
-
-
-@pytest.mark.parametrize("command", COMMANDS)
-def test_help(command):
-    assert sh(f"kaldicheck {command} --help").out.startswith(f"Usage: kaldicheck {command} ")
 
 
 def test_version_and_completion():

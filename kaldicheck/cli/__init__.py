@@ -1,44 +1,39 @@
-"""The `kaldicheck` command. Each subcommand is the `command` of the module with its name, loaded on demand."""
+"""The `kaldicheck` command. Its parts load on demand, and so does click."""
 
 import gc
 import os
 import signal
 import sys
-from importlib import import_module
 from typing import NoReturn
 
-import click
-
-from kaldicheck import __version__
+from kaldicheck.cli.defaults import existing_files
 from kaldicheck.findings import CannotCheck
 
+_UNKNOWN = 3  # to a monitor
 # The exit status of a command that was misused or could not check.
 _CANNOT_CHECK = {
     "run": 125,
     "cmd": 125,
+    "status": 2,
+    "report": 2,
     "explain": 2,
     "ark": 2,
     "tap": 2,
     "data": 2,
     "check": 2,
     "ctc": 2,
-    "tmp": 3,
-    "health": 3,
+    "tmp": _UNKNOWN,
+    "health": _UNKNOWN,
 }
+COMMANDS = list(_CANNOT_CHECK)
 
 
-class _Commands(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_CANNOT_CHECK)
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return import_module(f"kaldicheck.cli.{cmd_name}").command if cmd_name in _CANNOT_CHECK else None
+def usage_status(name: str) -> int:
+    return _CANNOT_CHECK.get(name, 2)
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
-@click.version_option(__version__, "-V", "--version", message="kaldicheck %(version)s")
-def _kaldicheck() -> None:
-    """Check Kaldi-style speech pipelines: running recipes, their logs, tables and data, and the host."""
+def is_monitor(name: str) -> bool:
+    return usage_status(name) == _UNKNOWN
 
 
 def main() -> NoReturn:
@@ -46,16 +41,11 @@ def main() -> NoReturn:
     gc.freeze()  # loading modules makes no garbage, yet sets off collections over all that is loaded
     gc.set_threshold(20_000)
     try:
-        status = _kaldicheck.main(prog_name="kaldicheck", standalone_mode=False)
+        status = _run(name, sys.argv[2:])
         gc.freeze()  # and so does the interpreter's end
         sys.exit(status)
-    except click.Abort:
+    except KeyboardInterrupt:
         die_by(signal.SIGINT)
-    except click.ClickException as error:
-        if _CANNOT_CHECK.get(name) != 3:
-            error.show()
-            sys.exit(_CANNOT_CHECK.get(name, 2))
-        _give_up(name, error.format_message())
     except CannotCheck as error:
         _give_up(name, str(error))
     except Exception as error:
@@ -64,15 +54,27 @@ def main() -> NoReturn:
         _give_up(name, f"internal error ({type(error).__name__}: {error}); KALDICHECK_DEBUG=1 shows where")
 
 
+def _run(name: str, words: list[str]) -> int:
+    # A recipe starts `cmd` thousands of times, mostly with no option to parse.
+    if name == "cmd" and words and not words[0].startswith("-") and not existing_files():
+        from kaldicheck.cli.submit import submit_jobs
+
+        return submit_jobs(words, [])
+    from kaldicheck.cli.group import parse_and_run
+
+    return parse_and_run(name)
+
+
 def _give_up(name: str, reason: str) -> NoReturn:
+    import click
+
     from kaldicheck.render.escape import printable
 
-    status = _CANNOT_CHECK.get(name, 2)
-    if status == 3:  # monitors read stdout only, and take "|" for the start of perfdata
+    if is_monitor(name):  # monitors read stdout only, and take "|" for the start of perfdata
         click.echo(f"KALDICHECK {name.upper()} UNKNOWN: {printable(reason).replace('|', '/')}")
     else:
         click.echo(f"kaldicheck {name}: {printable(reason)}", err=True)
-    sys.exit(status)
+    sys.exit(usage_status(name))
 
 
 def die_by(signal_number: int) -> NoReturn:

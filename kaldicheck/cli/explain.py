@@ -18,10 +18,6 @@ def command(
 
     A DIR is searched for *.log and *.log.gz; - reads a paste from standard input. Nothing in a log is run.
     The exit status is 0 if no job failed, 1 if one did, and 2 if the logs could not be read.
-
-    \b
-      kaldicheck explain exp/tri1
-      kaldicheck explain exp/tri1/log/align.10.3.log
     """
     from kaldicheck.commands.explain import explain
     from kaldicheck.render.failure import explain_lines

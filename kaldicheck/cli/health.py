@@ -19,11 +19,7 @@ from kaldicheck.findings import CannotCheck, Report
 _WRITE_SECONDS = 2.0
 
 
-@click.command(
-    "health",
-    short_help="Check disks, memory, limits and running pipelines; made for cron.",
-    epilog="Example: kaldicheck health --state ~/.kaldicheck-state /data/exp",
-)
+@click.command("health", short_help="Check disks, memory, limits and running pipelines; made for cron.")
 @click.argument("paths", nargs=-1, metavar="[PATH]...")
 @warning_option
 @critical_option

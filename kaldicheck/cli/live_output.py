@@ -5,12 +5,9 @@ import os
 import sys
 from collections.abc import Hashable
 
-from kaldicheck import codes
 from kaldicheck.cli.output import show, tell, write_json
-from kaldicheck.findings import UNHEARD, UNHEARD_BY_CHOICE, CannotCheck, Finding, Report, StageView
+from kaldicheck.findings import UNHEARD, CannotCheck, Finding, Report, StageView
 from kaldicheck.render.style import Style
-
-_UNHEARD_SHOWN = 2
 
 
 class LiveOutput:
@@ -37,6 +34,10 @@ class LiveOutput:
         printed = True
         if report.facts["supervisor"] != "outer" and (report.findings or on_terminal):
             printed = self._print(report, on_terminal)
+        if report.facts["journal_error"] and (on_terminal or self._verbose):
+            from kaldicheck.render.escape import printable
+
+            tell([f"kaldicheck: no journal was kept: {printable(report.facts['journal_error'])}"])
         try:
             write_json(report, json_path)
         except CannotCheck as error:
@@ -46,17 +47,17 @@ class LiveOutput:
                 self._keep_elsewhere(report, "cannot write to stderr")
 
     def _print(self, report: Report, on_terminal: bool) -> bool:
+        from kaldicheck.render.as_text import UNHEARD_SHOWN
         from kaldicheck.render.failure import closing_line, run_lines
 
         untold = [finding for finding in report.findings if finding.likeness not in self._told]
         if report.verdict == "failed" or any(finding.severity == "warning" for finding in untold):
             printed = tell(["", *run_lines(report, self._style)])  # Kaldi's last words have no line end
-            for note in [note for note in untold if note.kind == UNHEARD][:_UNHEARD_SHOWN]:
+            for note in [note for note in untold if note.kind == UNHEARD][:UNHEARD_SHOWN]:
                 self.finding(note)
             return printed
         for note in untold:
-            is_routine = note.kind == UNHEARD_BY_CHOICE or (note.code == codes.EARLY_CLOSE and not note.evidence)
-            if self._verbose or not is_routine:
+            if self._verbose or not note.is_routine:
                 self.finding(note)
         return not on_terminal or tell([closing_line(report, self._style)])
 

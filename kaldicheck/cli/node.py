@@ -6,11 +6,10 @@ import re
 import sys
 from typing import NoReturn, cast
 
-from kaldicheck.cli.output import tell
-from kaldicheck.cli.status import exit_status, require_room_for_a_child, run_unsupervised, step_aside
+from kaldicheck.cli.stand_in import exit_status, leave, require_room_for_a_child, run_unsupervised, step_aside
 from kaldicheck.cluster.wrapping import END_OF_REPORT
 from kaldicheck.engine.live import Settings
-from kaldicheck.engine.node_job import run_job
+from kaldicheck.engine.node_job import keep_record, new_record, run_job
 from kaldicheck.findings import Report
 from kaldicheck.supervise.job import CannotFork, become
 from kaldicheck.supervise.nesting import is_supervised
@@ -18,10 +17,12 @@ from kaldicheck.supervise.setup import Supervisor
 
 
 def main(argv: list[str], words: list[str]) -> NoReturn:
-    if is_supervised():
-        become(argv)
     pairs = [(name, value) for name, _, value in (word.partition("=") for word in words)]
     given = dict(pairs)
+    record = new_record(given["call"], int(given["job"]) if given.get("job", "").isdecimal() else None)
+    if is_supervised():
+        keep_record(record)  # or the submitting side would take the job for unsupervised
+        become(argv)
     settings = Settings(
         max_loss=float(given.get("max-loss", Settings().max_loss)),
         ignore=[value for name, value in pairs if name == "ignore"],
@@ -30,20 +31,22 @@ def main(argv: list[str], words: list[str]) -> NoReturn:
         kill_stalled="kill-stalled" in given,
     )
     supervisor = cast(Supervisor, given.get("supervisor", "auto"))
-    job = int(given["job"]) if given.get("job", "").isdecimal() else None
     try:
         require_room_for_a_child()
-        report = run_job(argv, given["call"], job, settings, supervisor, step_aside)
+        report = run_job(argv, record, settings, supervisor, step_aside)
     except CannotFork as reason:
-        sys.exit(run_unsupervised(argv, reason))
+        record.unsupervised = True
+        keep_record(record)
+        leave(run_unsupervised(argv, reason))
     strict = "strict" in given
     if report.verdict == "failed" or (strict and report.verdict == "warning"):
         with contextlib.suppress(Exception):  # nothing here may change the job's status
             _print(report)
-    sys.exit(exit_status(report, "keep-status" in given, strict))
+    leave(exit_status(report, "keep-status" in given, strict))
 
 
 def _print(report: Report) -> None:
+    from kaldicheck.cli.output import tell
     from kaldicheck.render.failure import run_lines
     from kaldicheck.render.style import Style
 

@@ -3,6 +3,7 @@
 If kaldicheck cannot be loaded on this node, the job runs without it.
 """
 
+import gc
 import os
 import sys
 
@@ -10,6 +11,7 @@ if __name__ == "__main__":
     here = os.path.dirname(os.path.abspath(__file__))
     sys.path[:] = [*sys.path[1:], os.path.dirname(os.path.dirname(here))]
     job = [sys.argv[1], "-p", "-c", *sys.argv[2:4]]  # -p: BASH_ENV has been read already, before path.sh
+    gc.set_threshold(20_000)  # loading modules makes no garbage
     try:
         from kaldicheck.cli.node import main
     except Exception:

@@ -10,10 +10,27 @@ from kaldicheck.cli.output import show
 from kaldicheck.findings import CannotCheck, Finding, Report
 from kaldicheck.render.style import Style
 
+
+def _threshold(text: str) -> str:
+    from kaldicheck.health.thresholds import parse_thresholds
+
+    try:
+        parse_thresholds(text, None)
+    except CannotCheck as error:
+        raise click.BadParameter(str(error)) from error
+    return text
+
+
 warning_option = click.option(
-    "-w", "--warning", metavar="FREE", help="Warn below this much free space: 10%, 20G or both.  [default: 10%,200G]"
+    "-w",
+    "--warning",
+    type=_threshold,
+    metavar="FREE",
+    help="Warn below this much free space: 10%, 20G or both.  [default: 10%,200G]",
 )
-critical_option = click.option("-c", "--critical", metavar="FREE", help="Critical below this.  [default: 5%,20G]")
+critical_option = click.option(
+    "-c", "--critical", type=_threshold, metavar="FREE", help="Critical below this.  [default: 5%,20G]"
+)
 timeout_option = click.option(
     "-t", "--timeout", type=float, default=10, show_default=True, metavar="SECONDS", help="Wait no longer for a mount."
 )

@@ -7,7 +7,7 @@ import click
 
 from kaldicheck.cli.live_output import LiveOutput
 from kaldicheck.cli.output import ignore_option, max_loss_option, tell
-from kaldicheck.cli.status import exit_status, require_room_for_a_child, run_unsupervised, step_aside
+from kaldicheck.cli.stand_in import exit_status, leave, require_room_for_a_child, run_unsupervised, step_aside
 
 # What to look for, as opposed to how to tell it. `cmd` takes these too.
 _JUDGING_OPTIONS = [
@@ -47,6 +47,12 @@ def judging_options(function: Any) -> Any:
 @click.option("--json", "json_path", metavar="FILE", help="Also write the report as JSON.")
 @click.option("--fail-fast", is_flag=True, help="End the command at the first failure, hidden or not.")
 @click.option("--no-relay", is_flag=True, help="Leave a pipe or terminal on stdout and stderr as it is, and hear less.")
+@click.option("--no-journal", is_flag=True, help="Keep no journal; `status` and `report` will not know of this run.")
+@click.option(
+    "--notify",
+    metavar="COMMAND",
+    help="Run COMMAND with the report on its stdin at each new root cause or stall, and at the end of a failed run.",
+)
 @judging_options
 @click.argument("words", nargs=-1, type=click.UNPROCESSED, metavar="[--] COMMAND...")
 def command(
@@ -58,6 +64,7 @@ def command(
     strict: bool,
     no_verify: bool,
     no_relay: bool,
+    no_journal: bool,
     **options: Any,
 ) -> int:
     """Run a recipe command and name the first failing stage.
@@ -82,6 +89,7 @@ def command(
             argv,
             verify=not no_verify,
             relay=not no_relay,
+            journal=not no_journal,
             on_start=lambda: step_aside(keep_outputs=(json_path or "").startswith(("/dev/", "/proc/"))),
             on_finding=output.finding,
             on_pipeline=output.pipeline if verbose else None,
@@ -93,7 +101,7 @@ def command(
         output.conclude(report, json_path)
     except Exception as error:  # nothing here may change the command's status
         tell([f"kaldicheck: {report.verdict.upper()}; could not print the report ({type(error).__name__})"])
-    return exit_status(report, keep_status, strict)
+    return leave(exit_status(report, keep_status, strict))
 
 
 def _name_as_a_shell_would(program: str) -> None:

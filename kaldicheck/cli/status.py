@@ -1,58 +1,63 @@
-"""How kaldicheck stands in for a command towards its caller: the exit status, and the streams."""
+"""kaldicheck status"""
 
-import contextlib
-import os
+import shutil
+import sys
+import time
+from typing import TYPE_CHECKING
 
-from kaldicheck import codes
-from kaldicheck.cli import die_by
-from kaldicheck.cli.output import tell, write_json
-from kaldicheck.findings import CannotCheck, Finding, Report
+import click
 
-HIDDEN_FAILURE, STALLED = 65, 124
+from kaldicheck.cli.output import json_option, show, write_json
+from kaldicheck.findings import Report
+from kaldicheck.render.style import Style
 
+if TYPE_CHECKING:
+    from kaldicheck.commands.status import Status
 
-def exit_status(report: Report, keep_status: bool, strict: bool) -> int:
-    if report.facts["stopped_for"]:
-        return STALLED if report.facts["stopped_for"] == "stalled" else HIDDEN_FAILURE
-    if report.facts["signal"]:
-        die_by(report.facts["signal"])
-    is_faulty = report.verdict == "failed" or (strict and report.verdict == "warning")
-    return int(report.facts["exit_code"]) or (HIDDEN_FAILURE if is_faulty and not keep_status else 0)
+_WATCH_SECONDS = 2.0
+_CLEAR = "\x1b[H\x1b[J"
 
 
-def require_room_for_a_child() -> None:
-    """Raises CannotFork. Under a tight limit, even a parent that only waits may be one process too many."""
-    from kaldicheck.supervise.job import CannotFork
-    from kaldicheck.supervise.limits import why_no_child
+@click.command(short_help="Show how far your running commands are.")
+@click.option("--watch", is_flag=True, help="Keep it on screen until Ctrl-C.")
+@json_option
+def command(watch: bool, json_path: str | None) -> int:
+    """Show what each of your commands under `kaldicheck run` is at, on every host that shares your home."""
+    from kaldicheck.commands.status import status
+    from kaldicheck.render.run_facts import run_facts
 
-    with contextlib.suppress(OSError):
-        if why := why_no_child():
-            raise CannotFork(why)
+    if watch and json_path:
+        raise click.UsageError("--watch cannot go with --json")
+    while watch:
+        style = Style.of(sys.stdout)
+        if not show(_one_screen(_lines(status(), style), style), sys.stdout):
+            return 0
+        time.sleep(_WATCH_SECONDS)
+    found = status()
+    if json_path != "-":
+        show(_lines(found, Style.of(sys.stdout)), sys.stdout)
+    findings = [finding for run in found.running for finding in run.report.findings]
+    write_json(Report(findings, facts={"runs": list(map(run_facts, found.running))}), json_path)
+    return 0
 
 
-def run_unsupervised(argv: list[str], reason: Exception, json_path: str | None = None) -> int:
-    """The command takes this process's place, so a report cannot give its status. Returns only if it cannot start."""
+def _lines(found: "Status", style: Style) -> list[str]:
     from kaldicheck.render.escape import printable
-    from kaldicheck.supervise.job import become, shell_status
-    from kaldicheck.supervise.setup import unsupervised_message
+    from kaldicheck.render.runs import idle_lines, status_lines
 
-    note = Finding(codes.SUPERVISION_LIMITED, "note", unsupervised_message(reason))
-    tell([f"kaldicheck: note [{note.code}]: {note.message}"])
-    with contextlib.suppress(CannotCheck, OSError):
-        facts = {"command": argv, "exit_code": None, "signal": None, "supervisor": "none", "processes": 0}
-        write_json(Report([note], facts=facts | {"interrupted": False, "stopped_for": None, "seconds": 0}), json_path)
-    try:
-        become(argv)
-    except OSError as error:
-        tell([f"kaldicheck: cannot start {printable(argv[0])}: {error.strerror}"])
-        return shell_status(error.errno)
+    lines = []
+    for run in found.running:
+        lines += ["", *status_lines(run, found.last_lines.get(run.id, {}), time.time(), style)]
+    return (lines[1:] or idle_lines(found.last_ended, style)) + [printable(str(fault)) for fault in found.unreadable]
 
 
-def step_aside(keep_outputs: bool = False) -> None:
-    """Leave all that was inherited but stderr to the command, so that the far ends see it close them."""
-    with contextlib.suppress(OSError), open(os.devnull, "r+b", buffering=0) as nothing:
-        for fd in [0] if keep_outputs else map(int, os.listdir("/proc/self/fd")):
-            with contextlib.suppress(OSError):
-                if fd != 2 and os.get_inheritable(fd):
-                    os.dup2(nothing.fileno(), fd)
-    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # numpy only verifies tables here; its threads would spin beside the job
+def _one_screen(lines: list[str], style: Style) -> list[str]:
+    if not sys.stdout.isatty():
+        return [*lines, ""]
+    room, shown = shutil.get_terminal_size().lines - 2, []
+    for line in lines:
+        if (room := room - len(click.unstyle(line)) // style.width - 1) < 0:
+            shown.append("...")
+            break
+        shown.append(line)
+    return [_CLEAR + shown[0], *shown[1:]]

@@ -19,9 +19,6 @@ def command(dim: int | None, frames: int | None, strict: bool, json_path: str | 
     """Pass an archive from standard input to standard output unchanged, and check it on the way.
 
     The report goes to standard error. The exit status is 0 if the archive is valid and 1 on errors.
-
-    \b
-      copy-feats scp:feats.scp ark:- | kaldicheck tap --dim 13 | add-deltas ark:- ark:out.ark
     """
     from kaldicheck.commands.tap import tap
 

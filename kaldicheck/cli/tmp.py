@@ -19,11 +19,7 @@ from kaldicheck.units import parse_size
 _HOUR = 3600
 
 
-@click.command(
-    "tmp",
-    short_help="Check the temporary directories: free space, writes, and who holds the rest.",
-    epilog="Example: kaldicheck tmp --need-for data/train",
-)
+@click.command("tmp", short_help="Check the temporary directories: free space, writes, and who holds the rest.")
 @click.argument("directories", nargs=-1, metavar="[DIR]...")
 @click.option("--need", type=parse_size, metavar="SIZE", help="Fail unless this much fits, such as 20G.")
 @click.option(

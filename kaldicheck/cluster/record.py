@@ -31,6 +31,17 @@ class JobRecord:
     signal: int | None = None  # that signal, if there was time to note it
     running: list[str] = field(default_factory=list)  # its programs, as of `updated`
     findings: list[Finding] = field(default_factory=list)
+    cpu_seconds: float | None = None  # of all its processes, once it has finished
+    peak_memory: int | None = None  # in bytes, of its processes that were alive at one time
+    unsupervised: bool = False  # kaldicheck started on the node, but could not watch the job
+
+    def findings_of(self, log: str) -> list[Finding]:
+        """Its findings, with the job that they are about."""
+        for finding in self.findings:
+            finding.hosts, finding.job = [self.host], self.job
+            if finding.stage:
+                finding.stage.log = log
+        return self.findings
 
 
 def record_path(log: str) -> str:
@@ -65,12 +76,12 @@ def read_record(log: str, call: str) -> JobRecord | None:
         with open(path, "rb") as file:
             document = json.loads(file.read(_MAX_BYTES))
         if document["format"] == FORMAT and document["call"] == call:
-            findings = [_finding(finding) for finding in document["findings"]]
+            findings = [stored_finding(finding) for finding in document["findings"]]
             return JobRecord(**_known(JobRecord, {**document, "findings": findings}))
     return None
 
 
-def _finding(document: dict[str, Any]) -> Finding:
+def stored_finding(document: dict[str, Any]) -> Finding:
     stage = document["stage"] and StageView(**_known(StageView, document["stage"]))
     pipeline = [StageView(**_known(StageView, view)) for view in document["pipeline"]]
     finding = Finding(**_known(Finding, {**document, "stage": stage, "pipeline": pipeline}))

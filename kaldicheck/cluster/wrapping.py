@@ -21,6 +21,10 @@ _WRAPPED = re.compile(r"(kaldicheck_job|KC)\(\) \( (?P<words>.*)\) ; (?:test |\.
 _SPELLED = re.compile(r"\$'\\([0-3][0-7][0-7])'")
 
 
+def new_token() -> str:
+    return os.urandom(6).hex()
+
+
 def wrapped(call: LauncherCall, token: str, settings: list[str]) -> list[str]:
     """The launcher's new command line. `settings` are NAME=VALUE."""
     function = next(name for name in _FUNCTIONS if not call.name or call.name not in name)
@@ -36,6 +40,13 @@ def unwrapped(text: str) -> tuple[str, str | None]:
         return text, None
     token = re.search(r" call=(\w+)", unspelled(match["rest"]))
     return match["words"], token[1] if token else None
+
+
+def own_words(call: LauncherCall) -> list[str]:
+    """The job's words as they were before `wrapped`, if that was applied."""
+    if not unwrapped(" ".join(call.words))[1]:
+        return call.words
+    return call.words[2 : len(call.words) - 1 - call.words[::-1].index(")")]
 
 
 def unspelled(text: str) -> str:

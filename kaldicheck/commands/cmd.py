@@ -2,59 +2,96 @@
 
 import contextlib
 import os
+import threading
+import time
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
-from kaldicheck.cluster.record import read_record
-from kaldicheck.cluster.wrapping import unspelled, wrapped
-from kaldicheck.findings import Report
+from kaldicheck import codes
+from kaldicheck.cluster.record import JobRecord, read_record
+from kaldicheck.cluster.wrapping import new_token, wrapped
+from kaldicheck.findings import Finding, Report
 from kaldicheck.host.environ import original_environ
 from kaldicheck.kaldi.launchers import LauncherCall
 from kaldicheck.supervise.job import Job
 from kaldicheck.supervise.signals import SignalState
 
-_HEADER_BYTES = 1 << 20
+if TYPE_CHECKING:
+    from kaldicheck.engine.submitted_jobs import SubmittedJobs
+
+_TICK = 1.0
+_ANNOUNCE_AFTER = 4.0  # a launcher sleeps 3 s between looks; if it then ends, the summary is all that is needed
+_TIME_TO_STOP = 5.0
 
 
-def new_token() -> str:
-    return os.urandom(6).hex()
-
-
-def submit(call: LauncherCall, settings: list[str], max_loss: float, on_start: Callable[[], None]) -> Report:
+def submit(
+    call: LauncherCall,
+    settings: list[str],
+    max_loss: float,
+    on_start: Callable[[], None],
+    on_finding: Callable[[Finding], None],
+) -> Report:
     """Raises OSError or CannotFork if the launcher cannot be started. Its status is in `facts`, as for `run`."""
     token = new_token()
+    follower = _Follower(call, token, max_loss, on_finding)
     with SignalState() as signals:
         job = Job(wrapped(call, token, settings), original_environ(), signals, {})
         job.release()
         on_start()
+        with contextlib.suppress(RuntimeError):  # no thread can be started
+            follower.start()
         status = job.wait()
+        follower.launcher_ended.set()
     if job.exec_error:
         raise job.exec_error
+    signal = os.WTERMSIG(status) if os.WIFSIGNALED(status) else None
+    exit_code = None if signal else os.WEXITSTATUS(status)
     report = Report()
     with contextlib.suppress(Exception):  # nothing here may change the launcher's status
-        report = _finished(call, token, max_loss, launcher_failed=status != 0)
-    signal = os.WTERMSIG(status) if os.WIFSIGNALED(status) else None
-    report.facts.update(exit_code=None if signal else os.WEXITSTATUS(status), signal=signal, stopped_for=None)
+        report = follower.conclude(None if job.signals.interrupted else exit_code)
+    report.facts.update(exit_code=exit_code, signal=signal, stopped_for=None)
     return report
 
 
-def _finished(call: LauncherCall, token: str, max_loss: float, launcher_failed: bool) -> Report:
-    logs = call.logs
-    if launcher_failed:
-        telling = [log for log in logs if _is_of_call(log, token)]
-    else:
-        records = ((log, read_record(log, token)) for log in logs)
-        telling = [log for log, record in records if record and Report(record.findings).verdict != "ok"]
-    if not telling:
-        return Report()
-    from kaldicheck.engine.finished_jobs import FinishedJobs
+class _Follower(threading.Thread):
+    """Tells of errors and stuck jobs while the launcher runs. For a short, healthy call it loads nothing."""
 
-    finished = FinishedJobs(max_loss, directory=os.getcwd())
-    finished.read(telling)
-    return Report(finished.findings(), facts={"jobs": len(logs), "failed_jobs": len(finished.failed_logs)})
+    def __init__(self, call: LauncherCall, token: str, max_loss: float, on_finding: Callable[[Finding], None]) -> None:
+        super().__init__(daemon=True)
+        self.launcher_ended = threading.Event()
+        self._call, self._token, self._max_loss, self._on_finding = call, token, max_loss, on_finding
+        self._since = time.time()
+        self._jobs: SubmittedJobs | None = None
+
+    def run(self) -> None:
+        first_seen: dict[object, float] = {}
+        told: set[object] = set()
+        with contextlib.suppress(Exception):  # the summary does not depend on this
+            while not self.launcher_ended.wait(_TICK):
+                self._jobs = jobs = self._jobs or self._follow()
+                for finding in jobs.findings_so_far() if jobs.poll() else ():
+                    is_stuck, likeness, now = finding.code == codes.JOB_STUCK, finding.likeness, time.monotonic()
+                    is_due = now > first_seen.setdefault(likeness, now) + _ANNOUNCE_AFTER
+                    if likeness not in told and (is_stuck or (finding.severity == "error" and is_due)):
+                        told.add(likeness)
+                        self._on_finding(finding)
+
+    def conclude(self, exit_code: int | None) -> Report:
+        if exit_code == 0 and all(_went_well(read_record(log, self._token)) for log in self._call.logs):
+            return Report()
+        if self._jobs:
+            self.join(_TIME_TO_STOP)
+        jobs = self._jobs if self._jobs and not self.is_alive() else self._follow()
+        jobs.states.refresh(jobs.states.jobs)
+        started = [job for job in jobs.states.jobs if job.has_started]
+        return jobs.conclude(exit_code, [job.log for job in started if exit_code != 0 or not _went_well(job.record)])
+
+    def _follow(self) -> "SubmittedJobs":
+        from kaldicheck.engine.submitted_jobs import SubmittedJobs
+        from kaldicheck.logs.job_states import JobStates
+
+        return SubmittedJobs(self._call, JobStates(self._call, self._token, os.getcwd(), self._since), self._max_loss)
 
 
-def _is_of_call(log: str, token: str) -> bool:
-    """A job that never started leaves the log of an earlier run in place."""
-    with contextlib.suppress(OSError), open(log, "rb") as file:
-        return f" call={token}" in unspelled(os.fsdecode(file.read(_HEADER_BYTES)))
-    return False
+def _went_well(record: JobRecord | None) -> bool:
+    return record is not None and not record.unsupervised and Report(record.findings).verdict == "ok"

@@ -5,29 +5,28 @@
 3. A shell or launcher that passes on a child's status is never the culprit. A script that refuses in its own words
    is, and the tools with which it looked are not.
 4. A failure matters if the command failed through it, if it is on a pipe with Kaldi, if a signal caused it, or if
-   its disk was full. A probe's answer is no failure.
+   its disk was full. A probe's answer is no failure, nor is one that a Python program caught and went on from.
 5. What is left are the root causes, earliest first.
 """
 
-import re
 import signal
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from kaldicheck import codes
 from kaldicheck.diagnose.graph import Graph, passes_streams_on
+from kaldicheck.diagnose.python import blame as python
 from kaldicheck.diagnose.space import full_output
 from kaldicheck.kaldi.command import parse_command
-from kaldicheck.kaldi.programs import LAUNCHERS, is_shell, names, shell_text
+from kaldicheck.kaldi.programs import LAUNCHERS, SUBMITTERS, is_shell, names, shell_text
 from kaldicheck.kaldi.scripts import script_path
-from kaldicheck.kaldi.traits import has_trait, is_answer
+from kaldicheck.kaldi.traits import has_trait, is_answer, is_inquiry
 from kaldicheck.logs.messages.lookup import SCRIPT_KINDS
 from kaldicheck.logs.messages.scripts import RELAYED_KINDS
 from kaldicheck.stages import Stage
 
 _OWN_SIGNALS = frozenset({signal.SIGKILL, signal.SIGXCPU, signal.SIGILL})
-_ABOUT_A_CHILD = re.compile(r"(?i)command|exit|status|subprocess|CalledProcess|return ?code")
 BY_A_SCHEDULER = names("time-limit taken-off-node cancelled scheduler-memory wall-time")
-_PASSING_ON_SECONDS = 5.0
 _NEWS_SECONDS = 0.25  # a wrapper learns of a writer's end no sooner than its reader does
 
 
@@ -40,7 +39,7 @@ class Blame:
     origins: dict[int, list[Stage]] = field(default_factory=dict)  # behind each failure, whether it matters or not
 
 
-def assign_blame(graph: Graph) -> Blame:
+def assign_blame(graph: Graph, is_left_to_program: Callable[[Stage, Graph], bool] = lambda *_: False) -> Blame:
     blame = Blame()
     kaldi = [stage for stage in graph.stages.values() if stage.is_kaldi]
     near_kaldi = {stage.id for stage in (*kaldi, *graph.upstream(*kaldi), *graph.downstream(*kaldi))}
@@ -56,7 +55,7 @@ def assign_blame(graph: Graph) -> Blame:
             if origin is not stage:
                 blame.victims.setdefault(stage.id, origin)
             blame.began[origin.id] = min(stage.ended, blame.began.get(origin.id, origin.ended))
-        if stage.is_command or _matters(stage, stage.id in near_kaldi):
+        if stage.is_command or (_matters(stage, stage.id in near_kaldi) and not is_left_to_program(stage, graph)):
             # A broken pipe is only the cause if a script turned it into the command's failure.
             real = [
                 origin
@@ -101,6 +100,7 @@ def _blamed_for(stage: Stage, graph: Graph) -> list[Stage]:
         and writer.ended <= stage.ended + _NEWS_SECONDS
         and not _is_answer(writer)
         and not _was_skipped(writer, stage, graph)
+        and (not stage.is_python or python.may_explain(writer, stage, graph))
     ]
 
 
@@ -112,6 +112,8 @@ def _passed_nothing_on(writer: Stage, reader: Stage) -> bool:
 def _has_own_reason(stage: Stage) -> bool:
     if stage.outcome.signal in _OWN_SIGNALS or stage.signals.over_file_limit or stage.outcome.exit_code in (126, 127):
         return True
+    if stage.said.raised:
+        return python.has_own_reason(stage)
     return any(
         message.role in ("cause", "write") or message.code == codes.FILE_MISSING for message in stage.said.messages
     )
@@ -143,8 +145,15 @@ def _passed_on(stage: Stage, graph: Graph) -> list[Stage]:
         return []
     if stage.outcome.signal:
         return [child for child in children if child.outcome.signal == stage.outcome.signal]
+    if stage.program in SUBMITTERS and stage.program != "ssh.pl":  # its other children only poll the queue and tidy up
+        return [child for child in children if _submits(child)]
     if stage.program in LAUNCHERS:
         return children
+    if stage.is_python:
+        refuses = any(message.kind in SCRIPT_KINDS - RELAYED_KINDS for message in stage.said.messages)
+        return python.passed_on(stage, [child for child in children if not (refuses and _is_probe(child, graph))])
+    if has_trait(stage.program, "runs-jobs"):
+        return [child for child in children if _is_a_job(child, graph)]
     children = [child for child in children if child.ended >= stage.moved_on]
     if any(message.kind in SCRIPT_KINDS - RELAYED_KINDS for message in stage.said.messages):
         children = [child for child in children if not _is_probe(child, graph)]
@@ -159,11 +168,22 @@ def _passed_on(stage: Stage, graph: Graph) -> list[Stage]:
         )
     if passes_streams_on(stage):
         return children
-    # A program such as a Python trainer outlives many failed children, and has failures of its own.
-    last_words = stage.said.messages[-1].text if stage.said.messages else ""
-    own_exception = re.match(r"[\w.]+(?:Error|Exception)\b", last_words) and not _ABOUT_A_CHILD.search(last_words)
-    recent = [child for child in children if child.ended >= stage.ended - _PASSING_ON_SECONDS]
-    return [] if own_exception else [child for child in recent if child.signals.broken_pipe is None]
+    return [child for child in python.recent(stage, children) if child.signals.broken_pipe is None]
+
+
+def _submits(stage: Stage) -> bool:
+    """Whether this is a launcher's qsub or sbatch. Its output goes to a log in q/, so a shell runs it."""
+    return has_trait(stage.program, "submits") or ">>" in (shell_text(stage.argv) or "")
+
+
+def _is_a_job(stage: Stage, graph: Graph) -> bool:
+    """GNU parallel also tries out the host, and kills what it started for that. A job's stderr is its own."""
+    # It takes an answer through a pipe, from a shell that silences the command; a job's output goes to a file.
+    is_asked = bool(stage.streams.stdout_pipe) and not stage.streams.inherits_stdout and is_shell(stage.argv)
+    failed = [child for child in graph.children(stage) if child.failed] if is_asked else []
+    is_silenced = all(each.streams.silenced for each in failed or [stage])
+    is_tried_out = is_silenced or is_inquiry(stage.argv) or has_trait(stage.program, "idles")
+    return not (is_tried_out or stage.was_ended_by_job) and (stage.executed or bool(stage.outcome.exit_code))
 
 
 def _is_probe(stage: Stage, graph: Graph) -> bool:
@@ -208,7 +228,9 @@ def _matters(stage: Stage, near_kaldi: bool) -> bool:
     if stage.signals.broken_pipe is not None or _is_answer(stage):
         return False
     if stage.outcome.signal:
-        return stage.is_kaldi or not (stage.was_ended_by_job or has_trait(stage.program, "idles"))
+        # GNU parallel may kill its placeholders before they have become `sleep`.
+        is_placeholder = has_trait(stage.program, "idles" if stage.executed else "runs-jobs")
+        return stage.is_kaldi or not (stage.was_ended_by_job or is_placeholder)
     if (
         has_trait(stage.program, "describes")
         and stage.streams.silenced

@@ -2,14 +2,27 @@
 
 import os
 
+from kaldicheck import codes
 from kaldicheck.diagnose.evidence import Evidence
 from kaldicheck.findings import Finding
 from kaldicheck.kaldi.programs import LAUNCHERS, is_shell, shell_text
 from kaldicheck.kaldi.script_calls import OnFailure, ScriptCall, find_call
 from kaldicheck.kaldi.scripts import script_arguments, script_path
+from kaldicheck.kaldi.training_loops import (
+    ITERATION_MODELS,
+    iteration_in_driver,
+    iteration_in_script,
+    option_passed_as_stage,
+)
 from kaldicheck.stages import Stage
 
 _MAX_REMEMBERED = 1000
+# The fix of any other fault may change what the earlier iterations were trained on.
+_OF_THE_HOST = (
+    *(codes.KILLED, codes.CRASHED, codes.OUT_OF_MEMORY, codes.LIMIT_EXCEEDED, codes.COMMAND_NOT_FOUND),
+    *(codes.LIBRARY_MISSING, codes.DISK_FULL, codes.TMP_FULL, codes.INODES_FULL, codes.WRITE_FAILED),
+    *(codes.READ_ONLY, codes.PERMISSION_DENIED),
+)
 
 
 def is_script(stage: Stage) -> bool:
@@ -21,17 +34,21 @@ def _shown(script: str, cwd: str | None) -> str:
     return os.path.relpath(script, cwd) if cwd and script.startswith(cwd.rstrip("/") + "/") else script
 
 
+def text_of(caller: Stage, below: Stage, evidence: Evidence) -> str | None:
+    """A script's own working directory is not recorded, but is nearly always that of a stage near it."""
+    if not is_shell(caller.argv) or not (script := script_path(caller.argv)):
+        return shell_text(caller.argv)
+    places = dict.fromkeys(stage.cwd for stage in (caller, below, *below.callers) if stage.cwd)
+    return next(filter(None, (evidence.small_text(script, cwd) for cwd in places)), None)
+
+
 class Calls:
     def __init__(self, evidence: Evidence) -> None:
         self._evidence = evidence
         self._found: dict[int, ScriptCall | None] = {}
 
     def text_of(self, caller: Stage, below: Stage) -> str | None:
-        """A script's own working directory is not recorded, but is nearly always that of a stage near it."""
-        if not is_shell(caller.argv) or not (script := script_path(caller.argv)):
-            return shell_text(caller.argv)
-        places = dict.fromkeys(stage.cwd for stage in (caller, below, *below.callers) if stage.cwd)
-        return next(filter(None, (self._evidence.small_text(script, cwd) for cwd in places)), None)
+        return text_of(caller, below, self._evidence)
 
     def above(self, stage: Stage) -> list[tuple[Stage, Stage, ScriptCall | None]]:
         """Each callee with its caller and the call, from this stage outwards."""
@@ -47,10 +64,29 @@ class Calls:
         finding.scripts = [_shown(script_path(script.argv) or script.program, stage.cwd) for script in scripts]
         if finding.severity != "error" or finding.made_earlier:
             return
+        if finding.code in _OF_THE_HOST:
+            finding.resume_training = self._resume_training(scripts[::-1], stage)
         for _, caller, call in reversed(self.above(stage)):
             if call and call.stage is not None:
                 finding.resume_script, finding.resume_stage = script_path(caller.argv), call.stage
                 return
+        if finding.resume_training[1:2] == ["--stage"]:
+            finding.resume_script, finding.resume_stage = finding.resume_training[0], int(finding.resume_training[2])
+
+    def _resume_training(self, scripts: list[Stage], stage: Stage) -> list[str]:
+        """A script, an option and its value. `scripts` are those above the stage, nearest first."""
+        launchers = (one for one in (stage, *stage.callers) if one.program in LAUNCHERS)
+        log = next((word for launcher in launchers for word in launcher.argv if word.endswith(".log")), "")
+        for trainer, caller in zip(scripts if log else [], [*scripts[1:], None], strict=False):
+            iteration = iteration_in_driver(trainer.program, log)
+            if iteration is None:
+                iteration = iteration_in_script(self.text_of(trainer, stage) or "", log)
+            models = (f"{os.path.dirname(os.path.dirname(log))}/{iteration}.{suffix}" for suffix in ITERATION_MODELS)
+            if iteration is not None and any(self._evidence.can_read(path, stage.cwd) == "fine" for path in models):
+                option = caller and option_passed_as_stage(self.text_of(caller, stage) or "", trainer.program)
+                script = caller if caller and option else trainer
+                return [script_path(script.argv) or script.program, option or "--stage", str(iteration)]
+        return []
 
     def _call(self, callee: Stage, caller: Stage, below: Stage) -> ScriptCall | None:
         if callee.id not in self._found:

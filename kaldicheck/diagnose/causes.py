@@ -1,5 +1,7 @@
 """Why a culprit failed. Each rule claims only what the stage's status, its words or a measurement shows."""
 
+from collections.abc import Callable, Iterable
+
 from kaldicheck import codes
 from kaldicheck.diagnose import endings, reads, refusals, skips, writes
 from kaldicheck.diagnose.dimensions import explain_mismatch
@@ -17,12 +19,9 @@ from kaldicheck.units import size_text
 
 def find_cause(stage: Stage, graph: Graph, evidence: Evidence) -> Finding:
     """The finding of the first rule that applies."""
-    rules = (
-        endings.over_a_limit,
-        endings.killed,
-        endings.broken_pipe,
-        endings.never_started,
-        refusals.refused,
+    failure = Failure(stage, graph, evidence)
+    first = (endings.over_a_limit, endings.killed, endings.broken_pipe, endings.never_started, refusals.refused)
+    later = (
         _stated_reason,
         writes.failed_write,
         endings.answered_no,
@@ -33,7 +32,17 @@ def find_cause(stage: Stage, graph: Graph, evidence: Evidence) -> Finding:
         reads.no_records,
         reads.absent_input,
     )
-    failure = Failure(stage, graph, evidence)
+    if not (stage.is_python or stage.said.raised):
+        return _by_rules(failure, (*first, *later))
+    from kaldicheck.diagnose.python import causes as python
+
+    python.forget_caught_exception(failure)
+    finding = _by_rules(failure, (python.shared_memory_full, *first, python.exception, python.last_words, *later))
+    python.add_whereabouts(finding, failure)
+    return finding
+
+
+def _by_rules(failure: Failure, rules: Iterable[Callable[[Failure], Finding | None]]) -> Finding:
     finding = next(filter(None, (rule(failure) for rule in rules)), None) or _unexplained(failure)
     return with_file_fault(finding, failure)
 

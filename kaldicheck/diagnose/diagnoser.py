@@ -1,7 +1,7 @@
 """Turns batches of stages into findings, and keeps one finding for each cause."""
 
 import dataclasses
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Hashable, Sequence
 
 from kaldicheck import codes
@@ -13,42 +13,46 @@ from kaldicheck.diagnose.early_close import judge_early_close
 from kaldicheck.diagnose.evidence import Evidence
 from kaldicheck.diagnose.from_message import from_message, own_error_line
 from kaldicheck.diagnose.graph import Graph
+from kaldicheck.diagnose.inputs import UNREADABLE
+from kaldicheck.diagnose.python.unnoticed import Notice
 from kaldicheck.diagnose.recoveries import Recoveries
 from kaldicheck.diagnose.sources import follow_to_source
 from kaldicheck.diagnose.space import ruled_out
+from kaldicheck.diagnose.step_losses import StepLosses
 from kaldicheck.diagnose.views import pipeline_around, stage_view
 from kaldicheck.diagnose.went_on import WentOn
 from kaldicheck.findings import Finding, MergedFindings, PipeShape
 from kaldicheck.kaldi.programs import LAUNCHERS, is_shell
 from kaldicheck.kaldi.traits import has_trait
+from kaldicheck.logs.messages.python import PEER_KIND
 from kaldicheck.logs.messages.scripts import VAGUE_KINDS
 from kaldicheck.stages import Stage
 
 _MAX_FINDINGS = 200
 _MAX_PIPES = 500
+_MAX_LOSSES = 1000
 _MAX_REMEMBERED = 100_000
 _TOLD_BY_STATUS = (codes.KILLED, codes.CRASHED, codes.LIMIT_EXCEEDED)
-
-Step = tuple[Hashable, str]  # a launcher's call, or a lone stage, and the program
 
 
 class Diagnoser:
     def __init__(self, evidence: Evidence, max_loss: float = 5.0, ignore: Collection[str] = ()) -> None:
         self._evidence = evidence
-        self._max_loss = max_loss
         self._ignore = ignore
         self._findings = MergedFindings()
         self._news: list[Finding] = []
         self._blamed: set[int] = set()
-        self._lost_keys: set[str] = set()
-        self._losses: dict[Step, list[losses.Loss]] = defaultdict(list)
-        self._totals: Counter[Step] = Counter()
+        self._step_losses = StepLosses(evidence, max_loss, self._present, self.add, self._keep_loss)
         self._pipes: dict[Hashable, PipeShape] = {}
         self._last_error = 0.0
+        self._provisional: dict[int, list[Finding]] = {}  # by launcher
+        self._told_early: set[Hashable] = set()
         self._calls = Calls(evidence)
         self._went_on = WentOn(self._calls, evidence)
+        self._notice = Notice(self._calls, evidence)
         self._recoveries = Recoveries(self._calls)
         self.ignored_an_error = False
+        self.losses: list[tuple[Finding, Stage]] = []  # each loss of records with a stage of its step, for the journal
         self.touched: list[Finding] | None = None  # if a list: gets each finding that is added, or added to
 
     @property
@@ -57,9 +61,16 @@ class Diagnoser:
 
     def findings(self) -> list[Finding]:
         """All that was found, earliest first."""
-        for step in list(self._losses):
-            self._settle(step)
-        return self._recoveries.applied(self._findings)
+        self._step_losses.settle_all()
+        found = self._recoveries.applied(self._findings) + [f for some in self._provisional.values() for f in some]
+        # Ranks that lost their peer may end before it does.
+        return sorted(found, key=lambda finding: finding.kind == PEER_KIND)
+
+    def withdrawn(self) -> set[Hashable]:
+        """The likenesses of the news that no longer hold: a later call got over them, or a job ran again."""
+        found = self._recoveries.applied(self._findings) + [f for some in self._provisional.values() for f in some]
+        got_over = {dataclasses.replace(f, severity="error").likeness for f in found if f.severity == "note"}
+        return (got_over | self._told_early) - {finding.likeness for finding in found}
 
     def take_news(self) -> list[Finding]:
         """The findings that are new since the last call."""
@@ -69,7 +80,7 @@ class Diagnoser:
     def judge(self, stages: Sequence[Stage], earlier: Sequence[Stage] = ()) -> Graph:
         """`earlier` are stages that were judged before, and may yet explain a failure among `stages`."""
         graph = Graph([*earlier, *stages])
-        blame = assign_blame(graph)
+        blame = assign_blame(graph, self._notice.is_left_to_program)
         self._judge_steps(stages, graph, blame)
         failed_commands, scripts = defaultdict(list), []
         for root in blame.roots:
@@ -81,12 +92,10 @@ class Diagnoser:
             elif root.id not in self._blamed:
                 self._add_failure(root, graph, blame)
         self._judge_early_closes(stages, graph, blame)
-        self._count_losses([stage for stage in stages if stage.is_kaldi], failed_commands, graph, blame)
+        self._step_losses.count([stage for stage in stages if stage.is_kaldi], failed_commands, graph, blame)
         self._note_warnings(stages, graph, blame)
         self._note_shapes(stages, graph)
-        ended = {stage.id for stage in stages}
-        for step in [step for step in self._totals if step[0] in ended]:
-            self._settle(step)
+        self._step_losses.settle_ended({stage.id for stage in stages})
         for script in scripts:  # one that gives up after a failure inside it adds nothing
             if not self.has_error_since(script.started):
                 self._add_failure(script, graph, blame)
@@ -97,6 +106,8 @@ class Diagnoser:
     def add(self, finding: Finding, when: float, source: Stage | None = None) -> None:
         """`source` is the stage whose failure it is, which a script may yet try again."""
         program = finding.stage.program if finding.stage else None
+        if source and (finding.lost or (source.is_kaldi and finding.code in UNREADABLE and finding.keys)):
+            self._keep_loss(finding, source)
         if finding.severity == "error":
             self._last_error = max(self._last_error, when)
         if finding.code in self._ignore or program in self._ignore:
@@ -106,10 +117,12 @@ class Diagnoser:
         is_of_one_utterance = finding.code in (codes.FILE_MISSING, codes.BAD_AUDIO) and not finding.made_earlier
         if is_of_one_utterance and finding.stage and finding.stage.log:
             likeness = dataclasses.replace(finding, path=finding.stage.log).likeness  # not one for each utterance
+        if finding.code == codes.STAGE_FAILED and finding.line:
+            likeness = likeness, finding.line, finding.kind  # one script can fail in many places
         if not self._findings.get(likeness):
             if len(self._findings) >= _MAX_FINDINGS and (finding.severity != "error" or self._has_error()):
                 return
-            if not self._recoveries.holds_back(finding, likeness, source):
+            if finding.likeness not in self._told_early and not self._recoveries.holds_back(finding, likeness, source):
                 self._news.append(finding)
         if finding.severity == "error":
             self._recoveries.note_error(likeness, source)
@@ -117,11 +130,27 @@ class Diagnoser:
         if self.touched is not None:
             self.touched.append(kept)
 
+    def set_provisional(self, launcher: Stage, findings: list[Finding]) -> None:
+        """What a launcher's jobs show while it runs. Each call replaces the last: a scheduler may run a job again."""
+        kept = [f for f in findings if f.code not in self._ignore and not (f.stage and f.stage.program in self._ignore)]
+        self._provisional.pop(launcher.id, None)
+        if kept:
+            self._provisional[launcher.id] = kept
+        for finding in kept:
+            is_known = finding.likeness in self._told_early or self._findings.get(finding.likeness)
+            if not is_known and not (finding.severity == "error" and self._recoveries.ready_for(launcher)):
+                self._told_early.add(finding.likeness)
+                self._news.append(finding)
+
     def is_blamed(self, stage: Stage) -> bool:
         return stage.id in self._blamed
 
     def has_error_since(self, when: float) -> bool:
         return self._last_error > 0 and self._last_error >= when
+
+    def _keep_loss(self, finding: Finding, stage: Stage) -> None:
+        if len(self.losses) < _MAX_LOSSES:
+            self.losses.append((finding, stage))
 
     def _has_error(self) -> bool:
         return any(finding.severity == "error" for finding in self._findings.in_order())
@@ -130,9 +159,15 @@ class Diagnoser:
         """Look at the failures that the blame rules pass over, because a script went on after them."""
         explained = {stage.id for root in blame.roots for stage in (root, *root.callers)}
         for stage in sorted(stages, key=lambda stage: stage.ended):
-            if stage.failed and stage.id not in explained and not self.has_error_since(stage.started):
-                for root in self._went_on.causes_behind(stage, graph, blame):
-                    self._add_failure(root, graph, blame)
+            if not stage.failed or stage.id in explained or self._notice.is_caught(stage, graph):
+                continue
+            is_first = not self.has_error_since(stage.started)
+            if (is_first or not _gave_no_reason(stage)) and self._notice.died_unnoticed(stage, graph):
+                roots = blame.origins.get(stage.id, [])
+            else:
+                roots = self._went_on.causes_behind(stage, graph, blame) if is_first else []
+            for root in roots:
+                self._add_failure(root, graph, blame)
 
     def _add_failure(self, root: Stage, graph: Graph, blame: Blame) -> None:
         if root.id in self._blamed:
@@ -159,7 +194,7 @@ class Diagnoser:
         if not finding.evidence and finding.severity != "note" and (line := own_error_line(stage)):
             finding.evidence = [line.quoted]
         if stage.failed and stage.outcome.quote and (not finding.evidence or finding.code in _TOLD_BY_STATUS):
-            finding.evidence.append(stage.outcome.quote)
+            finding.evidence = list(dict.fromkeys([*finding.evidence, stage.outcome.quote]))
         if stage.failed and not finding.evidence:
             finding.evidence = [message.quoted for message in stage.said.messages[-1:]]
         if finding.severity != "note":
@@ -178,63 +213,14 @@ class Diagnoser:
                 self._present(finding, reader, graph, blame)
                 self.add(finding, writer.ended)
 
-    def _count_losses(
-        self, stages: list[Stage], failed_commands: dict[int, list[tuple[Stage, str]]], graph: Graph, blame: Blame
-    ) -> None:
-        roots = {root.id for root in blame.roots} - {c.id for commands in failed_commands.values() for c, _ in commands}
-        measured: dict[int, losses.Loss] = {}
-        for stage in stages:
-            if (
-                stage.failed
-                or stage.id in roots
-                or (roots and any(writer.id in roots for writer in graph.upstream(stage)))
-            ):
-                continue
-            if loss := losses.measure_loss(stage, failed_commands.get(stage.id, []), graph, self._evidence):
-                measured[stage.id] = loss
-            if damage := losses.cut_audio(stage, self._evidence):
-                self._present(damage, stage, graph, blame)
-                self.add(damage, stage.ended)
-            total = loss.total if loss else stage.said.done
-            if total or loss:
-                self._totals[_step(stage)] += total or 0
-        for stage_id, loss in measured.items():
-            stage = graph.stages[stage_id]
-            inherited = [measured[writer.id].lost for writer in graph.upstream(stage) if writer.id in measured]
-            if loss.lost == 0 or (
-                inherited and (None in inherited or (loss.lost or 0) <= sum(filter(None, inherited)))
-            ):
-                continue
-            alike = (measured[reader.id] for reader in graph.readers(stage) if reader.id in measured)
-            named_later = next((later.reason.keys for later in alike if later.lost == loss.lost), [])
-            loss.reason.keys = loss.reason.keys or named_later
-            self._present(loss.reason, loss.culprit, graph, blame)
-            self._losses[_step(stage)].append(loss)
-
-    def _settle(self, step: Step) -> None:
-        """Kaldi's scripts tolerate a loss over a whole step, so one job's share is not judged alone."""
-        found, total = self._losses.pop(step, []), self._totals.pop(step, 0)
-        finding = losses.describe(found, total or None, self._max_loss) if found else None
-        if finding is None:
-            return
-        finding.jobs = len(found) if len(found) > 1 else None
-        if finding.keys and self._lost_keys.issuperset(finding.keys) and finding.code == codes.RECORDS_LOST:
-            return  # a later step misses what an earlier one lost
-        if len(self._lost_keys) < _MAX_REMEMBERED:
-            self._lost_keys.update(key for loss in found for key in loss.reason.keys)
-        self.add(finding, min(loss.culprit.ended for loss in found))
-
     def count_unread(self, launcher: int, program: str, done: int, failed: int) -> None:
-        """Add the tally of a job that is like others of its step, and was not judged itself."""
-        self._totals[launcher, program] += done + failed
-        if failed and (found := self._losses.get((launcher, program))):
-            found.append(dataclasses.replace(found[0], lost=failed, total=done + failed))
+        self._step_losses.count_unread(launcher, program, done, failed)
 
     def _note_warnings(self, stages: Sequence[Stage], graph: Graph, blame: Blame) -> None:
         for stage in stages:
-            for message in stage.said.having("warn"):
+            for message in stage.said.having("warn", *(() if stage.id in self._blamed else ("quit",))):
                 finding = from_message(stage, message)
-                finding.severity, finding.evidence = "warning", [message.quoted]
+                finding.severity, finding.evidence = "error" if message.role == "quit" else "warning", [message.quoted]
                 self._present(finding, stage, graph, blame)
                 self.add(finding, stage.ended)
 
@@ -248,10 +234,8 @@ class Diagnoser:
 
 def _gave_no_reason(stage: Stage) -> bool:
     """Whether this passes on what failed inside it, as a script does, and names no cause of its own."""
+    if stage.said.raised:
+        return stage.said.raised.is_consequence
     has_reason = any(message.kind not in VAGUE_KINDS for message in stage.said.having("cause", "write"))
     passes_on = is_shell(stage.argv) or stage.program in LAUNCHERS or has_trait(stage.program, "submits")
     return passes_on and stage.executed and not (stage.outcome.signal or has_reason)
-
-
-def _step(stage: Stage) -> Step:
-    return stage.id if stage.launcher is None else stage.launcher, stage.program

@@ -8,6 +8,7 @@ from kaldicheck.diagnose.evidence import Evidence
 from kaldicheck.diagnose.from_message import error, files_read, from_message, own_words
 from kaldicheck.diagnose.graph import Graph
 from kaldicheck.diagnose.inputs import find_fault, input_files
+from kaldicheck.diagnose.python.dimensions import dimension_change
 from kaldicheck.findings import Finding
 from kaldicheck.kaldi.command import Command, parse_command
 from kaldicheck.stages import Message, Stage
@@ -31,6 +32,8 @@ def explain_mismatch(stage: Stage, message: Message, graph: Graph, evidence: Evi
     if message.kind == "output-dimension":
         return _outputs(stage, message, graph)
     got = int(message.fields["got"]) if "got" in message.fields else None
+    if got and (changed := _changed_by_python(stage, message, got, graph, evidence)):
+        return changed
     path, source = _trace_features(stage, got, graph, evidence) if got else (None, None)
     if source is None and (odd := find_fault([stage, *graph.upstream(stage)], [codes.DIMENSION_MISMATCH], evidence)):
         return odd
@@ -53,6 +56,22 @@ def explain_mismatch(stage: Stage, message: Message, graph: Graph, evidence: Evi
         return error(codes.DIMENSION_MISMATCH, f"{wanted}; {source}", advice, statistics)
     has_deltas = any("add-deltas" in word for member in (stage, *graph.upstream(stage)) for word in member.argv)
     return _features(command, message, got, source, path, has_deltas)
+
+
+def _changed_by_python(stage: Stage, message: Message, got: int, graph: Graph, evidence: Evidence) -> Finding | None:
+    change = dimension_change(stage, got, graph, evidence)
+    if change is None:
+        return None
+    command = parse_command(stage.argv)
+    if "stats" in message.fields:
+        cmvn, want = command.input_of("cmvn"), int(message.fields["stats"]) - 1
+        wanted = f"{(cmvn and cmvn.path) or 'the CMVN table'} holds statistics of {want}-dimensional features"
+        otherwise = "compute the statistics from its output"
+    else:
+        taker = ("transform", ("transform",)) if message.kind in _ABOUT_TRANSFORMS else ("model", _MODEL_KINDS)
+        wanted, otherwise = f"{_named(command, *taker)} wants {message.fields['want']}", "train on its output"
+    advice = f"correct {change.program}; if it is meant to change the dimension, {otherwise}"
+    return error(codes.DIMENSION_MISMATCH, f"{wanted}; {change.steps}", advice, change.script)
 
 
 def _features(command: Command, message: Message, got: int, source: str, path: str | None, has_deltas: bool) -> Finding:

@@ -34,6 +34,8 @@ def _why_it_stops(reader: Stage, writer: Stage, graph: Graph) -> str | None:
     """None if it is meant to read all that `writer` writes."""
     if has_trait(reader.program, "stops-early") or is_shell(reader.argv):
         return "reads only what it needs"
+    if reader.is_python and any(above is reader for above in graph.ancestors(writer)):
+        return "started that command itself, and had read what it wanted"
     if not reader.is_kaldi:
         return None
     command = parse_command(reader.argv)

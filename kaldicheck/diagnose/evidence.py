@@ -1,11 +1,14 @@
 """The questions about files that a diagnosis may ask. The caller decides how, and whether, they are answered."""
 
 from collections.abc import Collection, Iterator
-from typing import Literal, Protocol
+from typing import TYPE_CHECKING, Literal, Protocol
 
 from kaldicheck.diagnose.files_read import Call
 from kaldicheck.findings import Finding, TableSummary
 from kaldicheck.stages import DiskState, Stage
+
+if TYPE_CHECKING:
+    from kaldicheck.tables.odd_records import OddRecords
 
 Access = Literal["missing", "denied", "fine", "unknown"]
 
@@ -19,8 +22,20 @@ class Evidence(Protocol):
         """ "missing" means that its directory is."""
         ...
 
-    def faults(self, rspecifier: str, cwd: str | None, values: bool) -> list[Finding]:
+    def faults(self, rspecifier: str, cwd: str | None, values: bool, for_kaldi: bool = True) -> list[Finding]:
         """What is wrong with a table, as far as time allows."""
+        ...
+
+    def is_table_of_objects(self, rspecifier: str, cwd: str | None) -> bool:
+        """Whether a file that is only named like a table holds matrices, vectors or audio."""
+        ...
+
+    def odd_records(self, rspecifier: str, cwd: str | None) -> "list[OddRecords]":
+        """Valid records that are unlike the rest of their table."""
+        ...
+
+    def python_writer(self, path: str, cwd: str | None) -> Stage | None:
+        """The Python stage of this command that wrote that table."""
         ...
 
     def input_faults(self, stage: Stage, call: Call) -> Iterator[Finding]:

@@ -9,13 +9,16 @@ from kaldicheck import codes
 from kaldicheck.diagnose.calls import is_script
 from kaldicheck.diagnose.failure import Failure
 from kaldicheck.diagnose.files_read import call_of
+from kaldicheck.diagnose.option_sources import empty_source, was_pasted, with_rate_source
 from kaldicheck.findings import NO_MESSAGE, UNKNOWN_MESSAGE, Finding
 from kaldicheck.kaldi.programs import LAUNCHERS
-from kaldicheck.logs.messages.scripts import VAGUE_KINDS
+from kaldicheck.logs.messages.scripts import UNDECIDED_KINDS, VAGUE_KINDS
 from kaldicheck.stages import Stage
 
 CHECKED_FILE = "checked-file"  # the kind of a finding that a check of the files gave
 _MOST_SCRIPTS = 3
+_REFUSED_VALUES = ("bad-option", "bad-option-value")
+_TOO_FEW_TO_SPLIT = ("too-few-speakers", "too-few-lines")
 _OF_TWO_SIZES = (codes.DIMENSION_MISMATCH, codes.LENGTH_MISMATCH)
 _DAMAGE = (codes.TABLE_CORRUPT, codes.TABLE_TRUNCATED, codes.MALFORMED_LINE, codes.NON_FINITE, codes.WRONG_KIND)
 # The file that such a finding names may be the valid one of two.
@@ -46,12 +49,14 @@ def with_file_fault(finding: Finding, failure: Failure) -> Finding:
     # Kaldi takes a size from whatever bytes it finds, so a damaged model can look like a lack of memory.
     may_be_damage = stage.is_kaldi and finding.code == codes.OUT_OF_MEMORY and not failure.limits.keys() & {"v", "d"}
     complains = finding.code == codes.STAGE_FAILED and bool(stage.said.having("input"))
-    if finding.kind == "bad-option":
-        source = next((fault for fault in _faults(failure) if _gave_an_option(fault, failure)), None)
+    if finding.kind == "sample-rate":
+        return with_rate_source(finding, failure)
+    if finding.kind in _REFUSED_VALUES or finding.kind in _TOO_FEW_TO_SPLIT:
+        source = _source_of_value(failure) if finding.kind in _REFUSED_VALUES else _fault_of_split_file(failure)
         return _in_place_of(finding, source, stage.program) if source else finding
     if not (_leaves_cause_open(finding) or complains or may_be_damage):
         return finding
-    for fault in _faults(failure):
+    for fault in _decided(_faults(failure)):
         if fault.code in _DAMAGE if may_be_damage else _explains(fault, finding, stage.cwd):
             return _in_place_of(finding, fault, stage.program)
         if fault.code == finding.code and fault.code in _OF_TWO_SIZES and not (fault.path or "").endswith("feats.scp"):
@@ -60,15 +65,34 @@ def with_file_fault(finding: Finding, failure: Failure) -> Finding:
     return finding
 
 
-def _gave_an_option(fault: Finding, failure: Failure) -> bool:
-    """Scripts paste small files, such as cmvn_opts, into a command line."""
-    stage = failure.stage
-    text = failure.evidence.small_text(fault.path, stage.cwd) if fault.path else None
-    if text is None or fault.code not in (codes.MALFORMED_LINE, codes.EMPTY_TABLE):
+def _source_of_value(failure: Failure) -> Finding | None:
+    if empty := empty_source(failure):
+        same = (fault for fault in _faults(failure) if _is_same(fault.path, empty.path, failure.stage.cwd))
+        return dataclasses.replace(empty, advice=next((fault.advice for fault in same), None) or empty.advice)
+    return next((fault for fault in _faults(failure) if fault.path and was_pasted(fault.path, failure)), None)
+
+
+def _fault_of_split_file(failure: Failure) -> Finding | None:
+    """A file may have too few speakers or lines only because it is damaged."""
+    given = [word.removeprefix("--utt2spk=") for word in failure.stage.argv[1:]]
+    return next((f for f in _faults(failure) if any(_is_same(f.path, word, failure.stage.cwd) for word in given)), None)
+
+
+def _is_same(path: str | None, other: str | None, cwd: str | None) -> bool:
+    if not (path and other):
         return False
-    if text.strip():
-        return any(word.startswith("--") and word in text.split() for word in stage.argv)
-    return f"--{os.path.basename(fault.path or '').replace('_', '-')}=" in stage.argv
+    return os.path.realpath(os.path.join(cwd or "", path)) == os.path.realpath(os.path.join(cwd or "", other))
+
+
+def _decided(faults: Iterator[Finding]) -> Iterator[Finding]:
+    """A fault between two files gives way to a later one that shows which is wrong. Steps work on copies of them."""
+    for fault in faults:
+        if fault.code in _DISAGREEMENTS and fault.other_paths:
+            later, names = list(faults), set(map(os.path.basename, fault.other_paths))
+            deciding = [one for one in later if one.path != fault.path and os.path.basename(one.path or "") in names]
+            yield from (*deciding[:1], fault, *later)
+        else:
+            yield fault
 
 
 def _faults(failure: Failure) -> Iterator[Finding]:
@@ -88,11 +112,13 @@ def _takes_directories(stage: Stage) -> bool:
 
 
 def _explains(fault: Finding, finding: Finding, cwd: str | None) -> bool:
+    if not finding.path and finding.kind in UNDECIDED_KINDS:
+        return any(_is_same(fault.path, path, cwd) for path in finding.other_paths)
     if not finding.path or "|" in finding.path or finding.path.startswith(("standard input", "-")):
         return True
     if finding.code in (codes.STAGE_FAILED, codes.MODEL_MISMATCH, codes.BAD_LEXICON):
         return True
-    if len({os.path.realpath(os.path.join(cwd or "", path or "")) for path in (fault.path, finding.path)}) == 1:
+    if _is_same(fault.path, finding.path, cwd):
         was_read = finding.kind is None and finding.code in (*_DAMAGE, codes.EMPTY_TABLE)
         return fault.code == codes.WRONG_KIND or not (was_read or finding.code == codes.DIMENSION_MISMATCH)
     if finding.kind == "symbol-missing":  # it is looked up in that table before any other file is read
@@ -108,6 +134,8 @@ def _in_place_of(finding: Finding, fault: Finding, program: str) -> Finding:
         message=f"{program} {verb}: {fault.message}",
         advice=fault.advice or finding.advice,
         path=fault.path,
+        subject=fault.subject,
+        other_paths=list(fault.other_paths),
         line=fault.line,
         offset=fault.offset,
         key=fault.key,

@@ -12,6 +12,7 @@ from kaldicheck.kaldi.traits import names_of
 from kaldicheck.stages import Stage
 
 MODEL_KINDS: tuple[Kind, ...] = ("transitions", "gmm", "sgmm", "nnet2-am", "nnet3-am")
+_COPIED_KINDS = (*MODEL_KINDS, "nnet3", "plda")  # scripts pass these through a program that changes them a little
 _MAX_DEPTH = 6
 
 
@@ -21,6 +22,7 @@ class Call(NamedTuple):
     argv: Sequence[str]
     stdin_file: str | None = None
     feeder: "Call | None" = None
+    piped_dims: tuple[tuple[Sequence[str], int], ...] = ()  # the argv of each writer of its pipes, and what that wrote
 
     @property
     def program(self) -> str:
@@ -55,7 +57,15 @@ def call_of(stage: Stage, graph: Graph, depth: int = 0) -> Call:
     writers = [writer for writer in graph.writers(stage) if writer.streams.stdout_pipe == stage.streams.stdin_pipe]
     is_fed = len(writers) == 1 and depth < _MAX_DEPTH and not is_shell(writers[0].argv)
     stdin_file = stage.stdin_file and stage.stdin_file.removeprefix(f"{stage.cwd}/")
-    return Call(stage.argv, stdin_file, call_of(writers[0], graph, depth + 1) if is_fed else None)
+    dims = tuple((writer.argv, writer.first_record.dim) for writer in graph.writers(stage) if writer.first_record.dim)
+    return Call(stage.argv, stdin_file, call_of(writers[0], graph, depth + 1) if is_fed else None, dims)
+
+
+def piped_record(call: Call, table: Argument) -> tuple[str, int | None]:
+    """The program that wrote a table into a pipe, and the dimension of the first record if that was seen."""
+    source = call.feeder if table.is_standard_input else _inner_call(table)
+    dims = {dim for argv, dim in call.piped_dims if source and list(argv[1:]) == list(source.argv[1:])}
+    return source.program if source else "", dims.pop() if len(dims) == 1 else None
 
 
 def all_calls(call: Call, depth: int = 0) -> Iterator[Call]:
@@ -74,8 +84,8 @@ def files_read(call: Call, depth: int = 0) -> list[FileRead]:
         path = source.copied_file if source else call.stdin_file if argument.is_standard_input else argument.path
         if path:
             found.append(FileRead(path, argument, call.program))
-        elif source and depth < _MAX_DEPTH and argument.kind in (*MODEL_KINDS, "nnet3"):
-            models = [read for read in files_read(source, depth + 1) if read.kind in (*MODEL_KINDS, "nnet3")]
+        elif source and depth < _MAX_DEPTH and argument.kind in _COPIED_KINDS:
+            models = [read for read in files_read(source, depth + 1) if read.kind in _COPIED_KINDS]
             found += [FileRead(read.path, argument, call.program, is_direct=False) for read in models[:1]]
     return found
 

@@ -63,10 +63,10 @@ def add_own_words(finding: Finding, stage: Stage, line: Message, evidence: Evide
     """For a message that the catalogue does not know: its words, and the file that they name."""
     words = own_words(line)
     finding.message += f"; its own message: {words}"
-    finding.path = _named_file(_SOURCE_PLACE.sub("", words), stage, evidence)
+    finding.path = named_file(_SOURCE_PLACE.sub("", words), stage, evidence)
 
 
-def _named_file(words: str, stage: Stage, evidence: Evidence) -> str | None:
+def named_file(words: str, stage: Stage, evidence: Evidence) -> str | None:
     """One of a Kaldi program's inputs, or else a word that is the name of a file."""
     names = [name.rstrip(".") for name in _NOT_IN_A_NAME.split(words)]
     inputs = [argument.path for argument in parse_command(stage.argv).inputs] if stage.is_kaldi else []

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 
 from kaldicheck.kaldi.programs import LAUNCHERS, is_shell
-from kaldicheck.kaldi.traits import has_trait
+from kaldicheck.kaldi.traits import has_trait, is_inquiry
 from kaldicheck.stages import Stage
 
 
@@ -47,6 +47,8 @@ class Graph:
         parent = self.parent(stage)
         if parent is None or passes_streams_on(parent) or parent.program in LAUNCHERS:
             return
+        if (parent.is_python or has_trait(parent.program, "runs-jobs")) and not self._carries_data(stage):
+            return
         if stage.streams.stdin_pipe and stage.streams.stdin_pipe == parent.streams.stdout_pipe:
             return  # the tee of `exec > >(tee log)` writes to where its parent did before
         if (
@@ -61,6 +63,11 @@ class Graph:
             and not self._writers[stage.streams.stdin_pipe]
         ):
             self._add_writer(stage.streams.stdin_pipe, parent)
+
+    def _carries_data(self, stage: Stage) -> bool:
+        """As opposed to the answer of `git` or `nvidia-smi`."""
+        converts = stage.executed and has_trait(stage.program, "converts") and not is_inquiry(stage.argv)
+        return stage.is_kaldi or converts or any(map(self._carries_data, self.children(stage)))
 
     def _add_writer(self, pipe: int, stage: Stage) -> None:
         self._writers[pipe].append(stage)

@@ -8,6 +8,7 @@ from kaldicheck.codes import Code
 from kaldicheck.diagnose.evidence import Evidence
 from kaldicheck.findings import Finding
 from kaldicheck.kaldi.command import Argument, parse_command
+from kaldicheck.kaldi.python_tables import named_tables
 from kaldicheck.kaldi.quoting import shell_word
 from kaldicheck.stages import Stage
 
@@ -27,6 +28,12 @@ UNREADABLE = frozenset(
 
 def input_files(stage: Stage, with_options: bool = False) -> list[Argument]:
     """The tables that it reads from files, unless it overwrote them."""
+    if stage.is_python:
+        return [
+            Argument(table, "seq", "other")
+            for path, table in named_tables(stage.argv).items()
+            if path not in stage.written
+        ]
     command = parse_command(stage.argv)
     tables = [*command.tables, *(argument for argument in command.inputs if argument.option and with_options)]
     return [table for table in tables if table.table and table.path and table.path not in stage.written]
@@ -49,7 +56,9 @@ def find_fault(
     values = values or codes.NON_FINITE in wanted
     for stage in stages:
         for table in input_files(stage, with_options=path is not None):
-            for fault in evidence.faults(table.word, stage.cwd, values):
+            if stage.is_python and not evidence.is_table_of_objects(table.word, stage.cwd):
+                continue
+            for fault in evidence.faults(table.word, stage.cwd, values, for_kaldi=not stage.is_python):
                 about_path = path in (None, fault.path, table.path, *fault.other_paths)
                 if fault.severity == "error" and fault.code in wanted and about_path:
                     listing = f"`kaldicheck ark {shell_word(table.word)}` lists every fault"

@@ -164,6 +164,7 @@ def describe(losses: list[Loss], step_total: int | None, max_loss: float) -> Fin
     reason.severity = "warning" if tolerated else "error"
     reason.message = f"{headline}: {reason.message}" if reason.message else headline
     reason.count, reason.keys, reason.key = lost, keys, next(iter(keys), reason.key)
+    reason.lost = lost
     if not reason.advice and reason.path:
         reason.advice = f"check {shell_path(reason.path)}"
     return reason

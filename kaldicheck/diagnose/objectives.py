@@ -26,6 +26,7 @@ class _Trainer(NamedTuple):
     sign: int = 1  # -1 for a loss
     start_from: str | None = None  # the program that measures the model before its first update
     least: float = -math.inf  # a log probability below this has collapsed, whatever came before
+    is_summed_later: bool = False  # another program gives the value over all jobs of the iteration
 
 
 # Guessing among 100,000 outputs scores -11.5. A chain minibatch that cannot be computed scores -10.
@@ -35,7 +36,8 @@ _NNET2 = _Trainer(rf"Did backprop on (?P<frames>[\d.e+]+) examples, .* is {_VALU
 _GMM_JOB = _Trainer(rf"Overall (?:avg like|likelihood) per frame.* = {_VALUE}{_FRAMES}", math.inf, _GMM_ADVICE)
 TRAINERS = {
     "gmm-est": _Trainer(rf"GMM update: Overall avg like per frame = {_VALUE}{_FRAMES}", 100.0, _GMM_ADVICE),
-    **dict.fromkeys(("gmm-acc-stats", "gmm-acc-stats-ali", "gmm-global-acc-stats", "fgmm-global-acc-stats"), _GMM_JOB),
+    **dict.fromkeys(("gmm-acc-stats", "gmm-acc-stats-ali"), _GMM_JOB._replace(is_summed_later=True)),
+    **dict.fromkeys(("gmm-global-acc-stats", "fgmm-global-acc-stats"), _GMM_JOB),
     **dict.fromkeys(("nnet-train-frmshuff", "nnet-train-perutt", "nnet-train-multistream"), _NNET1),
     "nnet-train-multistream-perutt": _NNET1,
     **dict.fromkeys(("nnet-train-simple", "nnet-train-parallel"), _NNET2),
@@ -47,6 +49,17 @@ TRAINERS = {
         _Trainer(_NNET3, _CHAIN, _NNET3_ADVICE, start_from="nnet3-chain-compute-prob", least=-8),
     ),
 }
+
+
+def overall_values(program: str, printed: str) -> list[tuple[str, float, str]]:
+    """What one of the TRAINERS gave last for each output of its model: the output, the value and the line."""
+    pattern = rf"^LOG \({re.escape(program)}[\[:]\S* (?:Loss \(OVERALL\), )?{TRAINERS[program].line}.*"
+    last = {match.groupdict().get("output") or "": match for match in re.finditer(pattern, printed, re.MULTILINE)}
+    return [
+        (output, float(match["value"]), match[0])
+        for output, match in last.items()
+        if match.groupdict().get("frames") != "0" and not output.endswith("-xent")
+    ]
 
 
 class Objectives:
@@ -61,13 +74,10 @@ class Objectives:
         call = Call(argv)
         trainer, model = TRAINERS[call.program], _model(call)
         directory = model and (os.path.dirname(os.path.normpath(model)).removesuffix("/nnet") or ".")
-        pattern = rf"^LOG \({re.escape(call.program)}[\[:]\S* (?:Loss \(OVERALL\), )?{trainer.line}.*"
-        last = {match.groupdict().get("output") or "": match for match in re.finditer(pattern, printed, re.MULTILINE)}
-        for output, match in last.items():
-            is_empty = match.groupdict().get("frames") == "0"
-            if is_empty or output.endswith("-xent") or (cwd, directory) in self._diverged:
-                continue
-            value = trainer.sign * float(match["value"])
+        if (cwd, directory) in self._diverged:
+            return None
+        for output, printed_value, line in overall_values(call.program, printed):
+            value = trainer.sign * printed_value
             start = self._start(call, (cwd, directory, output), value)
             has_collapsed = model and (
                 start - value > max(trainer.margin, _TIMES_WORSE * abs(start))
@@ -76,7 +86,7 @@ class Objectives:
             if math.isfinite(value) and not has_collapsed:
                 continue
             self._diverged.add((cwd, directory))
-            return _diverged(call.program, directory, trainer.sign * start, trainer.sign * value, match[0])
+            return _diverged(call.program, directory, trainer.sign * start, printed_value, line)
         return None
 
     def _start(self, call: Call, training: Hashable, value: float) -> float:

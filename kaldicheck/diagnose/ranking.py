@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from kaldicheck import codes
 from kaldicheck.findings import Finding
+from kaldicheck.logs.messages.python import CONSEQUENCE_KINDS
 from kaldicheck.logs.terminal import is_script
 
 
@@ -31,7 +32,9 @@ def _without_echoes(findings: list[Finding]) -> list[Finding]:
     echoes = set()
     for position, finding in enumerate(errors):
         log = log_of(finding)
-        follows = finding.kind == "script-relays" or (finding.kind == "fst-unreadable" and not finding.path)
+        follows = finding.kind in ("script-relays", *CONSEQUENCE_KINDS) or (
+            finding.kind == "fst-unreadable" and not finding.path
+        )
         if follows and log in map(log_of, errors[:position]):
             echoes.add(id(finding))
         if finding.kind == "jobs-failed" and any(log_of(e) == log and _is_of_a_job(e) for e in errors[position + 1 :]):

@@ -40,16 +40,19 @@ class Recoveries:
 
     def holds_back(self, finding: Finding, likeness: Hashable, source: Stage | None) -> bool:
         """Keep an error from being announced, and from ending the job, while a script is ready for it."""
-        if source is None or finding.severity != "error":
+        if source is None or finding.severity != "error" or not (ready := self.ready_for(source)):
             return False
+        self._held[ready.id].append((likeness, finding))
+        return True
+
+    def ready_for(self, source: Stage) -> Stage | None:
+        """The stage whose end will show whether a script got over a failure of `source`."""
         for callee, caller, call in reversed(self._calls.above(source)):
             if caller.program == RETRIER or self._is_fixed_later(source, caller):
-                self._held[caller.id].append((likeness, finding))
-                return True
+                return caller
             if call and call.on_failure == "handled" and _is_step(callee):
-                self._held[callee.id].append((likeness, finding))
-                return True
-        return False
+                return callee
+        return None
 
     def note_end(self, stage: Stage) -> list[Finding]:
         """Returns the errors that were held back for this stage in vain."""
@@ -114,5 +117,11 @@ def _directory_key(stage: Stage) -> Hashable:
 def _as_note(finding: Finding, remark: str) -> Finding:
     message = f"{finding.message}; {remark}"
     return dataclasses.replace(
-        finding, severity="note", message=message, advice=None, resume_script=None, resume_stage=None
+        finding,
+        severity="note",
+        message=message,
+        advice=None,
+        resume_script=None,
+        resume_stage=None,
+        resume_training=[],
     )

@@ -9,7 +9,15 @@ from kaldicheck.diagnose.from_message import error, from_message
 from kaldicheck.diagnose.reads import unopened_file
 from kaldicheck.findings import Finding
 from kaldicheck.kaldi.quoting import shell_path
-from kaldicheck.kaldi.scripts import DATA_VALIDATOR, driver_option, egs_directory, is_validator, script_arguments
+from kaldicheck.kaldi.scripts import (
+    DATA_VALIDATOR,
+    driver_option,
+    egs_directory,
+    is_supplied_by_user,
+    is_validator,
+    maker_of,
+    script_arguments,
+)
 from kaldicheck.logs.messages.drivers import EGS_KINDS
 from kaldicheck.logs.messages.lookup import SCRIPT_KINDS
 from kaldicheck.logs.messages.scripts import RELAYED_KINDS, VAGUE_KINDS
@@ -72,7 +80,8 @@ def _complete_paths(finding: Finding, stage: Stage, message: Message) -> None:
     if "second" in message.fields:
         names = (message.fields["first"], message.fields["second"])
         first, second = (n if "/" in n else os.path.join(given, _FILE_CALLED.get(n, n)) for n in names)
-        finding.message, finding.path = f"{stage.program} found that {first} and {second} list different keys", second
+        finding.message = f"{stage.program} found that {first} and {second} list different keys"
+        finding.other_paths, finding.subject = [first, second], f"{first} {second}"
     elif finding.path is None:
         finding.path = next((m.fields["checked"] for m in stage.said.messages if "checked" in m.fields), given)
         named = finding.message.replace("its input", finding.path)
@@ -92,7 +101,9 @@ def _look_at(path: str, failure: Failure, message: Message) -> Finding | None:
         return error(codes.PERMISSION_DENIED, text, f"`chmod +x {shell_path(path)}`", path)
     access = evidence.can_read(path, stage.cwd)
     if access == "fine" and evidence.small_text(path, stage.cwd) == "":
-        return error(codes.EMPTY_TABLE, f"{stage.program} needs {path}, which is empty", "make it again", path)
+        maker = None if is_supplied_by_user(path) else maker_of(path)
+        advice = "put back a copy, or " + (f"make it again with {maker}" if maker else "write it again")
+        return error(codes.EMPTY_TABLE, f"{stage.program} needs {path}, which is empty", advice, path)
     if access == "fine":
         text = f"{stage.program} refused {path}, although that exists now"
         return error(codes.FILE_MISSING, text, "check its kind and content, and that its step had ended", path)

@@ -1,5 +1,6 @@
 """Follows the file of a finding to where it comes from: a link's target, the whole of a split, a copy's original."""
 
+import itertools
 import os
 import re
 
@@ -7,10 +8,21 @@ from kaldicheck import codes
 from kaldicheck.diagnose.calls import is_script
 from kaldicheck.diagnose.evidence import Evidence
 from kaldicheck.findings import Finding
-from kaldicheck.kaldi.scripts import is_supplied_by_user, is_trained, maker_of, script_arguments, split_source
+from kaldicheck.kaldi.programs import LAUNCHERS
+from kaldicheck.kaldi.quoting import shell_path
+from kaldicheck.kaldi.scripts import (
+    is_kept_by_mkgraph,
+    is_supplied_by_user,
+    is_trained,
+    maker_of,
+    script_arguments,
+    split_source,
+)
 from kaldicheck.stages import Stage
 
+_TAKE_JOB_COUNT = (*LAUNCHERS, "split_data.sh")
 _EMPTY_JOB_COUNT = re.compile(r"^JOB=1:$|/split(?:utt)?/")
+_OF_AN_ARCHIVE = (codes.TABLE_TRUNCATED, codes.TABLE_CORRUPT, codes.STALE_OFFSET)
 _ABOUT_CONTENT = (
     *(codes.TABLE_TRUNCATED, codes.TABLE_CORRUPT, codes.EMPTY_TABLE, codes.MALFORMED_LINE, codes.WRONG_KIND),
     *(codes.UNSORTED, codes.KEY_DUPLICATE, codes.STAGE_FAILED, codes.MODEL_MISMATCH, codes.DIMENSION_MISMATCH),
@@ -18,7 +30,12 @@ _ABOUT_CONTENT = (
 
 
 def follow_to_source(finding: Finding, stage: Stage, unread_job_count: str | None, evidence: Evidence) -> None:
-    if _explain_empty_job_count(finding, stage, unread_job_count, evidence) or not (path := finding.path):
+    if _explain_empty_job_count(finding, stage, unread_job_count, evidence):
+        return
+    if not (path := finding.path):
+        for copy in finding.other_paths[:2]:  # the two files that disagree
+            if original := _original_of(copy, stage, evidence):
+                finding.message += f"; {copy} is a copy of {original}"
         return
     if finding.code in (codes.FILE_MISSING, codes.COMMAND_NOT_FOUND) and (dead := evidence.dead_link(path, stage.cwd)):
         link, target = dead
@@ -27,6 +44,11 @@ def follow_to_source(finding: Finding, stage: Stage, unread_job_count: str | Non
         finding.path = os.path.normpath(os.path.join(os.path.dirname(link), target))
     elif finding.code == codes.FILE_MISSING and evidence.can_read(path, stage.cwd) != "fine":
         _explain_missing(finding, path, stage, evidence)
+    elif finding.code in _ABOUT_CONTENT and is_kept_by_mkgraph(path):
+        finding.advice = f"delete it, and utils/mkgraph.sh makes it again: rm {shell_path(path)}"
+    elif finding.code in _OF_AN_ARCHIVE and path.endswith(".ark") and (maker := maker_of(path)):
+        finding.advice = f"make it again with {maker}, which loses no utterance; a full disk may have cut it short"
+        finding.made_earlier = True
     elif finding.code in _ABOUT_CONTENT and (split := split_source(path)):
         finding.message += f"; that file was split from {split[0]}"
     elif finding.code in _ABOUT_CONTENT and (original := _original_of(path, stage, evidence)):
@@ -45,7 +67,7 @@ def _explain_missing(finding: Finding, path: str, stage: Stage, evidence: Eviden
         whole, shares = split
         access = evidence.can_read(whole, stage.cwd)
         # Steps split again only if feats.scp is newer than the split.
-        delete = f"delete {shares}, which holds only copies, so that the step splits the data again"
+        delete = f"delete the split, which holds only copies, and the step makes it again: rm -r {shell_path(shares)}"
         if access == "fine":
             finding.message += f"; it is split from {whole}"
             finding.advice = delete
@@ -57,6 +79,8 @@ def _explain_missing(finding: Finding, path: str, stage: Stage, evidence: Eviden
     if is_supplied_by_user(path):
         finding.advice = f"no step of Kaldi makes {path}: you supply it, by hand or with your own script{afterwards}"
         finding.made_earlier = path.startswith("data/")
+    elif (source := re.sub(r"(?<=/)spk2utt$", "utt2spk", path)) != path and not afterwards:
+        finding.advice = f"make it: utils/utt2spk_to_spk2utt.pl < {shell_path(source)} > {shell_path(path)}"
     elif maker := maker_of(path):
         finding.advice = f"{maker} makes it: check the path, and run that step first{afterwards}"
         if is_trained(path):
@@ -77,6 +101,13 @@ def _original_of(path: str, stage: Stage, evidence: Evidence) -> str | None:
     return None
 
 
+def _jobs_with_output(directory: str, stage: Stage, evidence: Evidence) -> int:
+    def has_output(job: int) -> bool:
+        return any(evidence.can_read(f"{directory}/{name}.{job}.gz", stage.cwd) == "fine" for name in ("ali", "lat"))
+
+    return len(list(itertools.takewhile(has_output, itertools.count(1))))
+
+
 def _explain_empty_job_count(finding: Finding, stage: Stage, unread: str | None, evidence: Evidence) -> bool:
     """After `nj=$(cat DIR/num_jobs)` has given nothing, what fails is far from that file."""
     stages = (stage, *stage.callers)
@@ -90,7 +121,10 @@ def _explain_empty_job_count(finding: Finding, stage: Stage, unread: str | None,
     if not (path := empty or unread):
         return False
     finding.code, state = (codes.EMPTY_TABLE, "is empty") if empty else (codes.FILE_MISSING, "could not be read")
-    finding.message = f"{path} {state}, so {stage.program} was run without a number of jobs"
-    finding.advice = "write into it the --nj with which that directory was made: the number of its ali.*.gz or lat.*.gz"
+    step = next((one.program for one in stages if is_script(one) and one.program not in _TAKE_JOB_COUNT), "the step")
+    finding.message = f"{path} {state}, so {step} had no number of jobs"
+    finding.advice = "write into it the --nj with which that directory was made"
+    if jobs := _jobs_with_output(os.path.dirname(path), stage, evidence):
+        finding.advice += f", which is {jobs} if none of its parts is lost: echo {jobs} > {shell_path(path)}"
     finding.path, finding.kind = path, None
     return True

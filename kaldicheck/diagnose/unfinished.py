@@ -31,30 +31,37 @@ def note_silent_writer(finding: Finding) -> None:
     finding.advice = "look for a kill in `dmesg`, or rerun under `kaldicheck run`, which sees how each stage ends"
 
 
-def unfinished(log: str, root: Stage, host: str | None, record: JobRecord | None) -> Finding:
-    message = "the log has no footer: the job is still running, or was killed together with its launcher"
-    finding = Finding(codes.UNFINISHED, "warning", message, confidence="unsure")
-    finding.advice = "if `ps` or the scheduler no longer shows it, look for a time limit, a reboot or a full disk"
-    finding.stage, finding.hosts = StageView(root.program, root.argv, log), list(filter(None, [host]))
-    if record is None:
-        return finding
-    finding.hosts, finding.job = [record.host], record.job
-    doing = f" while it ran {', '.join(record.running)}" if record.running else ""
-    after = f"after {duration_text(record.updated - record.started)}{doing}"
-    if (
-        record.deadline
-        and time.time()
-        > record.deadline
-        > record.updated - _NEAR_THE_DEADLINE
-        > record.deadline - 2 * _NEAR_THE_DEADLINE
-    ):
-        finding.code, finding.severity, finding.confidence = codes.LIMIT_EXCEEDED, "error", "likely"
-        finding.message = f"the job was last seen at its time limit, {after}"
-        finding.advice = "raise --time, or split the work into more jobs"
-    elif record.signal:
-        finding.code, finding.severity, finding.confidence = codes.KILLED, "error", "certain"
-        finding.message = f"the job was ended by {signal_name(record.signal)} from outside, {after}"
-        finding.advice = "find who sent it: a scheduler's limit, a watchdog or a person"
-    else:
-        finding.message += f". Its record was last written {duration_text(time.time() - record.updated)} ago, {after}"
+def unfinished(log: str, root: Stage, host: str | None, record: JobRecord | None, ending: Finding | None) -> Finding:
+    """`ending` is what the scheduler or the launcher says of the job."""
+    is_explained = ending and ending.code != codes.UNFINISHED
+    finding = (None if is_explained or not record else _from_record(record)) or ending or _maybe_running(record)
+    if ending and finding is ending and record and record.running:
+        finding.evidence.append(f"its record was last written {_after(record)}")
+    finding.stage = StageView(root.program, root.argv, log)
+    finding.hosts, finding.job = ([record.host], record.job) if record else (list(filter(None, [host])), finding.job)
     return finding
+
+
+def _maybe_running(record: JobRecord | None) -> Finding:
+    message = "the log has no footer: the job is still running, or was killed together with its launcher"
+    if record:
+        message += f". Its record was last written {duration_text(time.time() - record.updated)} ago, {_after(record)}"
+    advice = "if `ps` or the scheduler no longer shows it, look for a time limit, a reboot or a full disk"
+    return Finding(codes.UNFINISHED, "warning", message, advice, confidence="unsure")
+
+
+def _from_record(record: JobRecord) -> Finding | None:
+    if record.deadline and time.time() > record.deadline and abs(record.updated - record.deadline) < _NEAR_THE_DEADLINE:
+        message = f"the job was last seen at its time limit, {_after(record)}"
+        advice = "raise --time, or split the work into more jobs"
+        return Finding(codes.LIMIT_EXCEEDED, "error", message, advice, confidence="likely")
+    if record.signal:
+        message = f"the job was ended by {signal_name(record.signal)} from outside, {_after(record)}"
+        advice = "find who sent it: a scheduler's limit, a watchdog or a person"
+        return Finding(codes.KILLED, "error", message, advice, confidence="certain")
+    return None
+
+
+def _after(record: JobRecord) -> str:
+    doing = f" while it ran {', '.join(record.running)}" if record.running else ""
+    return f"after {duration_text(record.updated - record.started)}{doing}"

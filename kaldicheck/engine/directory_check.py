@@ -52,7 +52,7 @@ def directory_faults(script: Stage, program: str, failed: Stage, files: CheckedF
     inputs = list(filter(None, (check_directory(path, files) for path in _named_paths(script, text, files))))
 
     def met(findings: list[Finding]) -> list[Finding]:
-        faults = [fault for fault in findings if fault.severity == "error" and _was_met(fault, text, said, files)]
+        faults = [fault for fault in findings if _can_stop(fault, said) and _was_met(fault, text, said, files)]
         return sorted(faults, key=lambda fault: not _is_named(fault.path or "", said))
 
     yield from met([fault for checked in inputs for fault in checked.findings])
@@ -127,10 +127,20 @@ def _text_of(script: str, files: CheckedFiles) -> str:
         return ""
 
 
+def _can_stop(fault: Finding, said: str) -> bool:
+    """`check` only warns of damage in a file that few steps read. It counts if this one spoke of that file."""
+    is_damage = fault.severity == "warning" and fault.code in (codes.BAD_LEXICON, codes.TABLE_TRUNCATED)
+    return fault.severity == "error" or (is_damage and bool(fault.path and fault.path in said))
+
+
 def _was_met(fault: Finding, text: str, said: str, files: CheckedFiles) -> bool:
-    path = fault.path or ""
-    is_used = _is_named(path, f"{text} {said}") or os.path.isdir(files.context.resolve(path))
-    return bool(path) and is_used and (files.is_unchanged(path) or not files.context.exists(path))
+    """A fault that lies between two files needs both."""
+    paths = [fault.path] if fault.path else fault.other_paths
+    return bool(paths) and all(
+        (_is_named(path, f"{text} {said}") or os.path.isdir(files.context.resolve(path)))
+        and (files.is_unchanged(path) or not files.context.exists(path))
+        for path in paths
+    )
 
 
 def _is_named(path: str, text: str) -> bool:

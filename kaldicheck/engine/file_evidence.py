@@ -16,10 +16,13 @@ from kaldicheck.kaldi.programs import is_fst_program, is_known_program
 from kaldicheck.kaldi.scripts import source_patterns
 from kaldicheck.kaldi.specifier import parse_rspecifier
 from kaldicheck.stages import DiskState, Stage
+from kaldicheck.supervise.observe import Signature, signature
+from kaldicheck.tables.peek import peek_record
 from kaldicheck.tables.scp import LineTooLong, ScpLine, read_lines
 
 if TYPE_CHECKING:
     from kaldicheck.engine.checked_files import CheckedFiles
+    from kaldicheck.tables.odd_records import OddRecords
     from kaldicheck.tables.scan import ScanResult
 
 _SECONDS_A_QUESTION = 5.0
@@ -27,6 +30,9 @@ _SECONDS_AT_ONCE = 15.0
 _SMALL_FILE = 1 << 20
 _CLOCK_TICK = 0.01  # by which file times may lag
 _NETWORK_START = 4 << 20  # room for a transition model before it
+_OBJECTS = ("matrix", "vector", "wav")
+_RECORDS_TO_TELL, _START_OF_ARCHIVE = 20, 1 << 16
+_MAX_WRITERS = 1000
 _SHARE_OF_TIME = 0.05  # at which a spent budget comes back
 
 
@@ -38,6 +44,7 @@ class FileEvidence:
         self._budget = _SECONDS_AT_ONCE
         self._last_spent = time.monotonic()
         self._kaldi_directory: str | None = None
+        self._python_writers: dict[Signature | None, Stage] = {}
         self._checked: dict[Hashable, object] = {}
 
     def note_program(self, stage: Stage) -> None:
@@ -91,9 +98,35 @@ class FileEvidence:
             return access
         return "fine" if os.access(place if os.path.exists(place) else directory, os.W_OK) else "denied"
 
-    def faults(self, rspecifier: str, cwd: str | None, values: bool) -> list[Finding]:
-        result = self._scan(rspecifier, cwd, quick=not values)
+    def faults(self, rspecifier: str, cwd: str | None, values: bool, for_kaldi: bool = True) -> list[Finding]:
+        result = self._scan(rspecifier, cwd, quick=not values, for_kaldi=for_kaldi)
         return result.findings if result else []
+
+    def is_table_of_objects(self, rspecifier: str, cwd: str | None) -> bool:
+        if rspecifier.startswith("scp"):
+            result = self._scan(rspecifier, cwd, quick=True, max_records=_RECORDS_TO_TELL)
+            return result is not None and result.summary.records > 0 and result.summary.object in _OBJECTS
+        place = os.path.join(cwd or "", table_file(rspecifier) or "")
+        with contextlib.suppress(OSError, ValueError):
+            if os.path.isfile(place) and not place.startswith(("/dev/std", "/dev/fd/", "/proc/")):
+                with open(place, "rb") as file:
+                    first = peek_record(file.read(_START_OF_ARCHIVE))
+                return first is not None and first.object in _OBJECTS and (first.object == "wav" or bool(first.dim))
+        return False
+
+    def odd_records(self, rspecifier: str, cwd: str | None) -> "list[OddRecords]":
+        from kaldicheck.tables.odd_records import odd_records
+        from kaldicheck.tables.scan import ScanOptions
+
+        with self._spending() as deadline:
+            return odd_records(rspecifier, ScanOptions(cwd=cwd, deadline=deadline))
+
+    def note_python_output(self, stage: Stage) -> None:
+        if len(self._python_writers) < _MAX_WRITERS:
+            self._python_writers |= dict.fromkeys(stage.written.values(), stage)
+
+    def python_writer(self, path: str, cwd: str | None) -> Stage | None:
+        return self._python_writers.get(signature(os.path.join(cwd or "", path))) if self._python_writers else None
 
     def first_record(self, rspecifier: str, cwd: str | None) -> TableSummary | None:
         result = self._scan(rspecifier, cwd, quick=True, max_records=1)
@@ -163,14 +196,16 @@ class FileEvidence:
                 yield line
 
     def _scan(
-        self, rspecifier: str, cwd: str | None, quick: bool, max_records: int | None = None
+        self, rspecifier: str, cwd: str | None, quick: bool, max_records: int | None = None, for_kaldi: bool = False
     ) -> "ScanResult | None":
         if self.can_read(table_file(rspecifier) or "", cwd) != "fine":
             return None
         from kaldicheck.tables.scan import ScanOptions, scan_table
 
         with self._spending() as deadline:
-            options = ScanOptions(cwd=cwd, quick=quick, certain_only=True, deadline=deadline, max_records=max_records)
+            options = ScanOptions(
+                cwd=cwd, quick=quick, certain_only=True, deadline=deadline, max_records=max_records, for_kaldi=for_kaldi
+            )
             return scan_table(rspecifier, options)
 
     @contextlib.contextmanager

@@ -10,7 +10,9 @@ from collections.abc import Collection, Iterable
 from kaldicheck import codes
 from kaldicheck.cluster.record import JobRecord, read_record
 from kaldicheck.diagnose.diagnoser import Diagnoser
+from kaldicheck.diagnose.scheduled import never_started
 from kaldicheck.diagnose.unfinished import not_understood, unfinished
+from kaldicheck.engine.accounting import Accounting
 from kaldicheck.engine.file_evidence import FileEvidence
 from kaldicheck.engine.logged_results import LoggedResults
 from kaldicheck.findings import Finding, Severity
@@ -33,7 +35,13 @@ _PATH = re.compile(r"(?<![\w./-])\w[\w.-]*(?:/[\w.-]+)*[./][\w-]+")
 
 
 class FinishedJobs:
-    def __init__(self, max_loss: float, ignore: Collection[str] = (), directory: str | None = None) -> None:
+    def __init__(
+        self,
+        max_loss: float,
+        ignore: Collection[str] = (),
+        directory: str | None = None,
+        accounting: Accounting | None = None,
+    ) -> None:
         """`directory` is where the jobs ran, if that is known; the logs' names count from there."""
         self.logs = 0
         self.failed_logs: set[str] = set()
@@ -41,6 +49,7 @@ class FinishedJobs:
         self._diagnoser = Diagnoser(FileEvidence(after_the_fact=True), max_loss, ignore)
         self._max_loss = max_loss
         self._directory = directory
+        self._accounting = accounting or Accounting()
         self._ids = itertools.count(1)
         self._steps: dict[str, int] = defaultdict(lambda: -next(self._ids))
         self._clock = 0.0
@@ -87,6 +96,10 @@ class FinishedJobs:
                 self._unread["warning", f"could not be read closely: the limit is {_MAX_LOGS:,} logs"].append(
                     summary.path
                 )
+        for queue_log in (summary.path for summary in summaries if _is_the_schedulers(summary.path)):
+            if (lost := self._accounting.lost_jobs(queue_log)) and lost.not_started:
+                self.failed_logs.update(lost.not_started)
+                self._diagnoser.add(never_started(lost, queue_log), self._clock)
         if self._directory is None:  # under `run`, this is done beside the job
             ended_well = (summary.path for summary in summaries if summary.footer and not summary.footer.failed)
             for finding in LoggedResults().read(ended_well, _recipe_directory):
@@ -186,16 +199,17 @@ class FinishedJobs:
             rebuild.ended_by_scheduler(verdict)
         if verdict or not (record and any(finding.severity == "error" for finding in record.findings)):
             self._judge_text(job, log, record)
-        if was_cut_off and self._diagnoser.has_error_since(self._clock):
-            self.failed_logs.add(log)
-        elif was_cut_off:
-            self._diagnoser.add(unfinished(log, rebuild.root, job.host, record), self._clock + _TIME_A_LOG / 2)
+        if was_cut_off:
+            has_error = self._diagnoser.has_error_since(self._clock)
+            ending = self._accounting.ending(self._place(log), job.started) if job.host and not verdict else None
+            if not has_error or (ending and ending.code != codes.UNFINISHED):
+                finding = unfinished(log, rebuild.root, job.host, record, ending)
+                self._diagnoser.add(finding, self._clock + _TIME_A_LOG / 2)
+            if self._diagnoser.has_error_since(self._clock):
+                self.failed_logs.add(log)
 
     def _add_recorded(self, record: JobRecord, log: str) -> None:
-        for position, finding in enumerate(record.findings):
-            finding.hosts, finding.job = [record.host], record.job
-            if finding.stage:
-                finding.stage.log = log
+        for position, finding in enumerate(record.findings_of(log)):
             self._diagnoser.add(finding, self._clock + position)
 
     def _judge_text(self, job: LoggedJob, log: str, record: JobRecord | None) -> None:

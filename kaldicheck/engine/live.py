@@ -1,31 +1,34 @@
 """Watches one supervised command: passes its stages to the diagnosis, looks out for stalls, and tells the news."""
 
+import signal
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from kaldicheck import codes
+from kaldicheck.engine.worth_judging import is_worth_judging
 from kaldicheck.findings import NO_MESSAGE, Finding, Report, StageView
-from kaldicheck.health.space_watch import space_warnings
 from kaldicheck.host.environ import original_environ
 from kaldicheck.kaldi.programs import SUBMITTERS
 from kaldicheck.kaldi.scripts import script_path
-from kaldicheck.kaldi.word_mappers import WORD_MAPPERS
 from kaldicheck.stages import Stage, signal_name
 from kaldicheck.supervise.open_stages import Batch
+from kaldicheck.supervise.relay.protocol import RelayClient
 from kaldicheck.supervise.session import Session, internal_error
 from kaldicheck.supervise.setup import Supervisor
 from kaldicheck.supervise.signals import SignalState
 
 if TYPE_CHECKING:
+    from kaldicheck.engine.journal.recording import Journal
     from kaldicheck.engine.live_diagnosis import LiveDiagnosis
+    from kaldicheck.engine.notifier import Notifier
     from kaldicheck.engine.polling import Poller
+    from kaldicheck.supervise.observers import ProcessObserver
 
 # A command that ends within this time after a failure gets one report, and no announcement before it.
 _ANNOUNCE_AFTER = 1.0
 # Failures this long before and after Ctrl-C or SIGTERM are its doing.
 _INTERRUPTION = (0.2, 10.0)
-_ALWAYS_JUDGED = {*SUBMITTERS, *WORD_MAPPERS}
 
 
 class Settings(NamedTuple):
@@ -38,7 +41,12 @@ class Settings(NamedTuple):
     on_finding: Callable[[Finding], None] | None = None
     on_pipeline: Callable[[list[StageView]], None] | None = None
     on_tick: Callable[[], None] | None = None
+    process_observer: "ProcessObserver | None" = None  # where there is no journal
     relay: bool = True
+    journal: bool = False
+    notify: str | None = None
+    cwd: str | None = None  # absolute
+    environ: Mapping[str, str] | None = None
 
 
 class LiveRun:
@@ -52,18 +60,44 @@ class LiveRun:
         # Both load much that a short, healthy command never needs.
         self._diagnosis: LiveDiagnosis | None = None
         self._poller: Poller | None = None
+        self._journal: Journal | None = None
+        self._notifier: Notifier | None = None
+        self._why_no_journal: str | None = None
 
     def run(self, supervisor: Supervisor, on_start: Callable[[], None] | None) -> Report:
         with SignalState() as signals:
-            for warning in space_warnings([".", "/tmp"]):
-                self.note(warning)
-            self.session.start(original_environ(), signals, supervisor, self._settings.relay)
+            environ = original_environ() if self._settings.environ is None else self._settings.environ
+            self.session.start(environ, signals, supervisor, self._settings.relay, cwd=self._settings.cwd)
             try:
                 if on_start:
                     on_start()
             finally:
                 self.session.wait()
-            return self.report()
+            return self._passed_on(self.report())
+
+    def prepare(self, relay: RelayClient | None) -> "ProcessObserver | None":
+        """What is imported here loads while the tracer loads its own part."""
+        if self.session.supervisor != "outer":
+            self._start_side_processes(relay)
+        from kaldicheck.health.space_watch import space_warnings
+
+        for warning in space_warnings([self._settings.cwd or ".", "/tmp"]):
+            self.note(warning)
+        return self._journal or self._settings.process_observer
+
+    def _start_side_processes(self, relay: RelayClient | None) -> None:
+        command = self.session.command
+        if self._settings.journal:
+            from kaldicheck.engine.journal.recording import Journal
+
+            try:
+                self._journal = Journal(command, command.cwd or "", relay, lambda: self._diagnosing().launched_jobs)
+            except OSError as error:
+                self._why_no_journal = f"its writer cannot start ({error.strerror})"
+        if self._settings.notify:
+            from kaldicheck.engine.notifier import Notifier
+
+            self._notifier = Notifier(self._settings.notify, command, self.note)
 
     def note(self, finding: Finding) -> None:
         program = finding.stage.program if finding.stage else None
@@ -73,28 +107,39 @@ class LiveRun:
         self._notes.append(finding)
         if finding.severity != "note":
             self.news.append(finding)
+        self._announce(finding)
+
+    def _announce(self, finding: Finding) -> None:
+        if self._notifier:
+            self._notifier.add(finding)
         if self._settings.on_finding:
             self._settings.on_finding(finding)
 
-    def batch(self, batch: Batch) -> None:
-        telling = any(stage.failed or stage.is_kaldi or stage.program in _ALWAYS_JUDGED for stage in batch.stages)
-        if self._diagnosis and not telling:  # a script that succeeds may be the second try of one that failed
-            telling = any(stage.is_command or script_path(stage.argv) for stage in batch.stages if stage.executed)
-        if not (telling or self._settings.on_pipeline) or any(map(self._was_interrupted, batch.stages)):
-            return
+    def _diagnosing(self) -> "LiveDiagnosis":
         if self._diagnosis is None:
             from kaldicheck.engine.live_diagnosis import LiveDiagnosis
 
             self._diagnosis = LiveDiagnosis(self._settings.max_loss, self._settings.ignore, self._settings.verify)
-        graph = self._diagnosis.batch(batch, sees_all=self.session.supervisor == "trace")
+        return self._diagnosis
+
+    def batch(self, batch: Batch) -> None:
+        telling = any(map(is_worth_judging, batch.stages))
+        if self._diagnosis and not telling:  # a script that succeeds may be the second try of one that failed
+            telling = any(stage.is_command or script_path(stage.argv) for stage in batch.stages if stage.executed)
+        if not (telling or self._settings.on_pipeline) or any(map(self._was_interrupted, batch.stages)):
+            return
+        graph = self._diagnosing().batch(batch, sees_all=self.session.supervisor == "trace")
         if self._settings.on_pipeline:
             from kaldicheck.diagnose.views import pipelines
 
             for pipeline in pipelines(batch.stages, graph):
                 self._settings.on_pipeline(pipeline)
-        self._take_news(self._diagnosis)
+        self._take_news(self._diagnosing())
 
     def tick(self) -> None:
+        live = self.session.open_stages.live_stages()
+        if any(stage.program in SUBMITTERS for stage in live):
+            self._diagnosing().launched_jobs.poll(live)
         if self._diagnosis:
             self._diagnosis.collect_verified()
             self._take_news(self._diagnosis)
@@ -102,8 +147,14 @@ class LiveRun:
             return
         if self._settings.on_tick:
             self._settings.on_tick()
-        while self._to_announce and self._to_announce[0][0] < time.monotonic() and self._settings.on_finding:
-            self._settings.on_finding(self._to_announce.pop(0)[1])
+        while self._to_announce and self._to_announce[0][0] < time.monotonic():
+            self._announce(self._to_announce.pop(0)[1])
+        withdrawn = self._diagnosis.diagnoser.withdrawn() if self._diagnosis and self.news else ()
+        so_far = [finding for finding in self.news if finding.likeness not in withdrawn]
+        if self._journal:
+            self._journal.tick(so_far)
+        if self._notifier:
+            self._notifier.tick(so_far)
         if self._poller is None:
             from kaldicheck.engine.polling import Poller
 
@@ -116,13 +167,19 @@ class LiveRun:
                 self._stop("stalled")
 
     def _take_news(self, diagnosis: "LiveDiagnosis") -> None:
+        self._record_losses(diagnosis)
         for finding in diagnosis.diagnoser.take_news():
             if finding.severity != "note":
                 self.news.append(finding)
             if finding.severity == "error" and self._settings.fail_fast:
                 self._stop("fail-fast")
-            elif finding.severity == "error" or (finding.severity == "note" and finding.evidence):
+            elif _cannot_wait(finding):
                 self._to_announce.append((time.monotonic() + _ANNOUNCE_AFTER, finding))
+
+    def _record_losses(self, diagnosis: "LiveDiagnosis") -> None:
+        if self._journal:
+            self._journal.add_losses(diagnosis.diagnoser.losses)
+            diagnosis.diagnoser.losses.clear()
 
     def _stop(self, reason: Literal["fail-fast", "stalled"]) -> None:
         if not self._stopped_for and any(stage.is_command for stage in self.session.open_stages.live_stages()):
@@ -143,6 +200,7 @@ class LiveRun:
             if self._diagnosis:
                 self._diagnosis.collect_verified(wait=not self.session.job.signals.interrupted)
                 findings, pipes = self._diagnosis.diagnoser.findings(), self._diagnosis.diagnoser.pipes
+                self._record_losses(self._diagnosis)
         except Exception as error:
             self.note(internal_error(error))
         command = self.session.command
@@ -161,6 +219,22 @@ class LiveRun:
         }
         return Report(findings, pipes=pipes, facts=facts)
 
+    def _passed_on(self, report: Report) -> Report:
+        """To the journal and the --notify command. Nothing here may change the command's status."""
+        known = len(self._notes)
+        try:
+            if self._journal:
+                self._why_no_journal = self._journal.finish(report)
+            if self._notifier:
+                interruption = self.session.job.signals.interrupted if report.facts["interrupted"] else None
+                self._notifier.finish(report, is_user_present=bool(interruption and interruption[0] == signal.SIGINT))
+        except Exception as error:
+            self.note(internal_error(error))
+        report.findings += self._notes[known:]
+        report.facts["journal"] = self._journal.id if self._journal and not self._why_no_journal else None
+        report.facts["journal_error"] = self._why_no_journal
+        return report
+
     def _bare_failure(self, command: Stage) -> list[Finding]:
         """Whatever else went wrong, a failed command never gets a clean report unless the user asked for that."""
         view = StageView(command.program, command.argv, status=command.status_text)
@@ -171,3 +245,8 @@ class LiveRun:
             return []
         message = f"{command.program} failed ({command.status_text})"
         return [Finding(codes.STAGE_FAILED, "error", message, stage=view, kind=NO_MESSAGE)]
+
+
+def _cannot_wait(finding: Finding) -> bool:
+    explains_errors = finding.severity == "note" and bool(finding.evidence)
+    return finding.severity == "error" or finding.code == codes.JOB_STUCK or explains_errors

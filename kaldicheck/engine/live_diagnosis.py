@@ -4,6 +4,8 @@ import contextlib
 import os
 import signal
 from collections.abc import Collection
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from kaldicheck import codes
 from kaldicheck.diagnose.diagnoser import Diagnoser
@@ -12,20 +14,22 @@ from kaldicheck.diagnose.objectives import TRAINERS, Objectives
 from kaldicheck.diagnose.views import stage_view
 from kaldicheck.engine.file_evidence import FileEvidence, has_linear_objective
 from kaldicheck.engine.read_back import ReadBack
+from kaldicheck.engine.worth_judging import may_have_diverged
 from kaldicheck.findings import UNHEARD, UNHEARD_BY_CHOICE, Finding
 from kaldicheck.kaldi.programs import SUBMITTERS
 from kaldicheck.logs.captured import transcribe
 from kaldicheck.logs.stages.unwrapped import add_unseen, add_unseen_script
 from kaldicheck.stages import FirstRecord, Stage
 from kaldicheck.supervise.excerpt import MAX_WARNING_BYTES, kaldi_warnings
-from kaldicheck.supervise.observe import signature
 from kaldicheck.supervise.open_stages import Batch
 from kaldicheck.tables.peek import peek_record
+
+if TYPE_CHECKING:
+    from kaldicheck.engine.launched_jobs import LaunchedJobs
 
 _CHUNK = 1 << 20
 _MAX_LOG_BYTES = 512 << 20
 _SAME_END = 256
-_CLOCK_SKEW = 0.5
 
 
 class LiveDiagnosis:
@@ -35,6 +39,7 @@ class LiveDiagnosis:
         self._objectives = Objectives(has_linear_objective)
         self.read_back = ReadBack() if verify else None
         self._max_loss = max_loss
+        self._above_divergence: set[int] = set()
 
     def batch(self, batch: Batch, sees_all: bool) -> Graph:
         """Without `sees_all`, as under wrappers, only some of the processes are in the batch."""
@@ -46,16 +51,19 @@ class LiveDiagnosis:
                 self._evidence.note_program(stage)
                 self._follow_objective(stage)
                 _read_whole_log(stage)
+            elif stage.written:
+                self._evidence.note_python_output(stage)
         unheard = [stage for stage in batch.stages if _went_unheard(stage)]
         if not sees_all:
             add_unseen_script(batch.stages)
-        transcribe(stage for stage in batch.stages if stage.failed or stage.is_kaldi)
+        transcribe(stage for stage in batch.stages if stage.failed or stage.is_kaldi or may_have_diverged(stage))
+        self._tell_divergence_once(batch.stages)
         if not sees_all:
             add_unseen(batch.stages)
         for stage in batch.stages:
             unexplained = not sees_all and stage.failed and not self.diagnoser.has_error_since(stage.started)
             if stage.executed and (stage.program in SUBMITTERS or (stage.program == "run.pl" and unexplained)):
-                self._read_logs(stage)
+                self.launched_jobs.launcher_ended(stage)
         graph = self.diagnoser.judge(batch.stages, batch.earlier)
         for stage in unheard:
             if stage.said.done is None and (stage.is_kaldi or self.diagnoser.is_blamed(stage)):
@@ -64,6 +72,15 @@ class LiveDiagnosis:
             self.read_back.submit(batch.stages, graph)
         return graph
 
+    def _tell_divergence_once(self, stages: list[Stage]) -> None:
+        """A launcher's output has the lines of its ranks, which end before it does."""
+        for stage in sorted(stages, key=lambda stage: stage.ended):
+            others = [m for m in stage.said.messages if m.code != codes.DIVERGED or m.role == "cause"]
+            if len(others) < len(stage.said.messages):
+                if stage.id in self._above_divergence:
+                    stage.said.messages = others
+                self._above_divergence.update(caller.id for caller in stage.callers)
+
     def _follow_objective(self, stage: Stage) -> None:
         if stage.program in TRAINERS and not stage.failed:
             printed = os.fsdecode(stage.captured.stderr)
@@ -71,37 +88,16 @@ class LiveDiagnosis:
                 finding.stage = stage_view(stage)
                 self.diagnoser.add(finding, stage.ended)
 
-    def _read_logs(self, launcher: Stage) -> None:
-        """Of jobs that were out of sight, there are only the logs, and the records of `kaldicheck cmd`."""
-        from kaldicheck.cluster.wrapping import unwrapped
-        from kaldicheck.engine.finished_jobs import FinishedJobs
-        from kaldicheck.kaldi.launchers import parse_call
+    @cached_property
+    def launched_jobs(self) -> "LaunchedJobs":
+        from kaldicheck.engine.launched_jobs import LaunchedJobs
 
-        if not (call := parse_call(launcher.argv)):
-            return
-        if not call.is_local and not unwrapped(" ".join(call.words))[1]:
-            message = f"the jobs that {call.launcher} submitted ran out of sight, so only their logs were read"
-            advice = f'put "kaldicheck cmd" in front of {call.launcher} in cmd.sh to supervise them on their nodes'
-            note = Finding(codes.SUPERVISION_LIMITED, "note", message, advice, kind="logs-only", subject=call.launcher)
-            self.diagnoser.add(note, launcher.ended)
-        finished = FinishedJobs(self._max_loss, directory=launcher.cwd)
-        logs = [log for log in call.logs if _is_newer(os.path.join(launcher.cwd or "", log), launcher.started)]
-        finished.read(logs)
-        for finding in finished.findings():
-            if launcher.failed or finding.code != codes.UNFINISHED:
-                self.diagnoser.add(finding, launcher.ended, launcher)
-        if self.read_back:
-            self.read_back.submit_logs(launcher, [os.path.join(launcher.cwd or "", log) for log in logs])
+        return LaunchedJobs(self.diagnoser, self.read_back, self._max_loss)
 
     def collect_verified(self, wait: bool = False) -> None:
         if self.read_back:
             for when, finding in self.read_back.results(wait):
                 self.diagnoser.add(finding, when)
-
-
-def _is_newer(path: str, time: float) -> bool:
-    found = signature(path)
-    return found is not None and found[2] / 1e9 > time - _CLOCK_SKEW
 
 
 def _went_unheard(stage: Stage) -> bool:

@@ -20,7 +20,9 @@ from kaldicheck.logs.reading import LogReader
 from kaldicheck.stages import Stage
 from kaldicheck.supervise.excerpt import HEAD, TAIL, joined
 
-_DECODES_OR_MAPS = re.compile(rb"latgen|-decode-|decode-faster|-nnet3-cuda|\*\* Replaced|not in symbol table")
+_DECODES_OR_MAPS = re.compile(
+    rb"latgen|-decode-|decode-faster|-nnet3-cuda|\*\* Replaced|not in symbol table|LOG \(ivector-"
+)
 _TRAINS = re.compile(rb"\nLOG \((?:%s)[\[:]" % "|".join(TRAINERS).encode())
 _SECONDS = 5.0
 _MOST_A_STEP = 200  # of the logs whose names differ only in their numbers, spread evenly over time

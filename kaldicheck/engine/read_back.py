@@ -18,10 +18,11 @@ from kaldicheck.engine.file_evidence import FileEvidence
 from kaldicheck.engine.silent_faults import may_hide_a_fault
 from kaldicheck.findings import Finding, StageView
 from kaldicheck.kaldi.command import files_written_by, parse_command
+from kaldicheck.kaldi.python_tables import named_tables
 from kaldicheck.kaldi.table import Kind
 from kaldicheck.kaldi.traits import has_trait
 from kaldicheck.stages import Stage
-from kaldicheck.supervise.observe import signature
+from kaldicheck.supervise.observe import Signature, signature
 from kaldicheck.supervise.session import internal_error
 from kaldicheck.units import counted
 
@@ -49,6 +50,7 @@ class ReadBack:
         self._unfinished = 0
         self._evidence = FileEvidence()
         self._told: set[Hashable] = set()
+        self._read: deque[Signature] = deque(maxlen=_MAX_QUEUED)
         self._logged: LoggedResults | None = None
 
     def submit(self, stages: list[Stage], graph: Graph) -> None:
@@ -56,6 +58,10 @@ class ReadBack:
             self._evidence.note_program(stage)
             if may_hide_a_fault(stage):
                 self._enqueue(_Task(stage.ended, partial(self._verify_result, stage, call_of(stage, graph))))
+            if stage.is_python and not stage.failed:
+                for path in _python_archives(stage):
+                    around = graph.upstream(stage), pipeline_around(stage, graph, Blame())
+                    self._enqueue(_Task(stage.ended, partial(self._verify_python_output, stage, path, *around)))
             if not stage.is_kaldi or stage.failed:
                 continue
             if has_trait(stage.program, "mixes-dimensions"):
@@ -134,6 +140,14 @@ class ReadBack:
             fault.stage = stage_view(stage)
         return fault
 
+    def _verify_python_output(
+        self, stage: Stage, path: str, upstream: list[Stage], pipeline: list[StageView]
+    ) -> Finding | None:
+        """A program that it started may have written the file, and any kind of value may be a log."""
+        if stage.written[path] in self._read or not self._evidence.is_table_of_objects(f"ark:{path}", stage.cwd):
+            return None
+        return self._verify_output(stage, path, True, upstream, pipeline)
+
     def _verify_output(
         self, stage: Stage, path: str, logs: bool, upstream: list[Stage], pipeline: list[StageView]
     ) -> Finding | None:
@@ -144,7 +158,9 @@ class ReadBack:
 
         if not unchanged():
             return None
+        self._read.append(stage.written[path])
         options = ScanOptions(
+            for_kaldi=None if stage.is_kaldi else False,
             cwd=stage.cwd,
             allows_minus_inf=logs,
             certain_only=True,
@@ -179,6 +195,11 @@ def _archives_written(stage: Stage) -> dict[str, Kind]:
     if command.piped_archive and stage.streams.stdout_file not in (None, stage.streams.log):
         archives[stage.streams.stdout_file or ""] = command.piped_archive.kind
     return {path: kind for path, kind in archives.items() if path in stage.written and stage.written[path][1]}
+
+
+def _python_archives(stage: Stage) -> list[str]:
+    tables = named_tables(stage.argv) if stage.written else {}
+    return [path for path in stage.written if tables.get(path, "ark").startswith("ark")]
 
 
 def _pipes_logs(stage: Stage) -> bool:

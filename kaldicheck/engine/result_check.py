@@ -1,4 +1,4 @@
-"""Looks for what a stage that exited 0 does not complain of: a graph of another model, and many unknown words."""
+"""Looks for what a stage that exited 0 does not complain of: files that do not fit, and many unknown words."""
 
 import dataclasses
 import os
@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from kaldicheck.diagnose.files_read import Call, all_calls, files_read
 from kaldicheck.engine.checked_files import CheckedFiles
+from kaldicheck.engine.dimension_check import dimension_faults
 from kaldicheck.engine.input_check import graph_faults
 from kaldicheck.findings import Finding
 from kaldicheck.kaldi.command import parse_command
@@ -23,7 +24,7 @@ _SPLIT = re.compile(r"/split\d+(?:utt|reco)?/\d+(?=/[^/]+$)")
 
 def result_faults(call: Call, files: CheckedFiles) -> Iterator[Finding]:
     """Raises TimeoutError."""
-    for fault in graph_faults(files_read(call), files):
+    for fault in (*graph_faults(files_read(call), files), *dimension_faults(call, files)):
         yield dataclasses.replace(fault, message=f"{call.program} exited 0, but {fault.message}")
     for inner in all_calls(call):
         if inner.program == TEXT_MAPPER:

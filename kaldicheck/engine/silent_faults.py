@@ -1,8 +1,28 @@
 """Which stages may exit 0 though their files do not belong together. Asking costs a healthy run nothing."""
 
-from kaldicheck.kaldi.command import parse_command
+from collections.abc import Sequence
+
+from kaldicheck.kaldi.command import Argument, parse_command
 from kaldicheck.kaldi.word_mappers import LM_COMPILER, TEXT_MAPPER, WORD_MAPPERS
 from kaldicheck.stages import Stage
+
+_APPLIED_TO = {"ivector-extractor": "features", "plda": "ivectors", "matrix": "ivectors", "ivectors": "ivectors"}
+
+
+def dimensions_taken_on_trust(argv: Sequence[str]) -> list[tuple[Argument, Argument]]:
+    """Of an i-vector program: each model, transform or mean, with a table that it is applied to."""
+    command = parse_command(argv)
+    inputs = [one for one in command.inputs if not one.option] if command.program.startswith("ivector-") else []
+    models = [one for one in inputs if not one.table]
+    return [(model, one) for model in models for one in inputs if one.table and one.kind == _APPLIED_TO.get(model.kind)]
+
+
+def extractor_config(argv: Sequence[str]) -> str | None:
+    """That of online i-vector extraction, unless the command line overrides a file that it names."""
+    command = parse_command(argv)
+    given = [one for one in command.inputs if one.option and not one.table]
+    is_alone = command.program == "ivector-extract-online2" and [one.option for one in given] == ["config"]
+    return given[0].path if is_alone else None
 
 
 def may_hide_a_fault(stage: Stage) -> bool:
@@ -12,5 +32,7 @@ def may_hide_a_fault(stage: Stage) -> bool:
         return bool(stage.said.counts) or not stage.captured.heard_all
     if not stage.is_kaldi:
         return stage.program in WORD_MAPPERS
+    if dimensions_taken_on_trust(stage.argv) or extractor_config(stage.argv):
+        return True
     inputs = parse_command(stage.argv).inputs
     return any((one.kind == "graph" and not one.table) or TEXT_MAPPER in one.command_text for one in inputs)

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from kaldicheck.kaldi.programs import SUBMITTERS, has_kaldi_name, is_shell, shell_text
 from kaldicheck.kaldi.scripts import is_validator, script_path
 from kaldicheck.kaldi.traits import has_trait
-from kaldicheck.logs.lines import LogLine, parse_line, split_lines
+from kaldicheck.logs.lines import EXCEPTION_LINE, LogLine, is_of_another_rank, parse_line, split_lines
 from kaldicheck.logs.messages.lookup import SCRIPT_KINDS, TRAINER_KINDS, classify
 from kaldicheck.logs.tally import read_tally
 from kaldicheck.logs.transcript import add_line, add_message, signatures
@@ -27,17 +27,29 @@ def transcribe(stages: Iterable[Stage]) -> None:
     for stage in sorted(stages, key=lambda stage: (stage.signals.broken_pipe is not None, stage.ended)):
         captured = stage.captured
         stderr, stdout = captured_lines(captured.stderr), captured_lines(captured.stdout)[-_LAST_LINES_OF_A_CHECK:]
+        own_stderr = [line for line in stderr if not is_of_another_rank(line.text, stage.worker)]
         if not captured.stdout_is_shown:
             stdout = [line for line in stdout if line.program in signatures(stage) or _is_verdict(stage, line)]
-        for lines in (stderr, stdout) if captured.stdout_is_later else (stdout, stderr):
+        for lines in (own_stderr, stdout) if captured.stdout_is_later else (stdout, own_stderr):
             _add_own_lines(stage, lines, claimed)
-        if stage.failed and not stage.is_kaldi and not is_shell(stage.argv):
+        has_traceback = stage.is_python and _add_python(stage, stderr)
+        if stage.failed and not (stage.is_kaldi or is_shell(stage.argv) or has_traceback):
             _add_trainer_errors(stage, stderr[-_LAST_LINES_OF_A_TRAINER:])
             if captured.stdout_is_shown:
                 _add_trainer_errors(stage, captured_lines(captured.stdout)[-_LAST_LINES_OF_A_TRAINER:])
         _add_recovered(stage)
         _name_missing_client(stage)
         captured.stderr, captured.stdout, captured.recovered = b"", b"", ()
+
+
+def _add_python(stage: Stage, stderr: list[LogLine]) -> bool:
+    from kaldicheck.logs.python.captured import add_divergence, add_exception
+
+    stdout = captured_lines(stage.captured.stdout)
+    has_traceback = stage.failed and add_exception(stage, stderr, stdout)
+    if stage.executed and not stage.said.raised and not stage.outcome.signal:
+        add_divergence(stage, stderr, stdout)
+    return has_traceback
 
 
 def captured_lines(text: bytes) -> list[LogLine]:
@@ -64,6 +76,8 @@ def _add_own_lines(stage: Stage, lines: list[LogLine], claimed: set[tuple[str | 
         elif stage.failed and line.program in names:
             if number >= last_lines or not is_shell(stage.argv):
                 add_line(stage, line)
+        elif is_shell(stage.argv) and EXCEPTION_LINE.match(line.text) and number < len(lines) - 1:
+            continue  # a Python program's, and the script went on from it
         elif stage.failed and number >= last_lines and (source, line.text) not in claimed and _fits(stage, line):
             add_line(stage, line)
             if source:
@@ -105,7 +119,7 @@ def _add_trainer_errors(stage: Stage, lines: list[LogLine]) -> None:
     """A trainer's error is followed by screens of graph nodes and frames."""
     for number, line in enumerate(lines):
         message = classify(line, (earlier.text for earlier in lines[:number]))
-        if message.kind in TRAINER_KINDS and message.kind not in stage.said.counts:
+        if message.kind in (*TRAINER_KINDS, "shared-memory") and message.kind not in stage.said.counts:
             add_message(stage, message)
 
 

@@ -43,6 +43,10 @@ def read_notice(line: str) -> Notice | None:
     return None
 
 
+def signal_described_as(words: str) -> int | None:
+    return _SIGNALS.get(words.strip())
+
+
 def _status(ending: str) -> ExitStatus:
     if ending in _SIGNALS:
         return ExitStatus(None, _SIGNALS[ending])

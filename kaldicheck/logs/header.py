@@ -1,9 +1,10 @@
 """The header and footer that run.pl, queue.pl and slurm.pl put around a job's output."""
 
-import calendar
+import os
 import re
 import time
-from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import NamedTuple
 
 _ENDED = re.compile(
     r"# (?:Ended \(code (?P<code>\d{1,3})(?:; signal (?P<signal>\d{1,3}))?\)"
@@ -17,8 +18,7 @@ _DATE = re.compile(
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Footer:
+class Footer(NamedTuple):
     exit_code: int | None
     signal: int | None
     time: float | None
@@ -36,6 +36,12 @@ def read_footer(line: str) -> Footer | None:
     return Footer(None if signal else int(match["code"] or match["status"]), signal, read_time(line))
 
 
+def last_footer(tail: bytes) -> Footer | None:
+    """In the end of a log. A process that the job left running may have written after it."""
+    start = max(tail.rfind(opening) for opening in (b"# Ended (", b"# Finished at"))
+    return read_footer(os.fsdecode(tail[start:].partition(b"\n")[0])) if start >= 0 else None
+
+
 def read_time(line: str) -> float | None:
     match = _DATE.search(line)
     if not match or not (year := match["year"] or match["year2"]):
@@ -46,6 +52,8 @@ def read_time(line: str) -> float | None:
         hour = hour % 12 + 12 * (match["half"] == "P")
     fields = (int(year), month, int(match["day"] or match["day2"]), hour, minute, second, 0, 0, -1)
     try:
-        return (calendar.timegm if match["zone"] in ("UTC", "GMT") else time.mktime)(fields) if month else None
+        if match["zone"] in ("UTC", "GMT"):
+            return datetime(*fields[:6], tzinfo=UTC).timestamp()
+        return time.mktime(fields) if month else None
     except (ValueError, OverflowError):
         return None

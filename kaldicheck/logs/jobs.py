@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from kaldicheck.cluster.wrapping import END_OF_REPORT, unwrapped
-from kaldicheck.logs.header import read_footer
+from kaldicheck.logs.header import read_footer, read_time
 from kaldicheck.logs.lines import split_lines
 from kaldicheck.logs.reading import Repeat, Text
 from kaldicheck.logs.stages.rebuild import Rebuild
@@ -25,6 +25,7 @@ class LoggedJob:
     host: str | None = None
     scheduler_id: str | None = None
     token: str | None = None  # names the call of `kaldicheck cmd` that submitted it
+    started: float | None = None  # only of a job that went through a queue
     lines: int = 0
 
 
@@ -55,7 +56,9 @@ def read_jobs(items: Iterable[Text | Repeat], log: str, ids: Iterator[int], star
             elif footer := read_footer(text):
                 job.rebuild.end(item.number, text, footer)
                 awaits_command, job.lines = False, job.lines + 1
-            elif awaits_command and (text.startswith("# Started at") or "SLURM" in text.partition("=")[0]):
+            elif awaits_command and text.startswith("# Started at"):
+                job.started = read_time(text)
+            elif awaits_command and "SLURM" in text.partition("=")[0]:
                 job.scheduler_id = text.partition("=")[2] if text.startswith("# SLURM_JOB_ID=") else job.scheduler_id
             elif awaits_command and text.startswith("# "):
                 command, job.token = unwrapped(text[2:])

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 MAX_LINE = 4000  # characters; the middle of a longer line is dropped, which keeps every pattern's cost bounded
+EXCEPTION_LINE = re.compile(r"[\w.]*(?:Error|Exception)(?::|$)")  # of Python
 
 # Kaldi prints an exception's text without a line end, so the next line often starts in the middle of one.
 # A paste from a web page may have lost every line end.
@@ -47,6 +48,12 @@ def split_lines(text: str, longest: int = MAX_LINE) -> Iterator[str]:
 
 def clipped(line: str, longest: int = MAX_LINE) -> str:
     return line if len(line) <= longest else f"{line[: longest // 2]} ... {line[-longest // 2 :]}"
+
+
+def is_of_another_rank(text: str, worker: str | None) -> bool:
+    """`worker` is what `Stage.worker` says of the process that may have printed this."""
+    label = re.match(r"\[rank(\d+)\]", text) if worker and "rank" in worker else None
+    return label is not None and not f"{worker}".endswith(f"rank {label[1]}")
 
 
 def parse_line(text: str) -> LogLine:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from kaldicheck.logs.header import read_footer
-from kaldicheck.logs.lines import MAX_LINE, parse_line, split_lines
+from kaldicheck.logs.lines import EXCEPTION_LINE, MAX_LINE, parse_line, split_lines
 from kaldicheck.logs.reading import Repeat, Text
 
 _LONGEST_PAGE = 3000  # lines, progress messages aside
@@ -20,7 +20,7 @@ _SENTENCE = re.compile(
 _PLAIN_SENTENCE = re.compile(r"[A-Z][a-z]* (?:\S+ ){5,}\S+[.!]\s*")  # programs write such lines too
 _BEFORE_A_SIGNATURE = re.compile(r" `?(?=[\w./-]{1,200}\.(?:sh|pl|py): )|`")
 _TITLE = re.compile(r"^#+ |\s#\d+\b")
-_OF_A_PROGRAM = re.compile(r"[\w.]*(?:Error|Exception):|--> |\d{4}-\d\d-\d\d |File \"")
+_OF_A_PROGRAM = re.compile(rf"{EXCEPTION_LINE.pattern}|\[\w+\d\]:|--> |\d{4}-\d\d-\d\d |File \"")
 _MARKUP = "#>*`_ \t\r"
 
 

@@ -1,4 +1,4 @@
-"""The scheduler's own log of a job, which queue.pl and slurm.pl keep in q/. Only it says why a job was ended."""
+"""The scheduler's own log of a job, which queue.pl and slurm.pl keep in q/: Slurm says there why it ended one."""
 
 import contextlib
 import functools
@@ -16,18 +16,30 @@ _JOB_ID = re.compile(r"(?:JOB |STEP |StepId=|[Jj]ob |[Ss]tep )(\d+)")
 def queue_logs(log: str) -> list[str]:
     """Where it may be: that of D/log/x.3.log is D/q/x.log, with the job's number left out, wherever that stood."""
     directory, name = os.path.split(log)
-    if os.path.basename(directory) in ("log", "LOG"):
-        directory = os.path.dirname(directory)
+    # A launcher that is given log/x.log, with nothing before it, uses log/q.
+    places = [os.path.dirname(directory), directory] if os.path.basename(directory) in ("log", "LOG") else [directory]
     without = [name[: number.start()] + name[number.end() :] for number in re.finditer(r"\.?\d+", name)]
-    return [os.path.join(directory, "q", name) for name in (name, *reversed(without))]
+    return [os.path.join(place, "q", each) for place in places for each in (name, *reversed(without))]
+
+
+def queue_log_of(log: str) -> str | None:
+    return next(filter(os.path.isfile, queue_logs(log)), None)
 
 
 def scheduler_verdict(log: str, scheduler_id: str | None) -> Message | None:
     """What the scheduler said of this job. All jobs of an array share one such log."""
-    path = next(filter(os.path.isfile, queue_logs(log)), None)
+    path = queue_log_of(log)
     said = _messages(path, os.path.getmtime(path)) if path else {}
     own = said.get(scheduler_id, []) + said.get(None, []) if scheduler_id else sum(said.values(), [])  # noqa: RUF017
     return min(own, key=lambda message: message.kind == "cancelled", default=None)
+
+
+def ended_for_good(queue_log: str) -> set[str]:
+    """The ids of the jobs that Slurm says it ended. One that it took off its node goes back into the queue."""
+    with contextlib.suppress(OSError):
+        said = _messages(queue_log, os.path.getmtime(queue_log))
+        return {job for job, messages in said.items() if job and messages[-1].kind != "taken-off-node"}
+    return set()
 
 
 @functools.lru_cache(maxsize=16)

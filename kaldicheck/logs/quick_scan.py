@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 
 from kaldicheck.cluster.record import record_path
-from kaldicheck.logs.header import Footer, read_footer
+from kaldicheck.logs.header import Footer, last_footer
 from kaldicheck.logs.lines import parse_line
 from kaldicheck.logs.reading import TALLY_LINE
 from kaldicheck.logs.transcript import tally_in
@@ -37,8 +37,7 @@ def summarize_log(path: str, max_loss: float) -> LogSummary:
         found = os.fstat(file.fileno())
         is_whole = found.st_size <= _LARGEST and not path.endswith(".gz")
         content = b"\n" + (file.read() if is_whole else os.pread(file.fileno(), _TAIL, max(0, found.st_size - _TAIL)))
-    start = max(content.rfind(opening, -_TAIL) for opening in (b"# Ended (", b"# Finished at"))
-    footer = read_footer(os.fsdecode(content[start:].partition(b"\n")[0])) if start >= 0 else None
+    footer = last_footer(content[-_TAIL:])
     tallies = tuple(_tallies(content)) if is_whole else ()
     shapes = {
         (heading, status, (program or line).translate(None, _DIGITS))

@@ -67,7 +67,7 @@ class StepState:
             self.passing_sign = None
             return
         is_a_loss = message.role in ("skip", "stop") and not line.from_kaldi
-        if self.lasting_sign or _removes_nothing(line, message) or not (is_a_loss or is_sign_of_failure(line)):
+        if self.lasting_sign or _is_routine(line, message) or not (is_a_loss or is_sign_of_failure(line)):
             return
         if line.from_kaldi or is_script(line.program) or has_trait(line.program or "", "may-fail"):
             self.passing_sign = self.passing_sign or message
@@ -99,10 +99,13 @@ def is_ignored(line: LogLine, message: Message) -> bool:
     if message.kind == "jobs-failed":
         return is_only_diagnostic(message.fields.get("logs", ""))
     is_retried = "; renaming log file to " in line.text  # by retry.pl
-    return is_retried or line.text.startswith("steps/diagnostic/") or _removes_nothing(line, message)
+    return is_retried or line.text.startswith("steps/diagnostic/") or _is_routine(line, message)
 
 
-def _removes_nothing(line: LogLine, message: Message) -> bool:
+def _is_routine(line: LogLine, message: Message) -> bool:
+    """There was nothing to remove, or a program asked in vain for its revision or for a GPU."""
+    if line.text.startswith("fatal: not a git repository") or has_trait(message.fields.get("name", ""), "inquires"):
+        return True
     return line.program in ("rm", "rmdir") and message.code == codes.FILE_MISSING
 
 

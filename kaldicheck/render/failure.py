@@ -4,6 +4,7 @@ import shlex
 
 from kaldicheck import codes
 from kaldicheck.findings import Finding, Report
+from kaldicheck.render.columns import shortened
 from kaldicheck.render.escape import printable
 from kaldicheck.render.pipeline import pipeline_lines
 from kaldicheck.render.style import Style
@@ -17,9 +18,10 @@ _QUOTES_SHOWN = 2
 
 def run_lines(report: Report, style: Style) -> list[str]:
     """The report of a run that has an error or a warning."""
-    if report.facts.get("interrupted") and report.findings[0].code == codes.KILLED:
-        return [f"kaldicheck: {report.findings[0].message}"]
-    return [f"kaldicheck: {verdict_word(report, style)}{_ending(report)}", *findings_lines(report.findings, style)]
+    first = report.findings[0]
+    if report.facts.get("interrupted") and first.code == codes.KILLED and not (first.stage and first.stage.log):
+        return [f"kaldicheck: {first.message}"]
+    return [f"kaldicheck: {verdict_word(report, style)}{ending_text(report)}", *findings_lines(report.findings, style)]
 
 
 def explain_lines(report: Report, style: Style) -> list[str]:
@@ -57,7 +59,7 @@ def submission_lines(report: Report, style: Style) -> list[str]:
 
 
 def _other_finding_line(finding: Finding, style: Style) -> str:
-    return _clipped(f"Also [{finding.code}]: {finding.message}{_where(finding)}", 2 * style.width)
+    return _clipped(f"Also [{finding.code}]: {finding.message}{where_text(finding)}", 2 * style.width)
 
 
 def closing_line(report: Report, style: Style) -> str:
@@ -82,13 +84,15 @@ def findings_lines(findings: list[Finding], style: Style) -> list[str]:
 def detail_lines(finding: Finding, style: Style) -> list[str]:
     lines = []
     if stage := finding.stage:
-        title = "First failing stage" if finding.severity == "error" else "Stage"
+        title = stage_title(finding)
         status = f" ({printable(stage.status)})" if stage.status else ""
-        lines.append(f"{title}: {style.paint(printable(stage.program), 'bold')}{status}{printable(_where(finding))}")
+        lines.append(
+            f"{title}: {style.paint(printable(stage.program), 'bold')}{status}{printable(where_text(finding))}"
+        )
         if len(stage.argv) > 1:
             lines.append("  $ " + _clipped(shlex.join(stage.argv), 2 * style.width - 4))
-    if finding.scripts and not (stage and len(finding.scripts) == 1 and finding.scripts[0] in stage.argv):
-        lines.append("  via " + _clipped(" > ".join(finding.scripts), 2 * style.width - 6))
+    if scripts := scripts_text(finding):
+        lines.append("  via " + _clipped(scripts, 2 * style.width - 6))
     lines += ["  > " + _clipped(quote, 2 * style.width - 4) for quote in finding.evidence[:_QUOTES_SHOWN]]
     if drawing := pipeline_lines(finding.pipeline, style):
         lines += ["", *drawing, ""]
@@ -98,33 +102,55 @@ def detail_lines(finding: Finding, style: Style) -> list[str]:
     if finding.keys:
         lines.append(f"Utterances: {keys_text(finding)}")
     lines += _ruled_out_and_advice(finding, style, "")
-    if finding.resume_script:
-        lines.append(printable(f"Then: go on with --stage {finding.resume_stage} of {finding.resume_script}"))
+    if resume := resume_text(finding):
+        lines.append(printable(f"Then: {resume}"))
+    if training := resume_training_text(finding):
+        lines.append(printable(training))
     return lines
 
 
-def news_lines(finding: Finding, style: Style) -> list[str]:
+def stage_title(finding: Finding) -> str:
+    return "First failing stage" if finding.severity == "error" else "Stage"
+
+
+def scripts_text(finding: Finding) -> str:
+    """Empty where the only script is the stage itself."""
+    is_the_stage = finding.stage and len(finding.scripts) == 1 and finding.scripts[0] in finding.stage.argv
+    return "" if is_the_stage else " > ".join(finding.scripts)
+
+
+def resume_text(finding: Finding) -> str:
+    return f"go on with --stage {finding.resume_stage} of {finding.resume_script}" if finding.resume_script else ""
+
+
+def resume_training_text(finding: Finding) -> str:
+    if not finding.resume_training or finding.resume_training[:2] == [finding.resume_script, "--stage"]:
+        return ""
+    return f"To keep the iterations that are done, give {' '.join(finding.resume_training)}"
+
+
+def news_lines(finding: Finding, style: Style, prefix: str = "kaldicheck: ") -> list[str]:
     """A finding in brief, told while the command still runs, or as an aside."""
     label = style.paint(f"{finding.severity} [{finding.code}]", SEVERITY_COLOURS[finding.severity])
-    lines = [f"kaldicheck: {label}{printable(_where(finding))}: {printable(finding.message)}"]
+    lines = [f"{prefix}{label}{printable(where_text(finding))}: {printable(finding.message)}"]
     if finding.code == codes.EARLY_CLOSE:
         lines.append(f"  It explains: {_clipped(finding.evidence[0], 2 * style.width)}" if finding.evidence else "")
     return [line for line in lines + _ruled_out_and_advice(finding, style, "  ") if line]
 
 
 def _ruled_out_and_advice(finding: Finding, style: Style, indent: str) -> list[str]:
-    lines = [f"{indent}Ruled out: {', '.join(finding.ruled_out)}"] if finding.ruled_out else []
+    lines = [printable(f"{indent}Ruled out: {', '.join(finding.ruled_out)}")] if finding.ruled_out else []
     return lines + ([f"{indent}Next: {printable(finding.advice)}"] if finding.advice else [])
 
 
-def _where(finding: Finding) -> str:
+def where_text(finding: Finding) -> str:
     log = finding.stage.log if finding.stage else None
     others = f" and {counted(finding.jobs - 1, 'more job')}" if finding.jobs and finding.jobs > 1 else ""
     hosts = f" on {', '.join(finding.hosts[:3])}{' and others' if finding.hosts[3:] else ''}" if finding.hosts else ""
     return (f", in {log}{others}" if log else others) + hosts
 
 
-def _ending(report: Report) -> str:
+def ending_text(report: Report) -> str:
     facts = report.facts
     if facts["stopped_for"]:
         return ", so --fail-fast ended the command" if facts["stopped_for"] == "fail-fast" else ": ended as stalled"
@@ -136,5 +162,4 @@ def _ending(report: Report) -> str:
 
 
 def _clipped(text: str, length: int) -> str:
-    text = printable(text)
-    return text if len(text) <= length else f"{text[: length // 2 - 3]} ... {text[-(length // 2 - 2) :]}"
+    return shortened(printable(text), length)

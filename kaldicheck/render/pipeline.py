@@ -18,7 +18,7 @@ def pipeline_lines(stages: list[StageView], style: Style) -> list[str]:
         return across
     centre = next((position for position, stage in enumerate(stages) if stage.role == "culprit"), 0)
     start = max(0, min(centre - 2, len(stages) - _MAX_ROWS))
-    rows = _as_list(stages, style, [_outcome(stage) for stage in stages])[start : start + _MAX_ROWS]
+    rows = _as_list(stages, style, [outcome_text(stage) for stage in stages])[start : start + _MAX_ROWS]
     hidden = len(stages) - len(rows)
     return rows + ([f"    and {hidden} more"] if hidden else [])
 
@@ -35,7 +35,7 @@ def _on_one_line(stages: list[StageView], style: Style) -> list[str] | None:
     width = 2
     for stage in stages:
         mark = _mark(stage, style) if stage.role == "culprit" else ""
-        name, outcome = mark + printable(stage.program), " " * len(mark) + _outcome(stage)
+        name, outcome = mark + printable(stage.program), " " * len(mark) + outcome_text(stage)
         arrow = ""
         if stage is not stages[-1]:
             dash, label = style.pick("─", "-"), str(stage.dim or "")
@@ -75,7 +75,7 @@ def _painted(text: str, stage: StageView, style: Style) -> str:
     return style.paint(text, _ROLE_COLOURS[stage.role]) if stage.role else text
 
 
-def _outcome(stage: StageView) -> str:
+def outcome_text(stage: StageView) -> str:
     return ": ".join(filter(None, [stage.role if stage.role != "culprit" else None, stage.status]))
 
 

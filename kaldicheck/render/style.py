@@ -16,9 +16,13 @@ class Style(NamedTuple):
     @classmethod
     def of(cls, stream: TextIO) -> "Style":
         if not stream.isatty():
-            return cls(unicode=_locale_is_utf8())
+            return cls.without_terminal()
         colour = not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
         return cls(colour, _locale_is_utf8(), max(os.get_terminal_size(stream.fileno()).columns or cls().width, 40))
+
+    @classmethod
+    def without_terminal(cls) -> "Style":
+        return cls(unicode=_locale_is_utf8())
 
     def paint(self, text: str, colour: str) -> str:
         return f"\x1b[{_COLOURS[colour]}m{text}\x1b[0m" if self.colour else text

@@ -15,7 +15,7 @@ from kaldicheck.supervise.relay.protocol import RelayClient
 _SECONDS_FOR_TEE = 0.5
 # What a script wrote this long before its last words on the other stream is not among them.
 _SAME_MOMENT = 1.0
-_CLOCK_SKEW = 0.5
+CLOCK_SKEW = 0.5
 
 
 class Mark(NamedTuple):
@@ -56,13 +56,13 @@ class Capture:
         return self._marks(targets.stderr, targets.stdout if speaks_on_stdout else "")
 
     def at_fork(self, parents: Marks) -> Marks:
-        stderr, stdout = (mark.target if mark else "" for mark in parents)
-        return self._marks(stderr, stdout)
+        stderr, stdout = parents
+        return self._marks(stderr.target if stderr else "", stdout.target if stdout else "")
 
     def note_tee(self, stage: Stage, pid: int, targets: StreamTargets) -> None:
         """What goes into a `tee` can be read where it comes out."""
         if (stage.program == "tee" or stage.argv == ["cat"]) and procfs.pipe_number(targets.stdin):
-            out = self._marks(targets.stdout, "")[0]
+            out = self._mark(targets.stdout)
             if out and not out.tee:
                 self._behind_tee[targets.stdin] = Mark(targets.stdin, out.source, out.offset, pid)
 
@@ -83,10 +83,9 @@ class Capture:
         if at_exit and is_script(stage):
             marks = self._followed(marks, at_exit)
         captured = stage.captured
-        wants_stdout = stage.failed and not (
-            marks.stdout and marks.stderr and marks.stdout.source == marks.stderr.source
-        )
-        if stage.failed and marks.stdout and marks.stdout.tee:  # it may lead to where stderr does
+        may_speak = stage.failed or stage.is_python
+        wants_stdout = may_speak and not (marks.stdout and marks.stderr and marks.stdout.source == marks.stderr.source)
+        if may_speak and marks.stdout and marks.stdout.tee:  # it may lead to where stderr does
             self._wait_for_tee(marks.stdout.tee, marks.stdout.source)
         stderr = self._read(stage, marks.stderr) or stepped.stderr
         stdout = (self._read(stage, marks.stdout) or stepped.stdout) if wants_stdout else None
@@ -104,18 +103,16 @@ class Capture:
                 _keep_last_words(stage, stdout.last_written - stderr.last_written)
 
     def _marks(self, stderr: str, stdout: str) -> Marks:
-        positions: dict[str, int] | None = None
-        marks: list[Mark | None] = []
-        for target in (stderr, stdout):
-            through = self._behind_tee.get(target)
-            source = through.source if through else target
-            if self.relay and source in self._relayed:
-                positions = self.relay.positions() if positions is None else positions
-                offset = positions.get(source)
-            else:
-                offset = regular_size(source) if procfs.is_file(source) else None
-            marks.append(None if offset is None else Mark(target, source, offset, through.tee if through else None))
-        return Marks(*marks)
+        return Marks(self._mark(stderr), self._mark(stdout) if stdout else None)
+
+    def _mark(self, target: str) -> Mark | None:
+        through = self._behind_tee.get(target)
+        source = through.source if through else target
+        if self.relay and source in self._relayed:
+            offset = self.relay.positions().get(source)
+        else:
+            offset = regular_size(source) if procfs.is_file(source) else None
+        return None if offset is None else Mark(target, source, offset, through.tee if through else None)
 
     def _followed(self, marks: Marks, now: StreamTargets) -> Marks:
         """A script may have redirected its own streams, or have started before its `tee`."""
@@ -156,7 +153,7 @@ def is_shell_script(stage: Stage) -> bool:
 
 
 def is_script(stage: Stage) -> bool:
-    return not stage.is_kaldi and (is_shell(stage.argv) or stage.program != os.path.basename(stage.argv[0]))
+    return not stage.is_kaldi and (is_shell(stage.argv) or stage.program != stage.argv[0].rpartition("/")[2])
 
 
 def _keep_last_words(stage: Stage, stdout_later_by: float) -> None:
@@ -174,7 +171,7 @@ def _read_file(stage: Stage, mark: Mark) -> Excerpt | None:
     with contextlib.suppress(OSError), open(mark.source, "rb", buffering=0, opener=_without_blocking) as file:
         fd, start, found = file.fileno(), mark.offset, os.fstat(file.fileno())
         end = found.st_size
-        if start == 0 and not stage.is_kaldi and found.st_mtime < stage.started - _CLOCK_SKEW:
+        if start == 0 and not stage.is_kaldi and found.st_mtime < stage.started - CLOCK_SKEW:
             start = end  # it opened an old file to append, and wrote nothing
         if end - start > HEAD + TAIL:
             text = joined(os.pread(fd, HEAD, start), os.pread(fd, TAIL, end - TAIL))

@@ -1,4 +1,4 @@
-"""What a supervisor tells the process that judges, and the pipe that carries it."""
+"""What kaldicheck's own processes tell each other, and the pipe that carries it."""
 
 import contextlib
 import os
@@ -18,6 +18,11 @@ Kind = Literal[
     "note",  # Finding about the supervision
     "paused",  # None: a program is about to start, and waits for an answer
     "finished",  # None: nothing is left to supervise
+    # From the process that judges, to a side process:
+    "record",  # a line for the journal
+    "summary",  # the fields of the journal's summary that have changed
+    "output",  # (path, offset): a file that takes the command's output
+    "notification",  # bytes for the --notify command
 ]
 WriteState = Literal["open", "closed", "unknown"]  # it is being finished, has been, or could not be looked at
 Event = tuple[Kind, Any]
@@ -59,11 +64,13 @@ class Sender:
         """The last call."""
         if has_finished:
             self.send("finished")
-        self.flush()
-        while self.backlog and not is_dismissed():
-            self.flush(wait=1)
-        os.close(self._fd)
-        self._fd = -1
+        try:
+            self.flush()
+            while self.backlog and not is_dismissed():
+                self.flush(wait=0.2)
+        finally:
+            os.close(self._fd)
+            self._fd = -1
 
     def flush(self, wait: float = 0) -> None:
         if self._held:

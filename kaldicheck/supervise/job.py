@@ -26,7 +26,12 @@ class Job:
     """The command, as a child of this process. It waits before exec until `release`."""
 
     def __init__(
-        self, argv: list[str], environ: Mapping[str, str], signals: SignalState, redirections: Mapping[int, int]
+        self,
+        argv: list[str],
+        environ: Mapping[str, str],
+        signals: SignalState,
+        redirections: Mapping[int, int],
+        cwd: str | None = None,
     ) -> None:
         """`redirections` gives descriptors of the command, and what each is to be a copy of."""
         self.argv = argv
@@ -44,6 +49,8 @@ class Job:
                 own_process.allow_tracing_from(os.getppid())
                 for fd, original in redirections.items():
                     os.dup2(original, fd)
+                if cwd:
+                    os.chdir(cwd)
                 os.write(reply, b"\0")
                 if os.read(gate, 1):
                     signals.pass_to_command()
@@ -106,11 +113,11 @@ def become(argv: list[str]) -> NoReturn:
     raise OSError(error_number, os.strerror(error_number))
 
 
-def with_interpreter(argv: list[str], environ: Mapping[str, str]) -> list[str]:
+def with_interpreter(argv: list[str], environ: Mapping[str, str], cwd: str | None) -> list[str]:
     """The words as they will be once a script's "#!" line has been followed."""
     import shutil
 
-    path = shutil.which(argv[0], path=environ.get("PATH"))
+    path = shutil.which(os.path.join(cwd or "", argv[0]) if "/" in argv[0] else argv[0], path=environ.get("PATH"))
     with contextlib.suppress(OSError, ValueError), open(path or "", "rb") as file:
         first = os.fsdecode(file.readline(256))
         words = [word for word in first[2:].split() if not (word.startswith("-") or word.endswith("/env"))]
@@ -136,6 +143,6 @@ def _execute(argv: list[str], environ: Mapping[str, str], caller: int) -> int:
 
             # Bash runs a script that has no "#!" line itself; everything else leaves it to sh.
             shell = shell if (shell := procfs.link(caller, "exe")).endswith("/bash") else "/bin/sh"
-            os.execve(shell, [shell, shutil.which(argv[0]) or argv[0], *argv[1:]], environ)
+            os.execve(shell, [shell, shutil.which(argv[0], path=environ.get("PATH")) or argv[0], *argv[1:]], environ)
     except (OSError, ValueError) as error:
         return getattr(error, "errno", None) or errno.ENOENT

@@ -6,7 +6,7 @@ import resource
 
 from kaldicheck.supervise import procfs
 
-_SPARE_PROCESSES = 64  # kaldicheck takes up to ten, threads included, which the job must not miss
+_SPARE_PROCESSES = 64  # kaldicheck takes up to twelve, threads included, which the job must not miss
 _OWN_DESCRIPTORS = 32
 _OWN_MEMORY, _OWN_THREADS = 400 << 20, 4  # with numpy, whose BLAS ends a process that cannot allocate
 

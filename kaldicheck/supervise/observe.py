@@ -38,7 +38,7 @@ def read_streams(pid: int) -> StreamTargets:
 
 def note_streams(stage: Stage, pid: int, parent_pid: int | None, targets: StreamTargets) -> None:
     stdin, stdout, stderr = targets
-    is_checked = stage.is_kaldi or stage.program in WORD_MAPPERS
+    is_checked = stage.is_examined or stage.program in WORD_MAPPERS
     if is_checked or stage.is_command or stage.program in LAUNCHERS:  # that of others matters only if they fail
         stage.cwd = procfs.link(pid, "cwd") or stage.cwd
     stage.executable = procfs.link(pid, "exe") if stage.is_kaldi else None
@@ -49,22 +49,20 @@ def note_streams(stage: Stage, pid: int, parent_pid: int | None, targets: Stream
         stdout_pipe,
         inherits_stdin=bool(stdin_pipe) and procfs.link(parent_pid, "fd/0") == stdin,
         inherits_stdout=bool(stdout_pipe) and procfs.link(parent_pid, "fd/1") == stdout,
-        argument_pipes=tuple(
-            pipe for word in stage.argv if "/dev/fd/" in word for pipe in _pipes_read_through(pid, word)
-        ),
+        argument_pipes=_pipes_read_through(pid, words) if "/dev/fd/" in (words := " ".join(stage.argv)) else (),
         stdout_file=stdout if procfs.is_file(stdout) or stdout == "/dev/full" else None,
         log=stderr if procfs.is_file(stderr) and regular_size(stderr) is not None else None,
         silenced=stderr == "/dev/null",
     )
 
 
-def _pipes_read_through(pid: int, word: str) -> list[int]:
+def _pipes_read_through(pid: int, words: str) -> tuple[int, ...]:
     pipes = []
-    for name in re.findall(r"/dev/(fd/\d+)", word):
+    for name in re.findall(r"/dev/(fd/\d+)", words):
         with contextlib.suppress(OSError):
             if (pipe := procfs.pipe_number(procfs.link(pid, name))) and os.lstat(f"/proc/{pid}/{name}").st_mode & 0o400:
                 pipes.append(pipe)
-    return pipes
+    return tuple(pipes)
 
 
 def regular_size(path: str) -> int | None:
@@ -82,11 +80,24 @@ def signature(path: str) -> Signature | None:
 
 
 def named_files(stage: Stage) -> dict[str, Signature | None]:
-    """The files that a Kaldi stage is to write, as they are now."""
+    """The files that a Kaldi stage is to write, or the tables that a Python stage may write, as they are now."""
+    names = _files_to_write(stage) if stage.is_kaldi else _python_tables(stage)
+    return {name: signature(os.path.join(stage.cwd or "", name)) for name in names}
+
+
+def _files_to_write(stage: Stage) -> list[str]:
     from kaldicheck.kaldi.command import parse_command
 
-    names = [*parse_command(stage.argv).files_written, *filter(None, [redirected_archive(stage)])]
-    return {name: signature(os.path.join(stage.cwd or "", name)) for name in names}
+    return [*parse_command(stage.argv).files_written, *filter(None, [redirected_archive(stage)])]
+
+
+def _python_tables(stage: Stage) -> list[str]:
+    stdout = stage.streams.stdout_file if stage.streams.stdout_file != stage.streams.log else None
+    if not any("ark" in word or "scp" in word for word in (*stage.argv[1:], stdout or "")):
+        return []
+    from kaldicheck.kaldi.python_tables import may_redirect_archive, named_tables
+
+    return [*named_tables(stage.argv), *([stdout] if stdout and may_redirect_archive(stage.argv, stdout) else [])]
 
 
 def redirected_archive(stage: Stage) -> str | None:
@@ -122,7 +133,7 @@ def note_usage(stage: Stage, pid: int) -> None:
 def host_at_failure(stage: Stage, pid: int, named: dict[str, Signature | None]) -> HostAtFailure:
     cwd = stage.cwd or "."
     # Of the files that it names, it wrote those that changed, and could not create those that are still absent.
-    meant = [name for name, old in named.items() if old is None or name in stage.written]
+    meant = [name for name, old in named.items() if (old is None and stage.is_kaldi) or name in stage.written]
     outputs = [*meant, *procfs.files_open_for_writing(pid), *filter(None, [stage.streams.stdout_file])]
     moment = HostAtFailure(
         outputs=_disk_states(outputs, cwd),
@@ -134,11 +145,21 @@ def host_at_failure(stage: Stage, pid: int, named: dict[str, Signature | None]) 
                 moment.limits[letter] = soft
     if (cgroup := procfs.read(pid, "cgroup")) != procfs.read("self", "cgroup"):
         moment.cgroup = os.fsdecode(cgroup)
+    if stage.is_python:
+        moment.shared_memory = next(iter(_disk_states(["/dev/shm"], cwd)), None)
+        stage.worker = _worker(pid)
     if stage.is_kaldi and moment.outputs:  # other programs name the reason for a failed write; Kaldi's do not
         name = moment.outputs[0].path
         refusal = probe_write(existing_ancestor(os.path.dirname(os.path.join(cwd, name))))
         moment.over_quota = name if refusal and refusal.errno == errno.EDQUOT else None
     return moment
+
+
+def _worker(pid: int) -> str | None:
+    """PyTorch names its DataLoader workers, and its launchers give each rank its number."""
+    rank = re.search(rb"(?:^|\0)RANK=(\d+)\0", procfs.read(pid, "environ"))
+    loader = ["a DataLoader worker"] if procfs.read(pid, "comm") == b"pt_data_worker\n" else []
+    return " of ".join([*loader, *([f"rank {int(rank[1])}"] if rank else [])]) or None
 
 
 def _disk_states(paths: list[str], cwd: str) -> list[DiskState]:

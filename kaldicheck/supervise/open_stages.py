@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from kaldicheck.kaldi.programs import LAUNCHERS, shell_text
 from kaldicheck.kaldi.traits import has_trait
-from kaldicheck.stages import Stage
+from kaldicheck.stages import SPAWNED_WORKER, Stage
 
 # A shell may start a pipe's reader after its writer has ended. This is how long to wait for that.
 _SETTLE_SECONDS = 0.5
@@ -47,10 +47,12 @@ class OpenStages:
     def live_stages(self) -> list[Stage]:
         return [entry.stage for entry in list(self._live.values())]
 
-    def forked(self, stage_id: int, parent_id: int, pid: int, when: float) -> None:
-        if parent := self._live.get(parent_id):
-            above = parent.stage
-            self._enter(Stage(stage_id, parent_id, above.argv, above.program, executed=False, pid=pid, started=when))
+    def forked(self, stage_id: int, parent_id: int, pid: int, when: float) -> Stage | None:
+        if not (parent := self._live.get(parent_id)):
+            return None
+        above = parent.stage
+        stage = Stage(stage_id, parent_id, above.argv, above.program, executed=False, pid=pid, started=when)
+        return self._enter(stage).stage
 
     def started(self, stage: Stage) -> None:
         entry = self._enter(stage)
@@ -85,6 +87,8 @@ class OpenStages:
             )
         if parent := entry.parent:
             entry.inside_kaldi = parent.inside_kaldi or parent.stage.is_kaldi
+            if stage.argv[-1] == SPAWNED_WORKER:
+                stage.program = parent.stage.program
             launches = parent.stage.program in LAUNCHERS and parent.stage.executed
             stage.launcher = parent.stage.id if launches else parent.stage.launcher
         return entry

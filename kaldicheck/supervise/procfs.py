@@ -25,7 +25,7 @@ def read(pid: int | str, name: str) -> bytes:
         os.close(fd)
 
 
-def link(pid: int | None, name: str) -> str:
+def link(pid: int | str | None, name: str) -> str:
     try:
         return os.readlink(f"/proc/{pid}/{name}")
     except OSError:
@@ -85,6 +85,17 @@ def is_file(target: str) -> bool:
 def cpu_seconds(pid: int) -> float | None:
     fields = stat_fields(pid)
     return (int(fields[14]) + int(fields[15])) / _TICKS if fields else None
+
+
+def peak_memory(pid: int) -> int | None:
+    peak = number(read(pid, "status"), b"VmHWM")
+    return None if peak is None else peak << 10
+
+
+def private_memory(pid: int) -> int | None:
+    """What it has written to and shares with no other process."""
+    private = number(read(pid, "smaps_rollup"), b"Private_Dirty")
+    return None if private is None else private << 10
 
 
 def files_open_for_writing(pid: int) -> list[str]:

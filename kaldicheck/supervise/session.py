@@ -10,7 +10,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Mapping
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 from kaldicheck import codes
 from kaldicheck.findings import Finding
@@ -21,9 +21,12 @@ from kaldicheck.supervise.capture import Capture
 from kaldicheck.supervise.events import Kind, WriteState
 from kaldicheck.supervise.job import CannotFork, with_interpreter
 from kaldicheck.supervise.oom import OomCounters
-from kaldicheck.supervise.open_stages import Batch, OpenStages
+from kaldicheck.supervise.open_stages import OpenStages
 from kaldicheck.supervise.setup import Setup, Supervisor
 from kaldicheck.supervise.signals import ENDING, SignalState
+
+if TYPE_CHECKING:
+    from kaldicheck.supervise.observers import Observer, ProcessObserver
 
 _TICK = 0.2
 _STRAGGLERS = 0.3  # a `>(tee log)` ends just after the command
@@ -32,16 +35,8 @@ _TIME_TO_END = 3.0  # between SIGTERM and SIGKILL
 _TIME_TO_CONCLUDE = 120.0
 
 
-class Observer(Protocol):
-    def batch(self, batch: Batch) -> None: ...
-
-    def note(self, finding: Finding) -> None: ...
-
-    def tick(self) -> None: ...
-
-
 class Session:
-    def __init__(self, argv: list[str], observer: Observer, pause_at_exec: bool, with_usage: bool) -> None:
+    def __init__(self, argv: list[str], observer: "Observer", pause_at_exec: bool, with_usage: bool) -> None:
         """`with_usage` asks for the bytes, time and memory of every stage, and not only of those that fail."""
         self.processes = 0
         self.ending_since: float | None = None  # when `end_job` was called
@@ -49,6 +44,7 @@ class Session:
         self.argv = argv
         self.command = Stage(0, None, argv, is_command=True, started=time.time())
         self._observer = observer
+        self._process_observer: ProcessObserver | None = None
         self._pause_at_exec = pause_at_exec
         self._with_usage = with_usage
         self._released = threading.Event()
@@ -70,25 +66,33 @@ class Session:
         supervisor: Supervisor,
         relays: bool = True,
         stdout: int | None = None,
+        cwd: str | None = None,
     ) -> None:
         """Raises CannotFork."""
-        self._setup = setup = Setup(self.argv, environ, signals, self._limited)
+        self._setup = setup = Setup(self.argv, environ, cwd, signals, self._limited)
         try:
             setup.start(supervisor, relays, stdout, self._pause_at_exec, self._with_usage)
         except OSError as error:
             raise CannotFork(f"supervision cannot be set up ({error})") from error
+        self._targets = observe.read_streams(setup.job.pid)
+        observe.note_streams(self.command, setup.job.pid, None, self._targets)
+        self._guarded(self._prepare)
         try:
             self._collector.start()
         except RuntimeError:
             setup.give_up("no thread can be started")
+            self._targets, self._process_observer = observe.read_streams(setup.job.pid), None
         self.job, self._source, self.command.pid = setup.job, setup.helper, setup.job.pid
         if self.supervisor != "trace":  # the tracer sees what the kernel makes of a "#!" line
-            self.command.rename(with_interpreter(self.argv, environ))
-        self._targets, self._capture = observe.read_streams(self.job.pid), Capture(setup.relay)
-        observe.note_streams(self.command, self.job.pid, None, self._targets)
+            self.command.rename(with_interpreter(self.argv, environ, cwd))
+        self._capture = Capture(setup.relay)
         self._marks = self._capture.at_start(self.command, self._targets)
+        self._named_files = observe.named_files(self.command) if self.command.is_python else {}
         setup.release()
         self._released.set()
+
+    def _prepare(self) -> None:
+        self._process_observer = self._observer.prepare(self._setup.observers_relay)
 
     def wait(self) -> None:
         """Wait for the command, then for its output to be passed on and its last records to be observed."""
@@ -97,7 +101,8 @@ class Session:
         command.ended, command.executed = time.time(), self.job.exec_error is None
         observe.note_status(command, status)
         self._pass_output_on()
-        if (command.failed or command.is_kaldi) and self.supervisor != "outer":
+        if (command.failed or command.is_examined) and self.supervisor != "outer":
+            observe.note_written(command, self._named_files)
             if self.supervisor != "trace" and is_shell(command.argv):
                 time.sleep(_LAG_OF_A_TEE)
             self._guarded(self._capture.collect, command, self._marks, self._targets)  # if no helper has recorded it
@@ -177,9 +182,12 @@ class Session:
 
     def _take(self, kind: Kind, payload: Any) -> None:
         if kind == "forked":
-            self.open_stages.forked(*payload)
+            if (stage := self.open_stages.forked(*payload)) and self._process_observer:
+                self._guarded(self._process_observer.forked, stage)
         elif kind == "started":
             self.open_stages.started(payload)
+            if self._process_observer:
+                self._guarded(self._process_observer.started, payload)
         elif kind == "ended":
             self._ended(payload)
         elif kind == "signalled":
@@ -212,6 +220,8 @@ class Session:
         if stage.outcome.signal == signal.SIGKILL:
             stage.oom_killed = self._oom_counters.moved_for(stage)
         self.open_stages.ended(stage)
+        if self._process_observer:
+            self._guarded(self._process_observer.ended, stage)
 
     def _tick(self) -> None:
         self._oom_counters.sample()
@@ -224,6 +234,8 @@ class Session:
         if not self._command_recorded:
             self._ended(self.command)
         self._observe_batches(everything=True)
+        if self._process_observer:
+            self._guarded(self._process_observer.command_ended)
         left = self.open_stages.live_stages()
         if left and self._source_finished and self.ending_since is None and not self.job.signals.interrupted:
             names = ", ".join(list(dict.fromkeys(stage.program for stage in left))[:5])

@@ -28,18 +28,28 @@ class Setup:
     """
 
     def __init__(
-        self, argv: list[str], environ: Mapping[str, str], signals: SignalState, say: Callable[[str, str], None]
+        self,
+        argv: list[str],
+        environ: Mapping[str, str],
+        cwd: str | None,
+        signals: SignalState,
+        say: Callable[[str, str], None],
     ) -> None:
         self.supervisor = "none"  # or "trace", "wrappers", or "outer" if another kaldicheck does it
         self.helper: Helper | None = None
         self._argv, self._environ, self._signals, self._say = argv, environ, signals, say
+        self._cwd = cwd
         self._relay: Relay | None = None
         self._redirections: dict[int, int] = {}
 
     @property
     def relay(self) -> RelayClient | None:
-        """For this process. The helper has a client of its own."""
+        """For the thread that waits. The helper has a client of its own."""
         return self._relay.clients[0] if self._relay else None
+
+    @property
+    def observers_relay(self) -> RelayClient | None:
+        return self._relay.clients[2] if self._relay else None
 
     def start(self, wanted: Supervisor, relays: bool, stdout: int | None, pauses: bool, with_usage: bool) -> None:
         closed_streams = limits.fill_closed_streams()
@@ -82,13 +92,13 @@ class Setup:
         from kaldicheck.supervise.relay.start import Relay
 
         try:
-            self._relay = Relay(groups, client_count=2)
+            self._relay = Relay(groups, client_count=3)
         except OSError as error:
             self._say("no-relay", f"output cannot be relayed ({error.strerror}), so some of it may go unheard")
 
     def _new_job(self, environ: Mapping[str, str]) -> Job:
         relayed = self._relay.redirections if self._relay else {}
-        return Job(self._argv, environ, self._signals, self._redirections | relayed)
+        return Job(self._argv, environ, self._signals, self._redirections | relayed, self._cwd)
 
     def _start_helper(self, wanted: Supervisor, pauses: bool, with_usage: bool) -> None:
         relay, why = self._relay.clients[1] if self._relay else None, None

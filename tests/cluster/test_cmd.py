@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from support import sh
 
 import kaldicheck
-from kaldicheck.cluster.wrapping import unwrapped, wrapped
+from kaldicheck.cluster.wrapping import own_words, unwrapped, wrapped
 from kaldicheck.kaldi.launchers import parse_call
 
 SHARDS = """for n in 1 2 3 4; do
@@ -165,8 +165,9 @@ def test_the_job_means_what_it_meant(tmp_path_factory, groups):
 )
 def test_the_launchers_arguments(line, launcher, logs, first_word):
     call = parse_call(line.split())
-    assert (call.launcher, call.logs, call.words[0]) == (launcher, logs, first_word)
+    assert (call.launcher, list(call.logs), call.words[0]) == (launcher, logs, first_word)
     assert unwrapped(" ".join(wrapped(call, "ab12", [])[len(call.head) :])) == (" ".join(call.words) + " ", "ab12")
+    assert own_words(parse_call(wrapped(call, "ab12", []))) == own_words(call) == call.words
 
 
 def test_mistakes_are_left_to_the_launcher(work):

@@ -7,6 +7,7 @@ import pytest
 
 import kaldicheck
 from kaldicheck import codes
+from kaldicheck.cluster.lost_jobs import read_lost_jobs
 from kaldicheck.cluster.record import JobRecord, read_record, record_path, write_record
 from kaldicheck.findings import NO_MESSAGE, UNKNOWN_MESSAGE, Finding, Report, StageView
 from kaldicheck.render.as_json import report_json
@@ -48,3 +49,10 @@ def test_the_wording_of_a_finding_decides_nothing():
     recorded_job(2, "another wording", "bad-option", "--a")
     assert read_record(log, "0123456789ab").findings[0].subject == "--a"
     assert [(finding.jobs, finding.confidence) for finding in kaldicheck.explain("log").findings] == [(2, "certain")]
+
+
+def test_lost_jobs_of_format_1_open(work):
+    Path("exp/q/.kaldicheck").mkdir(parents=True)
+    Path("exp/q/a.log").touch()
+    Path("exp/q/.kaldicheck/a.json").write_text(Path(__file__).with_name("lost-jobs-format-1.json").read_text())
+    assert read_lost_jobs("exp/q/a.log", "12") == ("12", ["exp/log/a.2.log"], "can't chdir to /no/where")

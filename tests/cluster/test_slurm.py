@@ -12,6 +12,8 @@ from support import sh
 
 import kaldicheck
 
+pytestmark = pytest.mark.root
+
 SHARDS = """for n in 1 2 3; do
     grep ^spk$n data/feats.scp | copy-feats scp:- ark,scp:shard.$n.ark,shard.$n.scp 2> /dev/null; done
     truncate -s 30000 shard.2.ark"""
@@ -41,6 +43,23 @@ def test_run_reads_what_the_jobs_left(prefix, status, notes):
     assert (result.status, result.codes) == (status, ["table-truncated", *notes])
     assert (result.first["key"], result.first["hosts"]) == ("spk2_02", ["localhost"])
     assert "jobs failed" not in result.err
+
+
+def test_run_tells_of_a_cancelled_job_while_another_runs():
+    job = "slurm.pl JOB=1:2 exp/log/a.JOB.log sleep 300"
+    submitter = psutil.Popen(["bash", "-c", f"exec kaldicheck run {job} 2> err"])
+    logs = [Path(f"exp/log/a.{number}.log") for number in (1, 2)]
+    array = f"$(sed -n 's/^# SLURM_JOB_ID=//p' {logs[1]})"  # the last job has the array's id
+    try:
+        until(lambda: all(log.exists() and "# sleep" in log.read_text() for log in logs))
+        sh(f"scancel {array}_1")
+        until(lambda: "error [killed], in exp/log/a.1.log on" in Path("err").read_text())
+        assert "a.2.log" not in Path("err").read_text()
+    finally:
+        for process in (*submitter.children(recursive=True), submitter):
+            process.kill()
+        submitter.wait()
+        sh(f"scancel {array}")
 
 
 def until(condition, seconds=150):

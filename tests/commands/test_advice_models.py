@@ -86,7 +86,7 @@ def test_a_lexicon_is_moved_away_and_replaces_no_earlier_one(odd, derive, choice
 
 
 @pytest.mark.usefixtures("language")
-@pytest.mark.parametrize("save", [r"sed 's/$/\r/; 1s/^/\xef\xbb\xbf/'", r"sed 's/$/\r/' | gzip"])
+@pytest.mark.parametrize("save", [r"sed 's/$/\r/; 1s/^/\xef\xbb\xbf/'", r"sed 's/$/\r/' | gzip", r"tr '\n' '\r'"])
 def test_kaldi_makes_the_same_grammar_from_a_converted_lm(odd, save):
     succeed(f'cat lm.arpa | {save} > "$P"')
     follow(CHECK)
@@ -128,7 +128,6 @@ def test_a_stale_split_is_removed_and_nothing_else(odd):
 
 
 @pytest.mark.usefixtures("corpus")
-@pytest.mark.parametrize("odd", [os.fsdecode(b"caf\xe9")], ids=["latin-1"], indirect=True)
 def test_an_scp_that_was_read_as_an_archive(odd):
     succeed('cp data/feats.scp "$P.scp"')
     specifier = printed_advice(f'{RUN} copy-feats "ark:$P.scp" ark:o').partition(": write ")[2]
@@ -136,7 +135,6 @@ def test_an_scp_that_was_read_as_an_archive(odd):
 
 
 @pytest.mark.usefixtures("corpus")
-@pytest.mark.parametrize("odd", [os.fsdecode(b"caf\xe9")], ids=["latin-1"], indirect=True)
 def test_the_listing_that_is_offered_names_the_damaged_archive(odd):
     succeed('copy-feats scp:data/feats.scp "ark:$P"; truncate -s -9 "$P"')
     command = re.search("`(kaldicheck ark .+)`", printed_advice(f'{RUN} copy-feats "ark:$P" ark:o'))[1]

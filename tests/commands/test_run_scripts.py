@@ -59,7 +59,8 @@ def test_the_script_that_refused_is_blamed_and_not_its_probe(streams):
 
 def test_the_telling_line_is_the_first_of_several():
     result = run("sort -o data/bad/utt2spk{,}; touch data/bad/utt2dur\nsteps/features.sh data/bad")
-    assert culprit(result) == ("validate_data_dir.sh", "key-missing", "data/bad/utt2dur")
+    assert culprit(result) == ("validate_data_dir.sh", "key-missing", None)
+    assert "data/bad/utt2spk and data/bad/utt2dur" in result.first["message"]
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """A signal that the job ignores has no effect that it can see, although tracing lets it wake the job."""
 
+import os
 import signal
 import subprocess
 from pathlib import Path
@@ -55,6 +56,25 @@ def test_a_signal_with_a_handler_still_ends_the_write():
     while_blocked("kill -USR1 $(cat pid); until_exists count")
     count, read = int(Path("count").read_text()), int(Path("read").read_text())
     assert (count < 1000000, read) == (True, count - 1)
+
+
+def test_a_thread_that_is_woken_but_has_yet_to_run():
+    """The second signal wakes the writer, which waits for a busy processor while the main thread takes that signal."""
+    processor = max(os.sched_getaffinity(0))
+    program = f"""import os, threading
+def write():
+    os.sched_setaffinity(0, [{processor}])
+    os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
+    print(os.write(1, bytes(1000000)), file=open("count", "w"))
+open("pid", "w").write(str(os.getpid()))
+threading.Thread(target=write).start()"""
+    Path("job.sh").write_text(f"{python(program)} | {{ {READER}; }}")
+    sh(f"""{WAIT}{RUN} bash job.sh & run=$!; until_exists full
+        pid=$(cat pid); tracer=$(awk '/TracerPid/ {{ print $2 }}' /proc/$pid/status)
+        taskset -c {processor} yes > /dev/null & sleep 0.2
+        kill -STOP $tracer; kill -WINCH $pid; sleep 0.1; kill -WINCH $pid; kill -CONT $tracer
+        sleep 0.3; kill $!; touch go; wait $run""")
+    assert (Path("count").read_text(), Path("read").read_text()) == ("1000000\n", "999999\n")
 
 
 def test_it_is_an_error_if_the_tracer_is_killed_meanwhile():

@@ -86,7 +86,8 @@ ENTRIES = [
     Entry("bad-lang-file", "input", codes.MALFORMED_LINE,
           r"^(?=Invalid line in word-boundary file|Empty word-boundary file|Error reading alignment lexicon"
           r"|Lexicon error: epsilon|Duplicate entry in lexicon map|Zero word with empty pron"
-          r"|(?:[\w-]+: )?[Cc]ould not read (?:disambig(?:uation)? symbols|phone sets|questions) from)(?P<detail>.+)",
+          r"|(?:[\w-]+: )?[Cc]ould not read (?:disambig(?:uation)? symbols|phone sets|questions) from)"
+          r"(?=(?:.* from (?P<path>[^\s|']*/[^\s|']*\w)$)?)(?P<detail>.+)",
           "Invalid line in word-boundary file: SIL nonword", "Invalid line in segments file: u1",
           "cannot use a list of its lang directory ({detail})",
           "give it the .int form of that list, as utils/prepare_lang.sh writes it under phones/"),

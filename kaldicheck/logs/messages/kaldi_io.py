@@ -1,10 +1,11 @@
 """What Kaldi and OpenFst say of options, files, tables and pipes."""
 
 from kaldicheck import codes
+from kaldicheck.kaldi.audio import CONVERT_IN_WAV_SCP
 from kaldicheck.logs.messages.entry import Entry
 
 # A file as Kaldi prints it: maybe quoted, maybe with an offset, and not a command.
-_FILE = r"'?(?P<path>[^|]*?)(?::(?P<offset>\d+))?'?"
+_FILE = r"['\"]?(?P<path>[^|]*?)(?::(?P<offset>\d+))?['\"]?"
 
 # fmt: off
 ENTRIES = [
@@ -112,7 +113,7 @@ ENTRIES = [
           'Failed to read matrix from stream.  : Expected "[", got "job" File position at start is -1, currently -1',
           'Failed to read matrix from stream.  : Expected "[", got "job" File position at start is 8, currently 12',
           'found the text "{word}" on its pipe, where a matrix should start',
-          "something prints into that pipe: look for an echo, a start-up file that talks, or a 2>&1"),
+          "something prints into that pipe: look for an echo or a print, a start-up file that talks, or a 2>&1"),
     Entry("not-a-number", "input", codes.TABLE_CORRUPT, r"^Failed to read \w+ from stream.*Expecting numeric \w+ data",
           "Failed to read matrix from stream.  Expecting numeric matrix data, got x File position at start is 3",
           "Failed to read matrix from stream.  : Expected token FM, got FV File position at start is 3",
@@ -148,8 +149,7 @@ ENTRIES = [
           r"^(?:WaveData: |(?=Unexpected (?:byte rate|block_align)))(?P<detail>.+)",
           "WaveData: unsupported bits_per_sample = 24", "Wave file has 2 channels",
           "could not read its audio ({detail})",
-          "Kaldi reads 16-bit PCM wav only: convert in wav.scp, as in 'sox FILE -t wav -b 16 -e signed - |'. "
-          "`kaldicheck data --run-commands` lists the files"),
+          f"{CONVERT_IN_WAV_SCP}. `kaldicheck data --run-commands` lists the files"),
     Entry("fst-file-unreadable", "input", codes.TABLE_CORRUPT,
           r"(?:^Could not read fst from|error reading FST header from|Bad FST header:|^ERROR: .*Read failed:) "
           r"(?=[^\s|'/.]*[/.])(?P<path>[^\s|']*\w)(?:\.? Magic.*)?$",

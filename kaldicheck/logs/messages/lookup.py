@@ -7,12 +7,13 @@ from collections.abc import Iterable
 
 from kaldicheck.kaldi.quoting import shell_path, shell_word
 from kaldicheck.logs.lines import LogLine
-from kaldicheck.logs.messages import drivers, kaldi, schedulers, scripts, skips, system, trainers
+from kaldicheck.logs.messages import drivers, kaldi, python, schedulers, scripts, skips, system, trainers
 from kaldicheck.logs.messages.entry import Entry
 from kaldicheck.stages import Message
 
 ENTRIES = [
     *trainers.ENTRIES,
+    *python.ENTRIES,
     *schedulers.ENTRIES,
     *kaldi.ENTRIES,
     *skips.ENTRIES,
@@ -22,6 +23,9 @@ ENTRIES = [
     *kaldi.GENERAL_ERRORS,
 ]
 TRAINER_KINDS = frozenset(entry.kind for entry in trainers.ENTRIES)
+PYTHON_KINDS = frozenset(entry.kind for entry in python.ENTRIES)
+# These count in any line of an exception's message.
+MULTI_LINE_KINDS = (TRAINER_KINDS | PYTHON_KINDS) - python.CONSEQUENCE_KINDS
 SCRIPT_KINDS = frozenset(entry.kind for entry in (*drivers.ENTRIES, *scripts.ENTRIES))
 SCHEDULER_KINDS = frozenset(entry.kind for entry in schedulers.ENTRIES)
 _NOT_A_FILE = re.compile(r"standard (?:in|out)put|(?:/dev/)?std(?:in|out|err)|/dev/fd/\d+|-|error|failed")
@@ -32,7 +36,7 @@ def _compiled(level: str, from_kaldi: bool) -> list[tuple[re.Pattern[str], Entry
     """The entries that such a line can match."""
     unfit = [] if from_kaldi and level == "error" else [*kaldi.GENERAL_ERRORS]
     if level == "warning":
-        unfit += kaldi.ERRORS
+        unfit += [*kaldi.ERRORS, *python.ENTRIES]
     kinds = {entry.kind for entry in unfit}
     return [(re.compile(entry.pattern), entry) for entry in ENTRIES if entry.kind not in kinds]
 
@@ -60,6 +64,8 @@ def _quoted(field: str, value: str) -> str:
 def _fields(match: re.Match[str]) -> dict[str, str]:
     # A pattern cannot use a group's name twice, so "bare_path" stands for "path" too.
     fields = {name.rpartition("_")[2]: value for name, value in match.groupdict().items() if value}
+    if "path" in fields:  # Kaldi quotes file names as for a shell
+        fields["path"] = fields["path"].replace(r"'\''", "'")
     if _NOT_A_FILE.fullmatch(fields.get("path", "")):
         del fields["path"]
     return fields

@@ -30,7 +30,8 @@ ENTRIES = [
           "sbatch: error: Batch job submission failed: Invalid partition name specified", "Submitted batch job 7",
           "was refused by the scheduler", "check the queue's options in conf/, and the log in q/"),
     Entry("jobs-failed", "cause", codes.STAGE_FAILED,
-          r"\.pl: (?:job failed|\d+ / \d+ failed)(?: with status \d+| \d+ times)?[,;] log is in (?P<logs>\S+)",
+          r"(?:\.pl: (?:job failed|\d+ / \d+ failed|Error, unfinished job no longer exists)"
+          r"(?: with status \d+| \d+ times)?[,;] log|^Log(?= is in \S+ Last line ')) is in (?P<logs>\S*[^\s.,])",
           "run.pl: 2 / 4 failed, log is in exp/log/a.*.log", "retry.pl: job failed; renaming log file to a.log.bak",
           "was told by its launcher of failed jobs; their logs are {logs}", "kaldicheck explain {logs}"),
 ]

@@ -18,6 +18,8 @@ _SEE_DATA = "`kaldicheck data` on that directory names the lines"
 RELAYED_KINDS = frozenset({"script-relays", "jobs-failed"})
 # These may do so too.
 VAGUE_KINDS = RELAYED_KINDS | LOGGED_KINDS | {"script-refuses"}
+# These name two files that differ, and not the wrong one.
+UNDECIDED_KINDS = frozenset({"script-keys-differ", "script-lists-differ"})
 
 # fmt: off
 ENTRIES = [
@@ -123,10 +125,13 @@ ENTRIES = [
           "found that {first} and {second} come from different i-vector extractors",
           "extract the i-vectors again, with the extractor that the model was trained with"),
     Entry("too-few-speakers", "cause", codes.STAGE_FAILED,
-          r"Refusing to split data because number of speakers (?P<speakers>\d+) is less",
+          r"Refusing to split data because number of speakers (?P<speakers>[1-9]\d*) is less",
           "utils/split_scp.pl: Refusing to split data because number of speakers 1 is less than the number of output",
           "utils/split_scp.pl: splitting 4 speakers", "was asked for more jobs than there are speakers ({speakers})",
           "use --nj {speakers} at most"),
+    Entry("no-speakers", "cause", codes.EMPTY_TABLE, r"Refusing to split data because number of speakers 0 is less",
+          "utils/split_scp.pl: Refusing to split data because number of speakers 0 is less than the number of output",
+          "utils/split_scp.pl: splitting 0 speakers", "found no speakers to share out", "look for an empty utt2spk"),
     Entry("too-few-lines", "cause", codes.STAGE_FAILED,
           r"You are splitting into too many pieces!.*number of lines \((?P<lines>[1-9]\d*)\)",
           "utils/split_scp.pl: You are splitting into too many pieces! [reduce $nj (9) to be smaller than the number "

@@ -12,8 +12,8 @@ _ABOUT = (
 # fmt: off
 ENTRIES = [
     Entry("gpu-memory", "cause", codes.OUT_OF_MEMORY,
-          r'^Failed to allocate a memory region|cudaError_t 2 : "out of memory"|CUDA(?: error:)? out of memory'
-          r"|CUBLAS_STATUS_ALLOC_FAILED|OOM when allocating tensor.*GPU|^Out of memory on GPU",
+          r'^Failed to allocate a memory region|cudaError_t 2 : "out of memory"'
+          r"|CUBLAS_STATUS_ALLOC_FAILED|^Out of memory on GPU",
           "Failed to allocate a memory region of 2502950912 bytes.", "Allocating new memory region of 2502950912 bytes",
           "ran out of GPU memory",
           "use a smaller minibatch; if jobs share the GPU, set `nvidia-smi -c 3` and --use-gpu=wait"),
@@ -38,7 +38,8 @@ ENTRIES = [
     Entry("crlf-script", "cause", codes.COMMAND_NOT_FOUND,
           r"env: ['‘]?\w+\\r['’]?: No such file|(?:\r|\^M): bad interpreter",
           "/usr/bin/env: 'bash\\r': No such file or directory", "/usr/bin/env: 'bash': Permission denied",
-          "cannot start: the script has Windows line ends (CRLF)", "convert the script with dos2unix"),
+          "cannot start: the script has Windows line ends (CRLF)",
+          r"convert the script: sed -i --follow-symlinks 's/\r$//' SCRIPT"),
     Entry("no-interpreter", "cause", codes.COMMAND_NOT_FOUND,
           r"(?<![^\s:])(?P<script>[^\s:]+): (?:\S+: bad interpreter|cannot execute: required file not found)",
           "bash: ./run.sh: cannot execute: required file not found", "bash: ./run.sh: Permission denied",

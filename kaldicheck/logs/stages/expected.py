@@ -71,7 +71,7 @@ class ExpectedStages:
         return shell
 
     def _fill(self, shell: Stage, pipelines: list[Pipeline], depth: int) -> None:
-        leaves = pipelines and pipelines[-1][0].argv[:1] == ["exit"]
+        leaves = pipelines and pipelines[-1][0].argv[:1] in (["exit"], ["wait"])
         pipelines = [line for line in pipelines if not _BUILT_IN.intersection(line[0].argv[:1]) or line[1:]]
         for pipeline in pipelines:
             stdin = shell.streams.stdin_pipe

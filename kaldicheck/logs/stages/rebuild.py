@@ -10,12 +10,13 @@ from kaldicheck.kaldi.programs import is_shell, shell_text
 from kaldicheck.kaldi.shell import parse_shell, split_words
 from kaldicheck.logs.exit_notices import ExitStatus, Notice, from_wait_status, read_notice
 from kaldicheck.logs.header import Footer
-from kaldicheck.logs.lines import LogLine, clipped, parse_line
+from kaldicheck.logs.lines import EXCEPTION_LINE, LogLine, clipped, parse_line
 from kaldicheck.logs.messages.lookup import SCHEDULER_KINDS, SCRIPT_KINDS, TRAINER_KINDS, classify
 from kaldicheck.logs.stages.attribute import MessageAttribution
 from kaldicheck.logs.stages.expected import ExpectedStages
 from kaldicheck.logs.stages.index import StageIndex
 from kaldicheck.logs.stages.infer import UnsignedFailure, fill_gaps, is_everyday, set_status
+from kaldicheck.logs.stages.python import PythonStages
 from kaldicheck.logs.terminal import (
     StepState,
     is_ignored,
@@ -35,8 +36,7 @@ _SECONDS_A_LINE = 0.01  # lines stand in for time, which only has to be in order
 _MAX_ENTRY_COMMANDS = 100
 _MAX_UNSIGNED_FAILURES = 200
 _OF_A_SHELL = re.compile(r"\S+: (?:line )?\d+: |-?(?:\S*/)?(?:ba|da)?sh: |(?:/usr/bin/)?env: ")
-_SCRIPT_FRAME = re.compile(r'File "([^"]+\.py)", line \d+| at (\S+\.pl) line \d+')
-_EXCEPTION = re.compile(r"[\w.]*(?:Error|Exception)(?::|$)")
+_PERL_PLACE = re.compile(r" at (\S+\.pl) line \d+")
 _ALARM = re.compile(
     r"--> ERROR|(?:\S+:? )?(?:ERROR|FATAL|Error|[Ff]atal error|error):|\S+ FAIL |terminate called"
     r"|.{0,300} - ERROR \] |make(?:\[\d+\])?: \*\*\* "
@@ -60,7 +60,7 @@ class Rebuild:
         self._attribution = MessageAttribution(self._index)
         self._unsigned_failures: deque[UnsignedFailure] = deque(maxlen=_MAX_UNSIGNED_FAILURES)
         self._before: deque[str] = deque(maxlen=100)
-        self._script: str | None = None  # the outermost frame of a traceback
+        self._python = PythonStages(self._expected, self._index, ids)
         self._noticed: Stage | None = None
         self._entry_commands = 0
 
@@ -70,7 +70,7 @@ class Rebuild:
 
     @property
     def has_stages(self) -> bool:
-        return len(self._expected.stages) > 1
+        return len(self._expected.stages) > 1 or bool(self._python.tracebacks.tracebacks)
 
     def is_over_before(self, text: str) -> bool:
         """Whether this line belongs to a later step than one that failed. Many recipes go on after a failure."""
@@ -88,6 +88,8 @@ class Rebuild:
         line = parse_line(clipped(text))
         if line.from_kaldi:
             self._of_kaldi(line, starts_line)
+        elif not text.startswith("#") and self._python.take(line.text, self._place, self._now):
+            self._in_traceback()
         elif is_program_call(text):
             self._index.echoed(split_words(text), self._now)
         elif notice := read_notice(line.text):
@@ -117,8 +119,20 @@ class Rebuild:
     def stages(self) -> list[Stage]:
         self._attribution.close()
         self._index.close()
+        self._python.close(self.terminal.calls)
         fill_gaps(self._expected, self._index.host, list(self._unsigned_failures), self._now)
         return self._expected.stages
+
+    def _in_traceback(self) -> None:
+        """Whether it was fatal shows only later. That goes for the line that introduced it too."""
+        unsigned = self._unsigned_failures
+        if unsigned and unsigned[-1].message and self._python.introduces_traceback(unsigned[-1].message):
+            unsigned.pop()
+        if self.terminal.lasting_sign and self._python.introduces_traceback(self.terminal.lasting_sign):
+            self.terminal.lasting_sign = None
+        if self._python.tracebacks.tracebacks:
+            self.terminal.has_failure = True
+            self.terminal.refused_by = self._python.latest_program if self._is_terminal else None
 
     def _of_kaldi(self, line: LogLine, starts_line: bool) -> None:
         if self._attribution.take_tally(line, self._now, self._place):
@@ -175,10 +189,7 @@ class Rebuild:
         message = self._message(line)
         if self._is_terminal and is_ignored(line, message):
             return
-        if line.text.startswith("Traceback"):
-            self._script = ""
-        if (frame := _SCRIPT_FRAME.search(line.text)) and (frame[2] or self._script == ""):
-            self._script = os.path.basename(frame[1] or frame[2])
+        perl = _PERL_PLACE.search(line.text)
         if message.kind in ("aftermath", "writer-not-closed"):
             self._attribution.aftermath(line.text, self._now)
         elif message.kind in SCHEDULER_KINDS:
@@ -186,13 +197,12 @@ class Rebuild:
             self._said(self._index.host, message, fatal=True)
         elif _OF_A_SHELL.match(line.text) and (message.kind or (self._is_terminal and is_sign_of_failure(line))):
             self._shell_complaint(message, line.program)
-        elif message.kind in TRAINER_KINDS or _EXCEPTION.match(line.text) or (frame and frame[2]):
+        elif message.kind in TRAINER_KINDS or EXCEPTION_LINE.match(line.text) or perl:
             # Perl's warnings look like its errors, and an exception without a traceback may have been caught.
-            fatal = message.role == "cause" or (not frame and (bool(self._script) or self._is_terminal))
+            fatal = message.role == "cause" or (not perl and self._is_terminal)
             fatal &= message.role not in ("warn", "echo")
-            stage = self._index.signer(self._script, True) if self._script else None
+            stage = self._index.signer(os.path.basename(perl[1]), True) if perl else None
             self._said(stage or self._index.host, message, fatal)
-            self._script = None if frame else self._script
         else:
             self._signed_or_not(line, message)
 

@@ -14,6 +14,7 @@ Question = Literal[
     "positions",  # the relay's turn, and how much the job has written to each stream
     "catch_up",  # stream: read what the job has written, even if the reader lags
     "excerpt",  # stream, start, Kaldi program or None
+    "scores",  # whether it is the last time
     "flush",  # answered once all that the job has written is passed on
     "resize",  # whether the size of a window has changed
 ]
@@ -85,6 +86,10 @@ class RelayClient:
     def excerpt(self, stream: str, start: int, program: str | None) -> Excerpt | None:
         answer = self._ask("excerpt", self.streams.index(stream), start, program)
         return Excerpt(*answer) if answer else None
+
+    def scores(self, is_last: bool) -> list[bytes]:
+        """The lines with error rates that have passed since the last call."""
+        return self._ask("scores", is_last) or []
 
     def resize(self) -> bool:
         return bool(self._ask("resize"))

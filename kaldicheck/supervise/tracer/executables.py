@@ -64,7 +64,8 @@ def _examine(pid: int) -> Executable:
     is_kaldis = is_known_program(name) and any(b"kaldi" in part or b"libfst" in part for part in constants)
     if is_kaldis or (name in _FINISH_THEIR_WRITES and directory in ("/bin", "/usr/bin")):
         return Executable(finishes_writes=True)
-    if name in _DEBUGGERS or any(b"\0ptrace\0" in symbols for symbols in constants[:1]):
+    only_defines_ptrace = name.startswith(("libc.so", "libc-"))  # Grid Engine runs it to learn its version
+    if name in _DEBUGGERS or (not only_defines_ptrace and any(b"\0ptrace\0" in symbols for symbols in constants[:1])):
         return Executable(why_untraced=_ONE_TRACER)
     return Executable(why_untraced=None if ptrace.registers(pid) else _OTHER_PROCESSOR)
 

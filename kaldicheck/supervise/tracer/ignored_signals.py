@@ -97,7 +97,7 @@ class CallFinisher:
         for task in threads:
             if self.needs_stepping(task):
                 self._stepped_until[task] = until
-            elif task != stopped and task in self._exposed and can_be_cut(_current_call(task)):
+            elif task != stopped and task in self._exposed and _may_be_cut(task):
                 self._stepped_until[task] = until
                 ptrace.resume(ptrace.INTERRUPT, task)
 
@@ -165,9 +165,13 @@ def _ignores(task: int, number: int) -> bool:
     return number in procfs.signal_set(status, b"SigIgn")
 
 
-def _current_call(task: int) -> int:
-    number = procfs.read(task, "syscall").partition(b" ")[0]
-    return int(number) if number.isdigit() else -1
+def _may_be_cut(task: int) -> bool:
+    """A thread that a signal has woken shows as running, even while it waits for a processor inside its call."""
+    call = procfs.read(task, "syscall").partition(b" ")[0]
+    if not call.startswith(b"running"):
+        return call.isdigit() and can_be_cut(int(call))
+    status = procfs.read(task, "status")
+    return bool(procfs.signal_set(status, b"ShdPnd") - procfs.signal_set(status, b"SigBlk"))
 
 
 def _sleeps(status: bytes) -> int | None:

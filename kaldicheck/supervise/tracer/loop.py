@@ -7,6 +7,7 @@ import contextlib
 import functools
 import math
 import os
+import resource
 import signal
 import time
 
@@ -21,9 +22,11 @@ from kaldicheck.supervise.tracer.recorder import Recorder, TracedProcess
 
 # A look at a dead mount would hold up the whole job, so SIGALRM ends a tracer that is stuck this long.
 _STUCK_SECONDS = 60
-_WAKING = (signal.SIGCHLD, signal.SIGTERM)
+_WAKING = (signal.SIGCHLD.value, signal.SIGTERM.value)
 _PARENT_SECONDS = 0.002
-_STEPS_A_TURN = 200
+_STOPS_A_TURN = 30
+_ANY_TASK = ptrace.WAIT_ALL | os.WNOHANG
+_ROUTINE_STOPS = {ptrace.FIRST_STOP: 0, ptrace.AT_SIGCHLD: signal.SIGCHLD.value}  # with the signal to pass on
 _POLLS = 30
 _SECONDS_TO_DETACH = 1.0
 _LOOK_SECONDS = 0.02
@@ -70,26 +73,35 @@ class Tracer:
         detacher.go_on(None)
 
     def _turn(self) -> None:
-        task, status = os.waitpid(-1, ptrace.WAIT_ALL | os.WNOHANG)
-        for _ in range(_STEPS_A_TURN):
-            process = self._tasks.get(task) if status == ptrace.AT_SYSTEM_CALL else None
-            if not process or process.is_exposed or not process.wanted.passes_over(task):
-                break
-            ptrace.resume(ptrace.SYSCALL, task)
-            task, status = _next_stop_soon()
-        if task:
-            self._in_hand = {task: status}
-            self._handle(task, status)
-            self._in_hand = {}
+        is_busy = self._take_stops()
         now, due = time.monotonic(), self._sender.due
         finisher_due = self._finisher.attend(now)
         if due and due <= now:
             self._sender.flush()
-        if task:
+        if is_busy:
             self._dismissed = now > self._next_look and self._was_dismissed()
         else:
             wake = min(now + (_PARENT_SECONDS if self._strangers else 60), self._sender.due or math.inf, finisher_due)
             self._sleep(max(0, wake - now))
+
+    def _take_stops(self) -> bool:
+        """Returns whether more may be waiting. The commonest stops are over with the least work."""
+        is_stepping = False
+        for _ in range(_STOPS_A_TURN):
+            task, status, usage = _next_stop_soon() if is_stepping else os.wait4(-1, _ANY_TASK)
+            if not task:
+                return False
+            process = self._tasks.get(task)
+            wanted = process.wanted if process and not process.is_exposed else None
+            if is_stepping := status == ptrace.AT_SYSTEM_CALL and wanted is not None and wanted.passes_over(task):
+                ptrace.resume(ptrace.SYSCALL, task)
+            elif status in _ROUTINE_STOPS and wanted is not None and not wanted:
+                ptrace.resume(ptrace.CONTINUE, task, _ROUTINE_STOPS[status])
+            else:
+                self._in_hand = {task: status}
+                self._handle(task, status, usage)
+                self._in_hand = {}
+        return True
 
     def _was_dismissed(self) -> bool:
         self._next_look = time.monotonic() + _LOOK_SECONDS
@@ -105,17 +117,17 @@ class Tracer:
             self._in_hand[task] = status
             self._stopped(task, status, self._adopt(task, None))
 
-    def _handle(self, task: int, status: int) -> None:
+    def _handle(self, task: int, status: int, usage: resource.struct_rusage) -> None:
         if not os.WIFSTOPPED(status):
-            self._gone(task, status)
+            self._gone(task, status, usage)
         elif process := self._tasks.get(task):
-            self._stopped(task, status, process)
+            self._stopped(task, status, process, usage.ru_maxrss << 10)
         elif status >> 16 == ptrace.EVENT_STOP:
             self._strangers[task] = status
         else:
             self._stopped(task, status, None)
 
-    def _stopped(self, task: int, status: int, process: TracedProcess | None) -> None:
+    def _stopped(self, task: int, status: int, process: TracedProcess | None, peak_bound: int = 0) -> None:
         stop = ptrace.read_stop(status)
         if process:
             if stop.signal and stop.signal != signal.SIGCHLD:
@@ -134,7 +146,7 @@ class Tracer:
                 self._executed(task, process, detail)
             elif stop.event == ptrace.EVENT_EXIT:
                 if task == process.pid:
-                    self._recorder.exiting(process, detail)
+                    self._recorder.exiting(process, detail, peak_bound)
                 self._finisher.forget(task)
                 self._resume(task, None)
             else:
@@ -208,12 +220,12 @@ class Tracer:
             process.tasks.discard(task)
         return process
 
-    def _gone(self, task: int, status: int) -> None:
+    def _gone(self, task: int, status: int, usage: resource.struct_rusage) -> None:
         self._strangers.pop(task, None)
         if (process := self._unregister(task)) is None:
             self._ahead_of_parent.add(task)
         elif task == process.pid:
-            self._recorder.ended(process, status)
+            self._recorder.ended(process, status, usage)
 
     def _tell_of_write(self, task: int, state: WriteState) -> None:
         """At once, so that the supervisor knows of it if this process is killed."""
@@ -222,11 +234,11 @@ class Tracer:
             self._sender.send("write", (task, program, state), at_once=True)
 
 
-def _next_stop_soon() -> tuple[int, int]:
+def _next_stop_soon() -> tuple[int, int, resource.struct_rusage]:
     """A task that is stepped stops again within microseconds, which is less than it takes to sleep and wake."""
     for _ in range(_POLLS):
-        task, status = os.waitpid(-1, ptrace.WAIT_ALL | os.WNOHANG)
+        task, status, usage = os.wait4(-1, _ANY_TASK)
         if task:
             break
         os.sched_yield()
-    return task, status
+    return task, status, usage

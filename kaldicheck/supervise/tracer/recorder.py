@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import os
+import resource
 import signal
 import stat
 import time
@@ -11,7 +12,7 @@ from dataclasses import dataclass, field
 
 from kaldicheck import codes
 from kaldicheck.findings import Finding
-from kaldicheck.stages import UNKNOWN_PIPE, Stage, Streams
+from kaldicheck.stages import UNKNOWN_PIPE, Stage, Streams, Usage
 from kaldicheck.supervise import observe, procfs
 from kaldicheck.supervise.capture import Capture, Marks, is_script
 from kaldicheck.supervise.events import Sender
@@ -20,6 +21,7 @@ from kaldicheck.supervise.tracer import ptrace
 from kaldicheck.supervise.tracer.stepping import SteppingPlan, WantedWrites, last_lines_in_heap
 
 _MAX_NAMES = 10_000
+_LITTLE_MEMORY = 8 << 20
 
 
 @dataclass(eq=False, repr=False)
@@ -72,7 +74,7 @@ class Recorder:
         if resume and not is_special and (process.marks.stderr or targets.stderr == os.devnull):
             resume()
         observe.note_streams(stage, pid, process.parent.pid if process.parent else None, targets)
-        process.named_files = observe.named_files(stage) if stage.is_kaldi else {}
+        process.named_files = observe.named_files(stage) if stage.is_examined else {}
         process.wanted = self._plan.for_stage(stage, process.parent, targets, process.marks)
         self._sender.send("started", stage)
         if not self._is_root and self._wants_privilege(stage.argv[0], pid):
@@ -109,8 +111,11 @@ class Recorder:
         if stage.is_command and sender:
             self._sender.send("signalled", (number, sender, time.time()), at_once=True)
 
-    def exiting(self, process: TracedProcess, status: int) -> None:
-        """The process is still there, with its files open, and its script has not cleaned up yet."""
+    def exiting(self, process: TracedProcess, status: int, peak_bound: int) -> None:
+        """The process is still there, with its files open, and its script has not cleaned up yet.
+
+        `peak_bound` costs nothing, but may be the peak memory of a child, or that of the parent before exec.
+        """
         stage, pid = process.stage, process.pid
         stage.ended = time.time()
         observe.note_status(stage, status)
@@ -119,7 +124,11 @@ class Recorder:
             observe.note_streams(stage, pid, process.parent.pid if process.parent else None, targets)
         if status or (self._with_usage and stage.executed):
             observe.note_usage(stage, pid)
-        if not (status or stage.is_kaldi):
+        elif not stage.executed:  # a fork shares most of its pages with its parent
+            stage.usage = Usage(peak_memory=procfs.private_memory(pid) if peak_bound >= _LITTLE_MEMORY else None)
+        else:
+            stage.usage = Usage(peak_memory=peak_bound if 0 < peak_bound < _LITTLE_MEMORY else procfs.peak_memory(pid))
+        if not (status or stage.is_examined):
             return
         observe.note_written(stage, process.named_files)
         self._capture.collect(stage, process.marks, targets, process.wanted.heard(stage))
@@ -135,8 +144,9 @@ class Recorder:
                 stage, pid, process.named_files if stage.signals.broken_pipe is None else {}
             )
 
-    def ended(self, process: TracedProcess, status: int) -> None:
+    def ended(self, process: TracedProcess, status: int, usage: resource.struct_rusage) -> None:
         observe.note_status(process.stage, status)
+        process.stage.usage = Usage(*process.stage.usage[:4], usage.ru_utime + usage.ru_stime)
         self._capture.forget_tee(process.pid)
         self._send_ended(process.stage)
 

@@ -11,7 +11,6 @@ from kaldicheck.supervise.helper import Helper
 from kaldicheck.supervise.job import Job
 from kaldicheck.supervise.relay.protocol import RelayClient
 from kaldicheck.supervise.tracer import ptrace
-from kaldicheck.supervise.tracer.loop import Tracer
 
 
 def start_tracing(job: Job, relay: RelayClient | None, pause_at_exec: bool, with_usage: bool) -> Helper:
@@ -19,7 +18,12 @@ def start_tracing(job: Job, relay: RelayClient | None, pause_at_exec: bool, with
 
     def attach() -> Callable[[Sender], None]:
         ptrace.seize(job.pid)
-        return lambda sender: Tracer(sender, Capture(relay), with_usage).follow(job.pid, job.argv)
+        return follow
+
+    def follow(sender: Sender) -> None:
+        from kaldicheck.supervise.tracer.loop import Tracer  # here, it loads while the supervisor loads the rest
+
+        Tracer(sender, Capture(relay), with_usage).follow(job.pid, job.argv)
 
     return Helper(TRACER_NAME, attach, pause_at_exec, keep=relay.fds if relay else ())
 

@@ -116,6 +116,9 @@ class _Server:
                 return self._started(wrapper, argv)
             case "end", [int(child), int(status), bytes() | None as heard, bool(heard_all)] if wrapper.stage:
                 self._ended(wrapper, wrapper.stage, child, status, heard, heard_all)
+            case "reaped", [float(cpu), int(peak)] if stage := self._wrapped.pop(wrapper.pid, None):
+                stage.usage = stage.usage._replace(peak_memory=peak, total_cpu_seconds=cpu)
+                self._end(stage)
             case "mirror", [list(entries)]:
                 for entry in entries:
                     with contextlib.suppress(OSError):
@@ -174,9 +177,8 @@ class _Server:
             self._capture.collect(stage, wrapper.marks)
         if status:
             stage.host_at_failure = observe.host_at_failure(stage, wrapper.pid, wrapper.named_files)
-        del self._wrapped[wrapper.pid]
         self._note_ended_writers(stage)
-        self._end(stage)
+        stage.ended = stage.ended or time.time()
 
     def _note_ended_writers(self, reader: Stage) -> None:
         """A writer that has died came first, however late its wrapper gets to say so."""

@@ -178,7 +178,8 @@ def _supervise(program: bytes, argv: list[str], listens: list[int], server: _soc
         heard,
         len(heard or b"") < 2 * _KEPT,
     )
-    posix.waitpid(child, 0)
+    usage = posix.wait4(child, 0)[2]
+    _ask(server, "reaped", usage.ru_utime + usage.ru_stime, usage.ru_maxrss << 10)
     if not exited:
         _die_by(ending.si_status)
     posix._exit(ending.si_status if exited else 128 + ending.si_status)

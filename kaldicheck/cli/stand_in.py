@@ -1,0 +1,65 @@
+"""How kaldicheck stands in for a command towards its caller: the exit status, and the streams."""
+
+import contextlib
+import os
+from typing import NoReturn
+
+from kaldicheck import codes
+from kaldicheck.cli import die_by
+from kaldicheck.findings import CannotCheck, Finding, Report
+
+HIDDEN_FAILURE, STALLED = 65, 124
+
+
+def exit_status(report: Report, keep_status: bool, strict: bool) -> int:
+    if report.facts["stopped_for"]:
+        return STALLED if report.facts["stopped_for"] == "stalled" else HIDDEN_FAILURE
+    if report.facts["signal"]:
+        die_by(report.facts["signal"])
+    is_faulty = report.verdict == "failed" or (strict and report.verdict == "warning")
+    return int(report.facts["exit_code"]) or (HIDDEN_FAILURE if is_faulty and not keep_status else 0)
+
+
+def leave(status: int) -> NoReturn:
+    """All output is unbuffered, and the interpreter's clean-up would only add to the time of each job."""
+    os._exit(status)
+
+
+def require_room_for_a_child() -> None:
+    """Raises CannotFork. Under a tight limit, even a parent that only waits may be one process too many."""
+    from kaldicheck.supervise.job import CannotFork
+    from kaldicheck.supervise.limits import why_no_child
+
+    with contextlib.suppress(OSError):
+        if why := why_no_child():
+            raise CannotFork(why)
+
+
+def run_unsupervised(argv: list[str], reason: Exception, json_path: str | None = None) -> int:
+    """The command takes this process's place, so a report cannot give its status. Returns only if it cannot start."""
+    from kaldicheck.cli.output import tell, write_json
+    from kaldicheck.render.escape import printable
+    from kaldicheck.supervise.job import become, shell_status
+    from kaldicheck.supervise.setup import unsupervised_message
+
+    note = Finding(codes.SUPERVISION_LIMITED, "note", unsupervised_message(reason))
+    tell([f"kaldicheck: note [{note.code}]: {note.message}"])
+    with contextlib.suppress(CannotCheck, OSError):
+        facts = {"command": argv, "exit_code": None, "signal": None, "supervisor": "none", "processes": 0}
+        facts |= {"journal": None, "journal_error": None}
+        write_json(Report([note], facts=facts | {"interrupted": False, "stopped_for": None, "seconds": 0}), json_path)
+    try:
+        become(argv)
+    except OSError as error:
+        tell([f"kaldicheck: cannot start {printable(argv[0])}: {error.strerror}"])
+        return shell_status(error.errno)
+
+
+def step_aside(keep_outputs: bool = False) -> None:
+    """Leave all that was inherited but stderr to the command, so that the far ends see it close them."""
+    with contextlib.suppress(OSError), open(os.devnull, "r+b", buffering=0) as nothing:
+        for fd in [0] if keep_outputs else map(int, os.listdir("/proc/self/fd")):
+            with contextlib.suppress(OSError):
+                if fd != 2 and os.get_inheritable(fd):
+                    os.dup2(nothing.fileno(), fd)
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # numpy only verifies tables here; its threads would spin beside the job

@@ -1,0 +1,59 @@
+"""The side of `kaldicheck cmd` that submits. A recipe starts it thousands of times, so it does without click."""
+
+import contextlib
+import sys
+
+from kaldicheck.cli.stand_in import exit_status, leave, require_room_for_a_child, run_unsupervised, step_aside
+from kaldicheck.cluster.wrapping import new_token, wrapped
+from kaldicheck.findings import Finding, Report
+from kaldicheck.kaldi.launchers import parse_call
+from kaldicheck.supervise.job import CannotFork, become, shell_status
+from kaldicheck.supervise.limits import fill_closed_streams
+from kaldicheck.supervise.nesting import is_supervised
+
+
+def submit_jobs(words: list[str], settings: list[str], max_loss: float = 5.0) -> int:
+    """`settings` are the options for the node, as NAME=VALUE. Returns only if the launcher cannot start."""
+    call = parse_call(words)
+    try:
+        if call is None:
+            become(words)
+        if is_supervised():  # the outer kaldicheck sees local jobs, reads the records of the others, and reports
+            become(words if call.is_local else wrapped(call, new_token(), settings))
+        from kaldicheck.commands.cmd import submit
+
+        fill_closed_streams()
+        require_room_for_a_child()
+        report = submit(call, settings, max_loss, step_aside, _announce)
+    except CannotFork as reason:
+        return run_unsupervised(words, reason)
+    except OSError as error:
+        from kaldicheck.cli.output import tell
+        from kaldicheck.render.escape import printable
+
+        tell([f"kaldicheck cmd: cannot start {printable(words[0])}: {error.strerror}"])
+        return shell_status(error.errno)
+    with contextlib.suppress(Exception):  # nothing here may change the launcher's status
+        _sum_up(report)
+    return leave(exit_status(report, keep_status=True, strict=False))
+
+
+def _announce(finding: Finding) -> None:
+    from kaldicheck.cli.live_output import LiveOutput
+
+    LiveOutput().finding(finding)
+
+
+def _sum_up(report: Report) -> None:
+    if not report.findings:
+        return
+    from kaldicheck.cli.output import tell
+    from kaldicheck.diagnose.scheduled import UNSUPERVISED_JOBS
+    from kaldicheck.render.failure import submission_lines
+    from kaldicheck.render.style import Style
+
+    if report.verdict != "ok":
+        tell(submission_lines(report, Style.of(sys.stderr)))
+    for finding in report.findings:
+        if finding.kind == UNSUPERVISED_JOBS:
+            _announce(finding)

@@ -1,0 +1,60 @@
+"""Follows an option that a program could not work with to the file that it came from."""
+
+import dataclasses
+import os
+import re
+
+from kaldicheck import codes
+from kaldicheck.diagnose.calls import text_of
+from kaldicheck.diagnose.failure import Failure
+from kaldicheck.findings import Finding
+from kaldicheck.kaldi.command import parse_command
+from kaldicheck.kaldi.pasted_files import empty_options, files_pasted_into
+from kaldicheck.kaldi.scripts import script_arguments
+
+_RATE = "sample-frequency"
+_SETS_RATE = re.compile(r"^\s*--sample[-_]frequency=", re.MULTILINE)
+
+
+def empty_source(failure: Failure) -> Finding | None:
+    """The empty file from which a script took the value of an option."""
+    stage, _, evidence = failure
+    options: list[str] = []
+    for callee, caller in zip((stage, *stage.callers), stage.callers, strict=False):
+        options += empty_options(callee.argv)
+        text = text_of(caller, stage, evidence) if options else None
+        given = [word.rpartition("=")[2].rstrip("/") for word in script_arguments(caller.argv)]
+        directories = [word for word in (*given, *map(os.path.dirname, given[-1:])) if word]
+        for option in dict.fromkeys(options):
+            for path in files_pasted_into(option, text or "", directories):
+                content = evidence.small_text(path, stage.cwd)
+                if content is not None and not content.strip():
+                    message = f"{path} is empty, and {caller.program} takes the value of {option} from it"
+                    advice = "write that value into it, or run the step that wrote it again"
+                    return Finding(codes.EMPTY_TABLE, "error", message, advice, path=path)
+    return None
+
+
+def was_pasted(path: str, failure: Failure) -> bool:
+    """Whether the command line holds what that file does. Scripts paste in files such as cmvn_opts and silence.csl."""
+    stage = failure.stage
+    words = (failure.evidence.small_text(path, stage.cwd) or "").split()
+    values = [word.partition("=")[2] if word.startswith("--") else word for word in stage.argv[1:]]
+    return " ".join(words) in filter(None, values) or any(w.startswith("--") and w in stage.argv for w in words)
+
+
+def with_rate_source(finding: Finding, failure: Failure) -> Finding:
+    """For audio of another rate than the features are set up for. Either may be the wrong one."""
+    stage, options = failure.stage, parse_command(failure.stage.argv).options
+    config = None if _RATE in options else options.get("config")
+    text = failure.evidence.small_text(config, stage.cwd) if config else None
+    if not config or text is None:
+        return finding
+    if _SETS_RATE.search(text):
+        return dataclasses.replace(finding, message=f"{finding.message} by {config}")
+    state = f"sets no --{_RATE}" if text.strip() else "is empty"
+    finding = dataclasses.replace(finding, message=f"{finding.message}, the default, since {config} {state}")
+    if not text.strip():
+        finding.code, finding.other_paths = codes.MODEL_MISMATCH, [config]
+        finding.advice = f"if {config} has lost its options, put them all back; if not, {finding.advice}"
+    return finding

@@ -1,0 +1,88 @@
+"""Tells that a Python stage changed the dimension of features, from what went in and what arrived behind it."""
+
+from typing import NamedTuple
+
+from kaldicheck import codes
+from kaldicheck.diagnose.evidence import Evidence
+from kaldicheck.diagnose.graph import Graph
+from kaldicheck.diagnose.inputs import find_fault, input_files
+from kaldicheck.kaldi.scripts import script_path
+from kaldicheck.stages import Stage
+
+_FEATURE_KINDS = ("features", "matrix", "other")
+
+
+class DimensionChange(NamedTuple):
+    program: str
+    script: str | None
+    steps: str  # for a message
+
+
+class _Features(NamedTuple):
+    dim: int
+    source: str  # for a message
+
+
+def dimension_change(reader: Stage, got: int, graph: Graph, evidence: Evidence) -> DimensionChange | None:
+    """`reader` refused features of dimension `got`."""
+    between: list[Stage] = []
+    stage: Stage | None = reader
+    while stage and not stage.is_python and stage not in between:
+        between.append(stage)
+        stage = _feeder(stage, graph, evidence)
+    if stage is None or not stage.is_python:
+        return None
+    given = _input_of(stage, graph, evidence)
+    later = [one for one in reversed(between[1:]) if one.is_kaldi]
+    written = _output_of(stage, evidence) or (None if any(map(_may_reshape, later)) else got)
+    if given is None or given.dim == written or (written is None and _is_explained_by(later, given.dim, got)):
+        return None
+    if find_fault([stage], [codes.DIMENSION_MISMATCH], evidence):
+        return None  # its input has records of both dimensions
+    names = " and ".join(one.program for one in later)
+    if written is None:
+        steps = f"{given.source} {given.dim}, and after {stage.program} and {names} that is {got}"
+    else:
+        steps = f"{given.source} {given.dim}, and {stage.program} makes that {written}"
+        steps += f", which is {got} after {names}" if written != got and later else ""
+    return DimensionChange(stage.program, script_path(stage.argv), steps)
+
+
+def _feeder(stage: Stage, graph: Graph, evidence: Evidence) -> Stage | None:
+    """The stage whose features this one read, through a pipe or a file."""
+    tables = [table.path for table in input_files(stage) if table.path and table.kind in _FEATURE_KINDS]
+    from_files = filter(None, (evidence.python_writer(path, stage.cwd) for path in tables))
+    piped = [writer for writer in graph.writers(stage) if writer.is_kaldi or writer.is_python]
+    return next(from_files, None) or max(piped, key=lambda w: (w.is_python, bool(w.first_record.dim)), default=None)
+
+
+def _input_of(stage: Stage, graph: Graph, evidence: Evidence) -> _Features | None:
+    writers = graph.writers(stage)
+    if shaped := next((writer for writer in writers if writer.first_record.dim), None):
+        return _Features(shaped.first_record.dim or 0, f"{shaped.program} writes")
+    copiers = [writer for writer in writers if writer.is_kaldi and not _may_reshape(writer)]
+    found = [
+        _Features(first.dim, f"{table.path} has")
+        for source in (copiers if writers else [stage])
+        for table in input_files(source)
+        if table.kind in _FEATURE_KINDS
+        and (first := evidence.first_record(table.word, source.cwd))
+        and first.object == "matrix"
+        and first.dim
+    ]
+    return found[0] if len(found) == 1 else None
+
+
+def _output_of(stage: Stage, evidence: Evidence) -> int | None:
+    firsts = (evidence.first_record(f"ark:{path}", stage.cwd) for path in stage.written if not path.endswith(".scp"))
+    return next((first.dim for first in firsts if first), None)
+
+
+def _may_reshape(stage: Stage) -> bool:
+    return not stage.program.startswith(("copy-feats", "copy-matrix", "apply-cmvn"))
+
+
+def _is_explained_by(later: list[Stage], given: int, got: int) -> bool:
+    """Deltas and splicing multiply the dimension. What other programs make of it is not known."""
+    multiplies = all(stage.program in ("add-deltas", "splice-feats") for stage in later if _may_reshape(stage))
+    return not multiplies or got % given == 0

@@ -1,0 +1,91 @@
+"""Looks for the cause of an exception in the tables on a Python stage's command line.
+
+What such a file holds, and whether the stage read it, is not known. So a fault counts only if the exception fits it.
+"""
+
+import dataclasses
+import re
+
+from kaldicheck import codes
+from kaldicheck.diagnose.failure import Failure
+from kaldicheck.diagnose.inputs import input_files, input_scps
+from kaldicheck.diagnose.python.blame import PROGRAMMING_ERRORS
+from kaldicheck.findings import Finding
+from kaldicheck.kaldi.quoting import shell_word
+from kaldicheck.stages import Raised
+
+_DAMAGE = (codes.TABLE_TRUNCATED, codes.TABLE_CORRUPT, codes.STALE_OFFSET, codes.BAD_AUDIO)
+_READER = re.compile(r"/(?:kaldiio|kaldi_io\w*|kaldi_native_io|soundfile|wave)(?:/|\.py)")
+_OF_READING = re.compile(
+    r"(?im)^(?:AssertionError|EOFError|struct\.error|UnicodeDecodeError|NotImplementedError)"
+    r"|\b(?:buffer|reshape|unpack|truncated|header|end of (?:file|input)|eof|corrupt\w*|short read|token|magic"
+    r"|(?:read|load|pars|decod)(?:e|ing)?|(?:unknown|unsupported|unexpected|bad|invalid) \w* ?(?:format|type|record))\b"
+)
+_OF_VALUES = re.compile(r"(?i)\b(?:nans?|infs?|infinit\w+|(?:is)?finite|isnan)\b")
+_OF_SHAPES = re.compile(r"(?i)shape|size|dim|broadcast")
+_WORD = re.compile(r"[^\s'\"`,;:=()\[\]{}<>]+")
+_MOST_WORDS = 200
+
+
+def table_fault(failure: Failure, raised: Raised, finding: Finding) -> Finding:
+    """`finding`, or the fault of an input in its place."""
+    stage, evidence = failure.stage, failure.evidence
+    if raised.name in PROGRAMMING_ERRORS or raised.is_consequence:
+        return finding
+    text = "\n".join([raised.text, *(frame.source for frame in raised.frames[-1:])])
+    words = {*_words(raised.text), raised.key}
+    was_reading = bool(_OF_READING.search(raised.text)) or any(_READER.search(frame.path) for frame in raised.frames)
+    tables = [table.word for table in input_files(stage) if evidence.is_table_of_objects(table.word, stage.cwd)]
+    for table in tables:
+        for fault in evidence.faults(table, stage.cwd, bool(_OF_VALUES.search(text)), for_kaldi=False):
+            if fault.severity == "error" and _fits(fault, text, words, was_reading):
+                return _in_place_of(finding, fault, table, is_named=not words.isdisjoint(fault.keys))
+    odd_ones = [odd for table in tables for odd in evidence.odd_records(table, stage.cwd)]
+    named = [odd for odd in odd_ones if odd.key in words or (odd.odd in words and not odd.odd.isdecimal())]
+    if odd := next(iter(named or [o for o in odd_ones if was_reading and o.trait in ("encoding", "empty")]), None):
+        finding.message += f"; in what it read, {odd.message}"
+        finding.advice, finding.path, finding.key, finding.keys = odd.advice, odd.path, odd.key, list(odd.keys)
+        finding.kind, finding.confidence = "odd-record", None if named else "likely"
+    return finding
+
+
+def key_in_tables(failure: Failure, raised: Raised, path: str | None) -> str | None:
+    """A word of the exception that is a key in one of the stage's scp files, or the file of such a key."""
+    wanted = {word for word in _words(raised.message.text) if re.search(r"\D\d|\d\D|[-_/]", word)}
+    wanted.update(filter(None, [path]))
+    for table in input_scps(failure.stage) if wanted else ():
+        if found := failure.evidence.entries(table.path or "", failure.stage.cwd, wanted):
+            return next(iter(found)) if len(found) == 1 else None
+    return None
+
+
+def file_of_key(failure: Failure, key: str | None) -> str | None:
+    """If just one of the stage's scp files has a plain file for it."""
+    stage, paths = failure.stage, [table.path for table in input_scps(failure.stage) if table.path]
+    values = {failure.evidence.entries(path, stage.cwd, [key]).get(key, "") for path in paths if key}
+    files = [value for value in values if re.fullmatch(r"[^\s|]+\.\w+", value)]
+    return files[0] if len(files) == 1 else None
+
+
+def _words(text: str) -> list[str]:
+    return [word.rstrip(".") for word in _WORD.findall(text)[:_MOST_WORDS]]
+
+
+def _fits(fault: Finding, text: str, words: set[str | None], was_reading: bool) -> bool:
+    if fault.code == codes.NON_FINITE:
+        return bool(_OF_VALUES.search(text))
+    if fault.code == codes.DIMENSION_MISMATCH:
+        return bool(_OF_SHAPES.search(text))
+    is_named = not words.isdisjoint(fault.keys)
+    return (fault.code in _DAMAGE and was_reading) or (fault.code in (*_DAMAGE, codes.FILE_MISSING) and is_named)
+
+
+def _in_place_of(finding: Finding, fault: Finding, table: str, is_named: bool) -> Finding:
+    listing = f"`kaldicheck ark {shell_word(table)}` lists every fault"
+    return dataclasses.replace(
+        fault,
+        message=f"{finding.message}; in what it read, {fault.message}",
+        advice=f"{fault.advice}; {listing}" if fault.advice else listing,
+        evidence=[],
+        confidence=None if is_named else "likely",
+    )

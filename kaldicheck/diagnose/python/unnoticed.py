@@ -1,0 +1,132 @@
+"""Whether anything took notice of a failure: the program that started the process, or the script that called it."""
+
+import re
+import signal
+from collections.abc import Sequence
+
+from kaldicheck.diagnose.calls import Calls
+from kaldicheck.diagnose.evidence import Evidence
+from kaldicheck.diagnose.graph import Graph
+from kaldicheck.kaldi.programs import is_shell, shell_text
+from kaldicheck.kaldi.script_calls import find_call
+from kaldicheck.kaldi.scripts import script_arguments, script_path
+from kaldicheck.kaldi.traits import has_trait, is_inquiry
+from kaldicheck.stages import Stage
+
+# Left uncompiled: most recipes never need them.
+_KILLS = r"\bkill(?:pg)?\((?!os\.getpid\(\))|send_signal\(|\btimeout ?="
+_CATCHES = (
+    r"\bexcept\b.*(?:CalledProcessError|SubprocessError)|\.returncode\b|\bif (?:not )?(?:subprocess\.call|os\.system)\("
+)
+_INTERPRETER = r"(?:[^\s;(&|`]*\bpython[\d.]*\}?\"?)(?: +-(?:[WX] *\S+|[a-bd-zA-Z]+))*(?= )"
+_TESTED_WAIT = r"\bwait +[^\s;&|#]"
+_SUBSTITUTION = r"\b(\w+)=\"?\$\("
+_TESTED_VARIABLE = r"(?:\[ +(?:! +)?(?:-[nz] +)?|\btest +(?:-[nz] +)?|\bcase +|(?=\$\{\w+:?[-=]))\"?x?\$\{?(\w+)"
+_CRASHES = (signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGFPE)
+
+
+class Notice:
+    def __init__(self, calls: Calls, evidence: Evidence) -> None:
+        self._calls = calls
+        self._evidence = evidence
+
+    def is_left_to_program(self, stage: Stage, graph: Graph) -> bool:
+        """Whether this failure counts only if the program that started the stage fails through it."""
+        owner = _owner(stage, graph)
+        if owner is None or stage.oom_killed:
+            return False
+        number = stage.outcome.signal
+        if stage.was_ended_by_job:
+            return True
+        if stage.is_worker and number:
+            is_unasked = "DataLoader" in (stage.worker or "") or self._starts_workers_without(_KILLS, owner)
+            return not (number in _CRASHES or (number == signal.SIGKILL and is_unasked))
+        if not any(one.is_kaldi for one in (stage, *graph.readers(stage), *graph.writers(stage))):
+            return True
+        from kaldicheck.diagnose.python.handlers import catches_failed_commands
+
+        source = self._source(owner)
+        if number == signal.SIGKILL:
+            return bool(re.search(_KILLS, source))
+        return bool(re.search(_CATCHES, source)) or catches_failed_commands(source)
+
+    def is_caught(self, stage: Stage, graph: Graph) -> bool:
+        return (
+            not stage.is_worker
+            and stage.callers != ()
+            and stage.callers[0].is_python
+            and self.is_left_to_program(stage, graph)
+        )
+
+    def died_unnoticed(self, stage: Stage, graph: Graph) -> bool:
+        """Whether this Python job died of an exception, and what called it cannot have allowed for that."""
+        raised, callers = stage.said.raised, stage.callers or tuple(graph.ancestors(stage))
+        if not (raised and raised.is_uncaught and callers) or stage.was_ended_by_job:
+            return False
+        from kaldicheck.diagnose.python.handlers import went_on_from_its_exception
+
+        if stage.outcome.exit_code is None and went_on_from_its_exception(stage, self._evidence):
+            return False
+        if stage.is_worker:
+            is_own = not raised.is_consequence and "Process" in self._source(callers[0])  # and no pool's, as it closes
+            return is_own and self._starts_workers_without(r"\bexitcode\b", callers[0])
+        if not stage.executed or any(caller.is_python for caller in callers):
+            return False
+        if script_path(stage.argv) is None and raised.name in ("ImportError", "ModuleNotFoundError"):
+            return False
+        if any(call and call.on_failure == "handled" for _, _, call in self._calls.above(stage)):
+            return False
+        caller = next((caller for caller in callers if is_shell(caller.argv) and caller.executed), callers[0])
+        text = self._calls.text_of(caller, stage) or ""
+        is_inline = stage.program.startswith("python")
+        plain = text if is_inline else _as_plain_calls(text)
+        call = find_call(plain, stage.program, [] if is_inline else _possible_arguments(stage, text))
+        if call and call.on_failure == "handled":
+            return False
+        is_piped = any(reader.executed and not is_shell(reader.argv) for reader in graph.readers(stage))
+        if is_inline or is_inquiry(stage.argv):
+            return is_piped
+        if runner := next((caller for caller in callers if has_trait(caller.program, "runs-jobs")), None):
+            return not any(word.startswith("--retries") for word in runner.argv)
+        return is_piped or _is_in_background(stage, text) or (call is not None and call.on_failure == "goes-on")
+
+    def _starts_workers_without(self, words: str, program: Stage) -> bool:
+        """Workers that a library starts are that library's business."""
+        source = self._source(program)
+        return "multiprocessing" in source and not re.search(words, source)
+
+    def _source(self, program: Stage) -> str:
+        script = script_path(program.argv)
+        if script is None:
+            return " ".join(program.argv)
+        return self._evidence.small_text(script, program.cwd) or ""
+
+
+def _owner(stage: Stage, graph: Graph) -> Stage | None:
+    """The Python program that started it, directly or through `sh -c`."""
+    for caller in stage.callers or graph.ancestors(stage):
+        if caller.is_python:
+            return caller
+        if shell_text(caller.argv) is None and not has_trait(caller.program, "delegates"):
+            break
+    return None
+
+
+def _possible_arguments(stage: Stage, text: str) -> Sequence[str]:
+    """A traceback in a log shows none, so any call in the calling script's text may be the one."""
+    arguments = script_arguments(stage.argv)
+    return arguments if arguments or stage.outcome.exit_code is not None else re.findall(r"[\w./-]+", text)
+
+
+def _as_plain_calls(text: str) -> str:
+    """Without the interpreter's options, and without `NAME=$(` where nothing tests whether NAME is empty."""
+    tested = set(re.findall(_TESTED_VARIABLE, text))
+    text = re.sub(_SUBSTITUTION, lambda found: found[0] if found[1] in tested else "( ", text)
+    return re.sub(_INTERPRETER, "python", text)
+
+
+def _is_in_background(stage: Stage, text: str) -> bool:
+    """A bare `wait` returns 0 however the jobs ended."""
+    joined = text.replace("\\\n", " ")
+    starts_it = re.search(rf"{re.escape(stage.program)}(?:[^\n&;]|>&|&>)*(?:;?\s*[)}}][^\n&;]*)?&(?![&>\d])", joined)
+    return bool(starts_it) and not re.search(_TESTED_WAIT, joined)

@@ -1,0 +1,20 @@
+"""Which stages can give a finding. A command that has none never loads the diagnosis."""
+
+from kaldicheck.kaldi.programs import SUBMITTERS
+from kaldicheck.kaldi.word_mappers import WORD_MAPPERS
+from kaldicheck.stages import Stage
+
+_ALWAYS_JUDGED = {*SUBMITTERS, *WORD_MAPPERS}
+_SIGNS_OF_DIVERGENCE = (b"nan", b"finite", b"invalid", b"diverge")
+
+
+def is_worth_judging(stage: Stage) -> bool:
+    if stage.failed or stage.is_kaldi or stage.program in _ALWAYS_JUDGED:
+        return True
+    return bool(stage.written) or may_have_diverged(stage)
+
+
+def may_have_diverged(stage: Stage) -> bool:
+    """Of the stages that exit 0, only Kaldi's and Python's are heard."""
+    printed = (stage.captured.stderr + stage.captured.stdout).lower()
+    return bool(printed) and stage.is_python and any(sign in printed for sign in _SIGNS_OF_DIVERGENCE)

@@ -1,0 +1,1 @@
+"""The report of a run as one page that needs no other file."""

@@ -1,0 +1,194 @@
+"""Steps and jobs as rows of a tree.
+
+The rows that show at first are written as HTML. All rows are also stored in compressed blocks, in which the rows inside
+a step follow each other. timeline.js unpacks only the blocks that it needs, so a long run opens as fast as a short one.
+"""
+
+import base64
+import gzip
+import json
+import os
+from collections import Counter, defaultdict, deque
+from typing import NamedTuple
+
+from kaldicheck.render.escape import printable
+from kaldicheck.render.steps import memory_option, unended_text
+from kaldicheck.runs import Job, Run, Step
+from kaldicheck.units import counted, elapsed_text, size_text, time_text
+
+BLOCK_ROWS = 2000
+PAGE_ROWS = 100
+_FIRST_JOBS = 4  # of a step that is open at first
+_MAX_WRITTEN_ROWS = 400
+_MAX_OPEN_DEPTH = 12
+_TICK_UNITS = ((86400, "d"), (3600, "h"), (60, "min"), (1, "s"))
+_TICK_STEPS = (0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, *(60 * n for n in (1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720)))
+
+
+class Row(NamedTuple):
+    """A step or a job, ready to show: the script formats nothing."""
+
+    kind: str = "step"  # its CSS classes
+    name: str = ""
+    status: str = ""
+    arguments: str = ""
+    left: float = 0  # of its bar, in per cent of the run
+    width: float | None = None
+    wall: str = ""
+    cpu: str = ""
+    memory: str = ""
+    lost: str = ""
+    start: str = ""  # when and where, shown once the row is opened
+    lines: str = ""
+    first: int = 0  # the position of the first row inside it
+    inside: int = 0  # how many those are
+
+
+class Timeline(NamedTuple):
+    rows: list[Row]  # the first is the command
+    written: dict[int, int]  # for the position of each step that is open at first, how many of its rows show
+    blocks: list[str]
+    ticks: list[tuple[float, str]]  # per cent of the run, and label
+    fields: str = " ".join(Row._fields)
+    block_rows: int = BLOCK_ROWS
+    page_rows: int = PAGE_ROWS
+
+
+def timeline(run: Run) -> Timeline:
+    tree = _Tree(run)
+    rows: list[Row] = []
+    written: dict[int, int] = {}
+    waiting: deque[tuple[Step | Job, int | None]] = deque([(tree.command, 0)])  # with its depth, if it shows at first
+    room = _MAX_WRITTEN_ROWS
+    while waiting:
+        record, depth = waiting.popleft()
+        if isinstance(record, Job):
+            rows.append(tree.job_row(record))
+            continue
+        inside, shown = tree.inside(record), 0
+        if inside and room and depth is not None and depth < _MAX_OPEN_DEPTH and tree.starts_open(record):
+            jobs = len(tree.jobs[record.id])
+            shown = written[len(rows)] = min(len(inside) - max(jobs - _FIRST_JOBS, 0), PAGE_ROWS, room)
+            room -= shown
+        rows.append(tree.step_row(record, first=len(rows) + len(waiting) + 1, inside=len(inside)))
+        waiting.extend((child, (depth or 0) + 1 if number < shown else None) for number, child in enumerate(inside))
+    blocks = [_packed(rows[start : start + BLOCK_ROWS]) for start in range(0, len(rows), BLOCK_ROWS)]
+    return Timeline(rows, written, blocks, _ticks(tree.seconds))
+
+
+class _Tree:
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self.seconds = max(run.updated - run.started, 0.001)
+        ended = run.updated if run.state == "ended" else None
+        self.command = run.steps[0] if run.steps else Step(0, None, " ".join(run.command), "", run.started, ended)
+        self.steps: defaultdict[int, list[Step]] = defaultdict(list)
+        self.jobs: defaultdict[int, list[Job]] = defaultdict(list)
+        # A record whose step was left out of the journal goes under the command.
+        ids = {step.id for step in run.steps}
+        parents = {step.id: step.parent if step.parent in ids else self.command.id for step in run.steps[1:]}
+        for step in run.steps[1:]:
+            self.steps[parents[step.id]].append(step)
+        for job in run.jobs:
+            self.jobs[job.step if job.step in ids else self.command.id].append(job)
+        # Healthy recipes call scripts that fail, to test for something. Only those that an error names are marked.
+        errors = [finding for finding in run.report.findings if finding.severity == "error"]
+        names = [name for error in errors for name in (*error.scripts, *([error.stage.program] if error.stage else []))]
+        blamed = set(map(os.path.basename, names))
+        self._failed = {
+            step.id
+            for step in run.steps
+            if step.failure and (step is self.command or os.path.basename(step.name) in blamed)
+        }
+        # A job may exit 0 after an error. Of several jobs that wrote one log, the error's is not known.
+        writers = Counter(job.log for job in run.jobs)
+        logs = {error.stage.log: error.code for error in reversed(errors) if error.stage and error.stage.log}
+        self._error_codes = {log: code for log, code in logs.items() if writers[log] == 1}
+        self._above_failure: set[int] = set()
+        above: int | None
+        for above in self._failed | {job.step for job in run.jobs if self._has_error(job)}:
+            while above is not None and above not in self._above_failure:
+                self._above_failure.add(above)
+                above = parents.get(above)
+
+    def inside(self, step: Step) -> list[Step | Job]:
+        """Steps by time, then jobs with the failed ones first. Where steps fill a page, failed steps lead too."""
+        steps, jobs = self.steps.get(step.id, []), self.jobs.get(step.id, [])
+        records: list[Step | Job] = [*steps, *sorted(jobs, key=lambda job: (self._rank(job), job.started or 0))]
+        return sorted(records, key=self._rank) if len(steps) + _FIRST_JOBS > PAGE_ROWS else records
+
+    def _rank(self, record: Step | Job) -> int:
+        failed = self._has_error(record) if isinstance(record, Job) else record.id in self._above_failure
+        return 0 if failed else 1 if self._is_unfinished(record) else 2
+
+    def _has_error(self, job: Job) -> bool:
+        return job.failed or job.log in self._error_codes
+
+    def _is_unfinished(self, record: Step | Job) -> bool:
+        return record.ended is None and record.started is not None
+
+    def starts_open(self, step: Step) -> bool:
+        is_only_step = self.steps.get(self.command.id) == [step] and step.id in self.steps
+        return step is self.command or is_only_step or self._rank(step) < 2
+
+    def step_row(self, step: Step, first: int, inside: int) -> Row:
+        jobs = self.jobs.get(step.id, [])
+        failed_jobs = sum(job.failed for job in jobs)
+        endings = [step.failure, f"{counted(failed_jobs, 'job')} failed" if failed_jobs else None]
+        code = next((self._error_codes[job.log] for job in jobs if job.log in self._error_codes), "")
+        note = f", {counted(step.jobs, 'job')}" if step.jobs else ""
+        if step.job_memory:
+            note += f"; suggested --mem {memory_option(step.job_memory)}"
+        return self._row(
+            step,
+            kind="step",
+            name=step.name,
+            failed=step.id in self._failed or any(map(self._has_error, jobs)),
+            status=", ".join(filter(None, endings)) or code,
+            note=note,
+        )._replace(
+            arguments=printable(step.arguments),
+            lost=f"{step.lost:,}" if step.lost else "",
+            first=first if inside else 0,
+            inside=inside,
+        )
+
+    def job_row(self, job: Job) -> Row:
+        note = (f" on {job.host}" if job.host else "") + (". Its log ends:" if job.lines else ". No lines were kept.")
+        status = ": ".join(filter(None, ["failed" if job.failed else None, self._error_codes.get(job.log)]))
+        row = self._row(job, "job", job.log, self._has_error(job), status, note)
+        return row._replace(lines="\n".join(map(_log_line, job.lines))) if job.lines else row
+
+    def _row(self, record: Step | Job, kind: str, name: str, failed: bool, status: str, note: str) -> Row:
+        run, left, width, wall, start = self._run, 0.0, None, "", "Started at an unknown time"
+        if record.started is not None:
+            seconds = max((run.updated if record.ended is None else record.ended) - record.started, 0)
+            left = min(max(100 * (record.started - run.started) / self.seconds, 0), 100)  # a node's clock may differ
+            width, wall = round(min(100 * seconds / self.seconds, 100 - left), 1), elapsed_text(seconds)
+            start = f"Started {time_text(record.started)}"
+        if failed:
+            kind += " failed"
+        if self._is_unfinished(record):
+            kind += " unfinished"
+            status = ", ".join(filter(None, [unended_text(run), status]))
+        cpu = "" if record.cpu_seconds is None else elapsed_text(record.cpu_seconds)
+        memory = "" if record.peak_memory is None else size_text(record.peak_memory)
+        name, status, note = printable(name), printable(status), printable(start + note)
+        return Row(kind, name, status, "", round(left, 1), width, wall, cpu, memory, "", note)
+
+
+def _log_line(line: str) -> str:
+    return printable(line.rstrip("\n").expandtabs())
+
+
+def _packed(rows: list[Row]) -> str:
+    """By column, which compresses better."""
+    columns = json.dumps(list(zip(*rows, strict=True)), separators=(",", ":"))
+    return base64.b64encode(gzip.compress(columns.encode(), 6, mtime=0)).decode()
+
+
+def _ticks(seconds: float) -> list[tuple[float, str]]:
+    step = next((step for step in _TICK_STEPS if seconds / step <= 5), 86400 * (seconds // (5 * 86400) + 1))
+    length, unit = next(((length, unit) for length, unit in _TICK_UNITS if step >= length), _TICK_UNITS[-1])
+    times = [number * step for number in range(5) if number * step <= 0.88 * seconds]
+    return [(round(100 * at / seconds, 1), f"{at / length:g} {unit}" if at else "0") for at in times]

@@ -1,0 +1,99 @@
+"""What a journal says of one run of a command: plain records, no I/O. docs/journal.md gives their stored form.
+
+Times are seconds since 1970, memory is in bytes, and None is a figure that could not be measured. Paths are relative to
+the run's directory if they lie in it.
+"""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from kaldicheck.findings import Report
+
+State = Literal[
+    "running",
+    "ended",
+    "abandoned",  # kaldicheck was killed, or its host went down; the command may have gone on
+]
+
+
+class Step(NamedTuple):
+    """The command itself, or a script or long program below it. Its figures include the steps inside it."""
+
+    id: int
+    parent: int | None
+    name: str
+    arguments: str  # as a shell would take them; shortened
+    started: float
+    ended: float | None = None  # None if it still ran when the journal was last written
+    failure: str | None = None  # its status, such as "exit 1", unless that was 0
+    cpu_seconds: float | None = None
+    peak_memory: int | None = None  # of its largest job, or of what ran at one time outside jobs
+    jobs: int = 0
+    lost: int = 0  # utterances; filled in from the Loss records on reading
+    job_memory: int | None = None  # the peak of its largest job
+
+
+class Job(NamedTuple):
+    """One job of run.pl, queue.pl or their like."""
+
+    step: int
+    log: str
+    started: float | None
+    ended: float | None
+    failed: bool = False
+    cpu_seconds: float | None = None
+    peak_memory: int | None = None  # the sum of the peaks of the processes that ran at one time
+    host: str | None = None  # if it is not the run's
+    lines: Sequence[str] = ()  # the end of its log
+
+
+class Loss(NamedTuple):
+    """Utterances that one program left out."""
+
+    steps: Sequence[int]  # those above it, among the ids of other processes
+    utterances: int
+    keys: Sequence[str]  # the first ones
+
+
+class Objective(NamedTuple):
+    training: str  # its directory
+    series: str  # such as "train" or "valid"
+    iteration: int
+    value: float | None  # None is NaN or Inf
+    is_loss: bool = False  # lower is better
+
+
+class WorkingStage(NamedTuple):
+    programs: Sequence[str]  # those of one job or step that run now, in the order in which they started
+    log: str | None
+    started: float | None
+
+
+class Activity(NamedTuple):
+    """What one step is doing now, through one launcher call or by itself."""
+
+    scripts: Sequence[str]  # outermost first
+    stages: Sequence[WorkingStage]  # the first ones
+    iteration: int | None = None
+    logs: str | None = None  # as the launcher was given it, with JOB
+    jobs: int | None = None
+    jobs_done: int | None = None
+
+
+class Run(NamedTuple):
+    id: str
+    command: Sequence[str]
+    directory: str
+    host: str
+    pid: int
+    started: float
+    updated: float  # its end, or when the journal was last written
+    state: State
+    report: Report  # until it has ended: the findings so far, and no facts
+    activities: Sequence[Activity] = ()
+    steps: Sequence[Step] = ()  # in the order of their starts; the first is the command
+    jobs: Sequence[Job] = ()
+    objectives: Sequence[Objective] = ()  # one for each training, series and iteration, in that order
+    scores: Sequence[str] = ()  # the lines with error rates that the command printed
+    omitted: int = 0  # records that were left out to keep the journal small
+    is_suspended: bool = False  # as by Ctrl-Z; known only on its own host

@@ -1,0 +1,31 @@
+"""Those to whom a session tells what it sees."""
+
+from typing import Protocol
+
+from kaldicheck.findings import Finding
+from kaldicheck.stages import Stage
+from kaldicheck.supervise.open_stages import Batch
+from kaldicheck.supervise.relay.protocol import RelayClient
+
+
+class ProcessObserver(Protocol):
+    """Hears of each process as it happens."""
+
+    def forked(self, stage: Stage) -> None: ...
+
+    def started(self, stage: Stage) -> None: ...
+
+    def ended(self, stage: Stage) -> None: ...
+
+    def command_ended(self) -> None: ...
+
+
+class Observer(Protocol):
+    def prepare(self, relay: RelayClient | None) -> ProcessObserver | None:
+        """Called before the command is released, while there is no other thread."""
+
+    def batch(self, batch: Batch) -> None: ...
+
+    def note(self, finding: Finding) -> None: ...
+
+    def tick(self) -> None: ...
