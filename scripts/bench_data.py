@@ -14,10 +14,12 @@ import numpy as np
 _FOOTER = "# Accounting: time=9 threads=1\n# Ended (code {}) at Tue Mar  5 10:00:09 UTC 2024, elapsed time 9 seconds\n"
 
 
-def _write_table(name: str, count: int, header: bytes, values: int) -> None:
+def _write_table(name: str, count: int, header: bytes, rows: int, dim: int) -> None:
     if os.path.exists(f"{name}.scp"):
         return
-    bodies = [header + row.tobytes() for row in np.random.default_rng(0).standard_normal((64, values), np.float32)]
+    # Values drift as features do. On white noise copy-feats decodes slowly, which would flatter kaldicheck.
+    values = np.random.default_rng(0).standard_normal((64 * rows, dim), np.float32).cumsum(axis=0)
+    bodies = [header + row.tobytes() for row in values.reshape(64, -1)]
     with open(f"{name}.ark", "wb") as ark, open("partial", "w") as scp:
         for number in range(count):
             ark.write(b"utt%09d " % number)
@@ -27,7 +29,7 @@ def _write_table(name: str, count: int, header: bytes, values: int) -> None:
 
 
 def matrices(scale: float) -> None:
-    _write_table("plain", int(scale * 2e9 / (300 * 40 * 4)), b"\0BFM " + struct.pack("<bibi", 4, 300, 4, 40), 300 * 40)
+    _write_table("plain", int(scale * 2e9 / (300 * 40 * 4)), b"\0BFM " + struct.pack("<bibi", 4, 300, 4, 40), 300, 40)
 
 
 def compressed(scale: float) -> None:
@@ -38,7 +40,7 @@ def compressed(scale: float) -> None:
 
 
 def vectors(scale: float) -> None:
-    _write_table("vectors", int(scale * 500_000), b"\0BFV " + struct.pack("<bi", 4, 128), 128)
+    _write_table("vectors", int(scale * 500_000), b"\0BFV " + struct.pack("<bi", 4, 128), 1, 128)
 
 
 def _write_lines(path: str, lines: Iterable[str]) -> None:

@@ -16,17 +16,20 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
+import bench_cmd
 import bench_data
+import bench_manifests
 import click
 
 _PYTHON = shlex.quote(sys.executable)
 _KALDIIO = "import sys, kaldiio, numpy\nfor _, m in kaldiio.load_scp_sequential(sys.argv[1]): numpy.isfinite(m).all()"
 _PIPELINE = "copy-feats scp:plain.scp ark:- | add-deltas ark:- ark:- | compute-cmvn-stats ark:- stats"
 _STREAMS = {
-    "recipe": "{}",
-    "recipe-pipe": "set -o pipefail; {} 2>&1 | cat",
+    "recipe": "set -o pipefail; {{ {} 2>&1 >&3 | cat >&2; }} 3>&1 | cat",  # each stream on a pipe
+    "recipe-file": "{}",
     "recipe-tty": "script -qec '{}' /dev/null < /dev/null",
 }
+_IDLE_TRACER = Path(__file__).resolve().with_name("idle_tracer.c")
 _SLOW_PEER, _SLOW_ROUNDS = "strace -f", 3
 # Run as the command's last step: the peaks of kaldicheck and of its tracer, added up.
 _OWN_MEMORY = (
@@ -46,7 +49,7 @@ class Work:
     status: int = 0
 
 
-def works(scale: float, recipe: Path | None, utils: Path | None) -> list[Work]:
+def works(scale: float, recipe: Path | None, later: str | None, utils: Path | None) -> list[Work]:
     def table(name: str, scp: str, copier: str, make: Callable[[float], None]) -> Work:
         peers = {copier: f"{copier} scp:{scp} ark:/dev/null", "kaldiio": f'{_PYTHON} -c "{_KALDIIO}" {scp}'}
         return Work(name, f"kaldicheck ark scp:{scp}", peers, lambda: make(scale))
@@ -83,6 +86,7 @@ def works(scale: float, recipe: Path | None, utils: Path | None) -> list[Work]:
         Work("wrapped-loop", *with_run(loop(1_000_000, ":"), "--supervisor wrappers")),
         Work("processes", with_run(f"{loop(200_000, '/bin/true')}; {_OWN_MEMORY}")[0], rounds=0),
     ]
+    found += [Work(*row) for row in bench_manifests.rows(scale)]
     for size, suffix in ((scale, ""), (10 * scale, "-10x")):
         lang, lm, graph = f"lang{suffix}", f"lm{suffix}.arpa.gz", f"HCLG{suffix}.fst"
         found += [
@@ -97,18 +101,46 @@ def works(scale: float, recipe: Path | None, utils: Path | None) -> list[Work]:
         if utils:
             validator = {"validate_lang.pl": f"utils/validate_lang.pl --skip-determinization-check {lang}"}
             found.append(Work(lang, f"kaldicheck check {lang}", validator, partial(bench_data.lang, lang, size)))
-    if recipe:
+    return found + (_recipe_works(recipe, later) if recipe else [])
 
-        def fresh_copy() -> None:
-            shutil.rmtree("recipe", ignore_errors=True)
-            shutil.copytree(recipe, "recipe", symlinks=True)
 
-        for name, form in _STREAMS.items():
-            peers = {"bare": form.format("./run.sh")}
-            if name == "recipe" and shutil.which("strace"):
-                peers[_SLOW_PEER] = "strace -f -o /dev/null ./run.sh"
-            found.append(Work(name, form.format("kaldicheck run ./run.sh"), peers, fresh_copy, "recipe"))
+def _recipe_works(recipe: Path, later: str | None) -> list[Work]:
+    """A recipe's files hold absolute paths, so it always runs in one place."""
+
+    def copy(source: Path) -> None:
+        shutil.rmtree("recipe", ignore_errors=True)
+        shutil.copytree(source, "recipe", symlinks=True)
+
+    def copy_finished() -> None:
+        if not os.path.isdir("finished"):
+            copy(recipe)
+            subprocess.run("./run.sh", cwd="recipe", capture_output=True, check=True)
+            os.rename("recipe", "finished")
+        copy(Path("finished"))
+
+    def beside(name: str, command: str) -> dict[str, str]:
+        peers = {"bare": _STREAMS[name].format(command)}
+        if name == "recipe" and idle_tracer:
+            peers["idle tracer"] = _STREAMS[name].format(f"{idle_tracer} {command}")
+        return peers
+
+    found, idle_tracer = [], _build_idle_tracer()
+    for name, form in _STREAMS.items():
+        peers = beside(name, "./run.sh")
+        if name == "recipe-file" and shutil.which("strace"):
+            peers[_SLOW_PEER] = "strace -f -o /dev/null ./run.sh"
+        found.append(Work(name, form.format("kaldicheck run ./run.sh"), peers, partial(copy, recipe), "recipe"))
+    if later:
+        supervised = _STREAMS["recipe"].format(f"kaldicheck run {later}")
+        found.append(Work("later-stages", supervised, beside("recipe", later), copy_finished, "recipe"))
     return found
+
+
+def _build_idle_tracer() -> str | None:
+    if not shutil.which("cc"):
+        return None
+    subprocess.run(["cc", "-O2", "-o", "idle_tracer", _IDLE_TRACER], check=True)
+    return shlex.quote(os.path.abspath("idle_tracer"))
 
 
 def measure(work: Work, command: str) -> tuple[float, float]:
@@ -137,10 +169,17 @@ def compare(work: Work, repeats: int) -> None:
     for name in commands:
         own_rounds = [times for times in rounds if name in times]
         seconds = statistics.median(times[name][0] for times in own_rounds)
-        ratios = [times["kaldicheck"][0] / times[name][0] for times in own_rounds]
-        ratio = f"  kaldicheck takes {statistics.median(ratios):.2f}x ({min(ratios):.2f}-{max(ratios):.2f})"
         line = f"{work.name:13}{name:21}{seconds:8.3f} s{max(times[name][1] for times in own_rounds):7.0f} MB"
-        click.echo(line + ratio * (name != "kaldicheck"))
+        if name != "kaldicheck":
+            line += f"  kaldicheck takes {_ratio(own_rounds, 'kaldicheck', name)}"
+        if name not in ("kaldicheck", "bare") and "bare" in commands:
+            line += f"; itself {_ratio(own_rounds, name, 'bare')} of bare"
+        click.echo(line)
+
+
+def _ratio(rounds: list[dict[str, tuple[float, float]]], name: str, peer: str) -> str:
+    ratios = [times[name][0] / times[peer][0] for times in rounds]
+    return f"{statistics.median(ratios):.2f}x ({min(ratios):.2f}-{max(ratios):.2f})"
 
 
 _DIRECTORY = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
@@ -149,21 +188,31 @@ _DIRECTORY = click.Path(exists=True, file_okay=False, resolve_path=True, path_ty
 @click.command(help=__doc__)
 @click.argument("work_directory", metavar="WORK", type=click.Path(file_okay=False, path_type=Path))
 @click.option("--recipe", type=_DIRECTORY, help="A recipe with a run.sh. It is copied for each run.")
-@click.option("--utils", type=_DIRECTORY, help="Kaldi's egs/wsj/s5/utils, for its validators.")
+@click.option("--later-stages", "later", metavar="COMMAND", help="One more command, for the recipe after its run.sh.")
+@click.option("--utils", type=_DIRECTORY, help="Kaldi's egs/wsj/s5/utils, for its validators and run.pl.")
 @click.option("--only", multiple=True, metavar="NAME", help="Only this row. May be repeated.")
 @click.option("--repeats", default=5, show_default=True)
 @click.option("--scale", default=1.0, show_default=True, help="Times the usual size of the data.")
 def main(
-    work_directory: Path, recipe: Path | None, utils: Path | None, only: tuple[str, ...], repeats: int, scale: float
+    work_directory: Path,
+    recipe: Path | None,
+    later: str | None,
+    utils: Path | None,
+    only: tuple[str, ...],
+    repeats: int,
+    scale: float,
 ) -> None:
     place = work_directory / f"scale-{scale:g}"
     place.mkdir(parents=True, exist_ok=True)
     os.chdir(place)
+    os.environ["XDG_STATE_HOME"] = os.environ["XDG_CONFIG_HOME"] = os.path.abspath("home")
     if utils and not os.path.lexists("utils"):
         os.symlink(utils, "utils")
-    for work in works(scale, recipe, utils):
+    for work in works(scale, recipe, later, utils):
         if not only or work.name in only:
             compare(work, repeats)
+    if utils and (not only or "cmd" in only):
+        bench_cmd.main(str(utils / "run.pl"), repeats)
 
 
 if __name__ == "__main__":
