@@ -90,6 +90,24 @@ def test_a_mismatch_is_told_in_the_users_terms():
     ]
 
 
+@pytest.mark.parametrize(
+    ("writer", "before"),
+    [
+        ("copy-feats scp:data/feats.scp ark:-", [13]),
+        ("copy-feats 'scp:sleep 0.3; cat data/feats.scp |' ark:-", [13]),
+        ("{ sleep 0.3; copy-feats scp:data/feats.scp ark:-; }", [13]),
+        ("{ copy-feats 'scp:sleep 0.3 |' ark:-; cat mfcc/raw.ark; }", []),
+        ("copy-feats 'scp,p:sleep 0.3; yes \"x none\" | head -2000; cat data/feats.scp |' ark:-", []),
+    ],
+    ids=["at once", "slow", "starts late", "writes nothing", "writes too late to be seen"],
+)
+def test_each_pipe_has_its_dimension_whenever_the_first_record_comes(writer, before):
+    readers = "add-deltas ark:- ark:- | splice-feats ark:- ark:- | copy-feats ark:- ark:out"
+    Path("job.sh").write_text(f"{writer} | {readers}")
+    pipes = sh(f"{RUN} bash job.sh 2> log").report["pipes"]
+    assert sorted((pipe["dim"], pipe["key"]) for pipe in pipes) == [(dim, "spk1_00") for dim in [*before, 39, 351]]
+
+
 def test_forty_jobs_fail_as_one_finding_on_one_screen(run):
     result = sh(f"{run} run.pl JOB=1:40 exp/log/a.JOB.log copy-feats scp:no.JOB.scp ark:- '|' add-deltas ark:- ark:f")
     assert (result.status, result.codes, result.first["jobs"]) == (65, ["file-missing"], 40)

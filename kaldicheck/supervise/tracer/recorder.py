@@ -18,7 +18,8 @@ from kaldicheck.supervise.capture import Capture, Marks, is_script
 from kaldicheck.supervise.events import Sender
 from kaldicheck.supervise.signals import ENDING
 from kaldicheck.supervise.tracer import ptrace
-from kaldicheck.supervise.tracer.stepping import SteppingPlan, WantedWrites, last_lines_in_heap
+from kaldicheck.supervise.tracer.stepping import WantedWrites, last_lines_in_heap
+from kaldicheck.supervise.tracer.stepping_plan import SteppingPlan
 
 _MAX_NAMES = 10_000
 _LITTLE_MEMORY = 8 << 20
@@ -68,6 +69,7 @@ class Recorder:
         stage, pid, targets = process.stage, process.pid, observe.read_streams(process.pid)
         stage.rename(procfs.argv(pid) or stage.argv)
         stage.executed = True
+        process.wanted.end_look_at_pipe()
         process.marks = self._capture.at_start(stage, targets)
         self._capture.note_tee(stage, pid, targets)
         is_special = stage.is_kaldi or stage.is_command or is_script(stage) or "/dev/fd/" in "".join(stage.argv)
@@ -118,6 +120,7 @@ class Recorder:
         """
         stage, pid = process.stage, process.pid
         stage.ended = time.time()
+        process.wanted.end_look_at_pipe()
         observe.note_status(stage, status)
         targets = observe.read_streams(pid) if status or not stage.executed else None
         if targets and not stage.executed:

@@ -4,16 +4,13 @@ Each stop costs the job some microseconds, so this is only for what can be had i
 pipe, and words that go to no file, relay or `tee`.
 """
 
-import math
 import os
-import re
 import struct
-import time
 from dataclasses import dataclass, field
 
 from kaldicheck.stages import Stage
 from kaldicheck.supervise import procfs
-from kaldicheck.supervise.capture import Heard, Marks, is_shell_script
+from kaldicheck.supervise.capture import Heard
 from kaldicheck.supervise.excerpt import HEAD, TAIL, Excerpt
 from kaldicheck.supervise.history import History
 from kaldicheck.supervise.observe import StreamTargets
@@ -21,13 +18,10 @@ from kaldicheck.supervise.tracer import ptrace
 
 # The numbers of write and writev.
 _WRITES = {"x86_64": (1, 20), "aarch64": (64, 66), "riscv64": (64, 66), "ppc64le": (4, 146)}.get(os.uname().machine)
+CAN_READ_WRITES = _WRITES is not None
 
-# The script threw these words away, so they may not slow a stage that reads a large table.
-_STOPS_IF_SILENCED = 20_000
-_STOPS_FOR_A_SHAPE = 3_000
+STOPS_FOR_A_SHAPE = 3_000
 _SHAPE_BYTES = 4096
-_REPEATS, _SECONDS_A_REPEAT = 4, 10.0
-_MAX_PIPELINES = 10_000
 _NOWHERE = StreamTargets("", "", "")
 
 # A log line as Kaldi built it, less the first bytes, which free() overwrites.
@@ -42,15 +36,22 @@ class WantedWrites:
     texts: dict[str, History] = field(default_factory=dict)  # by target
     text_stops: float = 0
     shape_stops: int = 0
+    idle_pid: int | None = None  # its own, while it runs free because it has no input yet
+    idle_reader: "WantedWrites | None" = None  # of its pipe
 
     def __bool__(self) -> bool:
         return bool((self.texts and self.text_stops) or self.shape_stops)
+
+    @property
+    def can_wake_a_reader(self) -> bool:
+        """Its first write to its pipe is yet to come, and will be seen."""
+        return bool(self.shape_stops or self.idle_pid) and self.idle_reader is None
 
     def passes_over(self, task: int) -> bool:
         """Count a stop at a call that writes nothing, as the loader's hundreds do, if more stops are wanted."""
         if not ptrace.KNOWS_REGISTERS or not _WRITES or ptrace.syscall_number(task) in _WRITES:
             return False
-        if self.shape_stops <= 1 and not (self.texts and self.text_stops > 1):
+        if self.shape_stops == 1 or not (self.shape_stops or (self.texts and self.text_stops > 1)):
             return False
         self.text_stops, self.shape_stops = max(0, self.text_stops - 1), max(0, self.shape_stops - 1)
         return True
@@ -59,7 +60,8 @@ class WantedWrites:
         try:
             call = ptrace.syscall_entry(task)
         except OSError:
-            self.text_stops = self.shape_stops = 0
+            self.text_stops = 0
+            self.end_look_at_pipe()
             return
         if call and _WRITES and call[0] in _WRITES:
             number, fd, address, size = call
@@ -67,8 +69,17 @@ class WantedWrites:
                 text.add(_written(task, number, address, size, HEAD + TAIL))
             elif fd == 1 and self.shape_stops:
                 stage.captured.first_output = _written(task, number, address, size, _SHAPE_BYTES)
-                self.shape_stops = 0
+                self.end_look_at_pipe()
+        if self.shape_stops == 1:
+            self.end_look_at_pipe()
         self.text_stops, self.shape_stops = max(0, self.text_stops - 1), max(0, self.shape_stops - 1)
+
+    def end_look_at_pipe(self) -> None:
+        """Call this while the process is stopped: its reader is then caught before it gets any input."""
+        reader, self.idle_reader, self.idle_pid, self.shape_stops = self.idle_reader, None, None, 0
+        if reader is not None and reader.idle_pid:
+            ptrace.resume(ptrace.INTERRUPT, reader.idle_pid)
+            reader.idle_pid, reader.shape_stops = None, STOPS_FOR_A_SHAPE
 
     def _target_of(self, task: int, stage: Stage, fd: int) -> str:
         """A shell writes `echo >&2` to descriptor 1."""
@@ -90,52 +101,6 @@ class WantedWrites:
 def last_lines_in_heap(pid: int) -> tuple[str, ...]:
     """For a Kaldi stage that was not stepped to its end: they are usually still there."""
     return tuple(os.fsdecode(line).strip() for line in procfs.search_heap(pid, _LINE_IN_HEAP)[:100])
-
-
-class SteppingPlan:
-    """Shapes are rationed: each distinct pipeline is looked at once, and a repeat now and then."""
-
-    def __init__(self) -> None:
-        self._repeats = float(_REPEATS)
-        self._refilled = time.monotonic()
-        self._pipelines: set[int] = set()
-
-    def for_stage(self, stage: Stage, parent: Stage | None, targets: StreamTargets, marks: Marks) -> WantedWrites:
-        """For a process that has just forked or started a program."""
-        wanted = WantedWrites(targets, text_stops=_STOPS_IF_SILENCED if stage.streams.silenced else math.inf)
-        if _WRITES and not marks.stderr and (stage.is_kaldi or not stage.streams.silenced):
-            wanted.texts[targets.stderr] = History()
-        if (
-            _WRITES
-            and not marks.stdout
-            and is_shell_script(stage)
-            and targets.stdout not in (targets.stderr, os.devnull)
-        ):
-            wanted.texts[targets.stdout] = History()
-        if _WRITES and _pipes_matrices(stage) and self._takes_a_look(stage, parent):
-            wanted.shape_stops = _STOPS_FOR_A_SHAPE
-        return wanted
-
-    def _takes_a_look(self, stage: Stage, parent: Stage | None) -> bool:
-        pipeline = hash(re.sub(r"\d+", "", " ".join(stage.argv + (parent.argv if parent else []))))
-        if pipeline not in self._pipelines and len(self._pipelines) < _MAX_PIPELINES:
-            self._pipelines.add(pipeline)
-            return True
-        now = time.monotonic()
-        self._repeats = min(_REPEATS, self._repeats + (now - self._refilled) / _SECONDS_A_REPEAT)
-        self._refilled = now
-        if self._repeats < 1:
-            return False
-        self._repeats -= 1
-        return True
-
-
-def _pipes_matrices(stage: Stage) -> bool:
-    if not (stage.is_kaldi and stage.executed and stage.streams.stdout_pipe):
-        return False
-    from kaldicheck.kaldi.command import parse_command
-
-    return parse_command(stage.argv).pipes_matrices
 
 
 def _written(pid: int, number: int, address: int, size: int, limit: int) -> bytes:
