@@ -2,25 +2,17 @@
 
 import signal as signals
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from kaldicheck.codes import Code
 from kaldicheck.kaldi.programs import is_kaldi_command, is_python_command, program_name
+
+if TYPE_CHECKING:
+    from kaldicheck.printed import Transcript
 
 UNKNOWN_PIPE = -1
 SPAWNED_WORKER = "--multiprocessing-fork"  # the last word of its command line
 _NOT_STARTED = 255  # the status of a fork in which Python's subprocess could not start a program
-
-Role = Literal[
-    "cause",  # a reason of the stage's own, which no other stage's failure explains
-    "input",  # what it read was bad: the writer's fault if that failed, else a file's
-    "write",  # a write failed, and the message does not say why
-    "skip",  # it left out one record and went on
-    "stop",  # it left out the rest of a table and went on
-    "warn",  # it went on, but its result suffers
-    "quit",  # it gave up its work, even if it exits 0
-    "echo",  # follows any failure and adds nothing
-]
 
 
 @dataclass(eq=False, repr=False)
@@ -34,69 +26,6 @@ class DiskState:
     total_inodes: int  # 0 where the file system does not count them
     free_inodes: int
     read_only: bool = False
-
-
-@dataclass(eq=False, repr=False)
-class Message:
-    """One line that a stage printed, with what the catalogue knows about it."""
-
-    text: str
-    level: Literal["error", "warning", "other"] = "other"
-    kind: str | None = None  # the name of its catalogue entry
-    role: Role | None = None
-    code: Code | None = None
-    meaning: str | None = None
-    advice: str | None = None
-    fields: dict[str, str] = field(default_factory=dict)  # such as path, offset, key
-    place: str | None = None  # "FILE:LINE", where that is known
-    path_in_meaning: str | None = None  # the file that `meaning` names
-
-    @property
-    def quoted(self) -> str:
-        return f"{self.place}: {self.text}" if self.place else self.text
-
-
-class Frame(NamedTuple):
-    path: str
-    line: int
-    function: str | None
-    source: str = ""
-
-
-@dataclass(eq=False, repr=False)
-class Raised:
-    """The Python exception behind a stage's failure: the root of its chain, in the process that failed first."""
-
-    message: Message
-    name: str  # of its class
-    words: str
-    text: str  # of all exceptions of the chain
-    frames: list[Frame]  # of the whole chain, outermost first
-    frame: Frame | None  # the deepest in the user's own code
-    program: str | None
-    worker: str | None  # such as "rank 1"
-    key: str | None
-    surfaced_as: str | None  # the last exception of the chain, if that is of another class
-    is_consequence: bool  # it tells only that another process failed
-    is_uncaught: bool = True  # False if the program printed it itself
-    report: Message | None = None  # the stage's own words, if they tell of a child's failure
-    signal: int | None = None  # of which that child died
-    last_line: Message | None = None  # if more was printed after the traceback
-
-
-@dataclass(eq=False, repr=False)
-class Transcript:
-    """What one stage printed, cut down to what can decide something."""
-
-    messages: list[Message] = field(default_factory=list)  # in order; only the first ones of each kind
-    counts: dict[str, int] = field(default_factory=dict)  # of every message, by kind
-    done: int | None = None  # its closing tally
-    failed: int = 0
-    not_started: dict[str, Message] = field(default_factory=dict)  # commands in its arguments that a shell did not find
-    raised: Raised | None = None
-
-    def having(self, *roles: Role) -> list[Message]:
-        return [message for message in self.messages if message.role in roles]
 
 
 @dataclass(eq=False, repr=False)
@@ -201,8 +130,6 @@ class Stage:
     signals: Signals = Signals()
     usage: Usage = Usage()
     first_record: FirstRecord = FirstRecord()
-    captured: Captured = field(default_factory=Captured)
-    said: Transcript = field(default_factory=Transcript)
     written: dict[str, tuple[int, int, int]] = field(default_factory=dict)  # tables it changed: inode, size, mtime
     host_at_failure: HostAtFailure | None = None
     oom_killed: bool | None = None  # whether an OOM counter moved as it died; None if there is none to read
@@ -210,6 +137,17 @@ class Stage:
     def __post_init__(self) -> None:
         if not self.program:
             self.rename(self.argv)
+
+    # Few stages are heard, and every one is made, packed and unpacked up to three times.
+    @cached_property
+    def captured(self) -> Captured:
+        return Captured()
+
+    @cached_property
+    def said(self) -> "Transcript":
+        from kaldicheck.printed import Transcript
+
+        return Transcript()
 
     def rename(self, argv: list[str]) -> None:
         self.argv, self.program = argv, program_name(argv)

@@ -8,8 +8,9 @@ from support import ROOT
 
 PACKAGE = ROOT / "kaldicheck"
 LAYERS = [
-    *("codes", "units", "findings", "kaldi", "stages", "runs", "tables", "host", "datadir", "models", "ctc", "health"),
-    *("render", "supervise", "cluster", "logs", "diagnose", "engine", "commands", "__init__", "cli", "__main__"),
+    *("codes", "units", "findings", "kaldi", "printed", "stages", "runs", "tables", "host", "datadir", "models"),
+    *("ctc", "health", "render", "supervise", "cluster", "logs", "diagnose", "engine", "commands"),
+    *("__init__", "cli", "__main__"),
 ]
 
 

@@ -11,7 +11,8 @@ from kaldicheck.diagnose.inputs import find_fault, input_files
 from kaldicheck.diagnose.python.dimensions import dimension_change
 from kaldicheck.findings import Finding
 from kaldicheck.kaldi.command import Command, parse_command
-from kaldicheck.stages import Message, Stage
+from kaldicheck.printed import Message
+from kaldicheck.stages import Stage
 
 _FEATURE_KINDS = ("features", "matrix", "other")
 _EXAMPLE_KINDS = ("nnet3-egs", "chain-egs", "nnet2-egs", "discriminative-egs")

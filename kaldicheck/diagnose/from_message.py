@@ -9,7 +9,8 @@ from kaldicheck.diagnose.evidence import Evidence
 from kaldicheck.findings import Finding
 from kaldicheck.kaldi.command import parse_command
 from kaldicheck.logs.lines import clipped, parse_line
-from kaldicheck.stages import Message, Stage
+from kaldicheck.printed import Message
+from kaldicheck.stages import Stage
 
 _LONGEST_WORDS = 240
 _MOST_FILES = 5

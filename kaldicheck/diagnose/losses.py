@@ -17,7 +17,8 @@ from kaldicheck.kaldi.inner_commands import subsetting_commands
 from kaldicheck.kaldi.quoting import shell_path
 from kaldicheck.kaldi.scripts import job_directory_of, uses_first_pass
 from kaldicheck.kaldi.traits import has_trait, trait_value
-from kaldicheck.stages import Message, Stage
+from kaldicheck.printed import Message
+from kaldicheck.stages import Stage
 
 _UNREAD_ENTRIES = ("cannot-open-entry", "entry-unreadable")
 

@@ -21,7 +21,8 @@ from kaldicheck.kaldi.scripts import (
 from kaldicheck.logs.messages.drivers import EGS_KINDS
 from kaldicheck.logs.messages.lookup import SCRIPT_KINDS
 from kaldicheck.logs.messages.scripts import RELAYED_KINDS, VAGUE_KINDS
-from kaldicheck.stages import Message, Stage
+from kaldicheck.printed import Message
+from kaldicheck.stages import Stage
 
 _LINES_UNNAMED = ("script-unsorted", "script-lists-differ", "script-bad-directory")
 _FILE_CALLED = {"features": "feats.scp", "cmvn": "cmvn.scp"}  # by validate_data_dir.sh

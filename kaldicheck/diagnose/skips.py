@@ -14,7 +14,8 @@ from kaldicheck.diagnose.inputs import UNREADABLE, find_fault, input_files, inpu
 from kaldicheck.findings import Finding
 from kaldicheck.kaldi.command import parse_command
 from kaldicheck.kaldi.quoting import shell_path, shell_word
-from kaldicheck.stages import Message, Stage
+from kaldicheck.printed import Message
+from kaldicheck.stages import Stage
 
 _SPLIT = re.compile(r"/split\d+(?:utt)?/\d+(?=/cmvn\.scp$)")
 

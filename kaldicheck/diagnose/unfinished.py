@@ -5,7 +5,8 @@ import time
 from kaldicheck import codes
 from kaldicheck.cluster.record import JobRecord
 from kaldicheck.findings import UNKNOWN_MESSAGE, Finding, StageView
-from kaldicheck.stages import Message, Stage, signal_name
+from kaldicheck.printed import Message
+from kaldicheck.stages import Stage, signal_name
 from kaldicheck.units import counted, duration_text
 
 _NEAR_THE_DEADLINE = 90.0

@@ -21,7 +21,8 @@ from kaldicheck.logs.prose import without_prose
 from kaldicheck.logs.queue import queue_logs, scheduler_verdict
 from kaldicheck.logs.quick_scan import LogSummary, summarize_log
 from kaldicheck.logs.reading import CLOSELY, LogReader, Text
-from kaldicheck.stages import Message, Stage
+from kaldicheck.printed import Message
+from kaldicheck.stages import Stage
 from kaldicheck.units import counted
 
 # Logs that hold the same kinds of lines end the same way, so of many only some are read closely.

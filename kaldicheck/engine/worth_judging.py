@@ -16,5 +16,7 @@ def is_worth_judging(stage: Stage) -> bool:
 
 def may_have_diverged(stage: Stage) -> bool:
     """Of the stages that exit 0, only Kaldi's and Python's are heard."""
+    if not stage.is_python:
+        return False
     printed = (stage.captured.stderr + stage.captured.stdout).lower()
-    return bool(printed) and stage.is_python and any(sign in printed for sign in _SIGNS_OF_DIVERGENCE)
+    return any(sign in printed for sign in _SIGNS_OF_DIVERGENCE)

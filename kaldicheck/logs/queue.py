@@ -7,7 +7,7 @@ import re
 
 from kaldicheck.logs.lines import LogLine, clipped
 from kaldicheck.logs.messages.lookup import SCHEDULER_KINDS, classify
-from kaldicheck.stages import Message
+from kaldicheck.printed import Message
 
 _MAX_BYTES = 4 << 20
 _JOB_ID = re.compile(r"(?:JOB |STEP |StepId=|[Jj]ob |[Ss]tep )(\d+)")

@@ -11,7 +11,7 @@ from kaldicheck.kaldi.specifier import parse_rspecifier
 from kaldicheck.kaldi.traits import has_trait
 from kaldicheck.logs.attempts import is_only_diagnostic
 from kaldicheck.logs.lines import LogLine, parse_line
-from kaldicheck.stages import Message
+from kaldicheck.printed import Message
 
 _SCRIPT_CALL = re.compile(r"(?:\S+[$#] +)?(?P<call>\S*/[\w.-]+\.(?:sh|py|pl) +(?:--\w|[\w.-]*/).*)")
 _SUCCESS = re.compile(r"(?:\S+\.(?:sh|py|pl): +(?:[Dd]one\b|Succe)|Succeeded creating |--> SUCCESS )")

@@ -11,7 +11,8 @@ from kaldicheck.kaldi.traits import names_of
 from kaldicheck.logs.lines import LogLine
 from kaldicheck.logs.messages.lookup import classify
 from kaldicheck.logs.tally import Tally, read_tally
-from kaldicheck.stages import UNKNOWN_PIPE, Message, Stage
+from kaldicheck.printed import Message
+from kaldicheck.stages import UNKNOWN_PIPE, Stage
 
 _KEPT = 5  # of each kind; but MAX_LISTED_KEYS of those that name a record
 _NOT_STARTED = re.compile(

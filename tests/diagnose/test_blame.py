@@ -6,7 +6,8 @@ import pytest
 
 from kaldicheck.diagnose.diagnoser import Diagnoser
 from kaldicheck.engine.file_evidence import FileEvidence
-from kaldicheck.stages import DiskState, HostAtFailure, Message, Outcome, Signals, Stage, Streams
+from kaldicheck.printed import Message
+from kaldicheck.stages import DiskState, HostAtFailure, Outcome, Signals, Stage, Streams
 
 BAD_INPUT = Message("Failed to read", "error", "object-cut", "input", "table-truncated", "read too little")
 OWN_REASON = Message("Invalid option", "error", "bad-option", "cause", "stage-failed", "has a bad option")

@@ -7,7 +7,8 @@ from kaldicheck.diagnose.graph import Graph
 from kaldicheck.kaldi.programs import LAUNCHERS, shell_text
 from kaldicheck.kaldi.traits import is_inquiry
 from kaldicheck.logs.messages.python import tells_of_a_child
-from kaldicheck.stages import Raised, Stage
+from kaldicheck.printed import Raised
+from kaldicheck.stages import Stage
 
 # These are faults of the program, whatever it read.
 PROGRAMMING_ERRORS = frozenset(

@@ -16,7 +16,8 @@ from kaldicheck.findings import UNKNOWN_MESSAGE, Finding
 from kaldicheck.health.space import is_full, lacks_inodes
 from kaldicheck.logs.messages.python import MORE_SHARED_MEMORY
 from kaldicheck.logs.python.utterances import named_utterance
-from kaldicheck.stages import Frame, Raised, Stage
+from kaldicheck.printed import Frame, Raised
+from kaldicheck.stages import Stage
 from kaldicheck.units import size_text
 
 _SHARED_MEMORY = "/dev/shm"

@@ -12,7 +12,7 @@ from kaldicheck.diagnose.inputs import input_files, input_scps
 from kaldicheck.diagnose.python.blame import PROGRAMMING_ERRORS
 from kaldicheck.findings import Finding
 from kaldicheck.kaldi.quoting import shell_word
-from kaldicheck.stages import Raised
+from kaldicheck.printed import Raised
 
 _DAMAGE = (codes.TABLE_TRUNCATED, codes.TABLE_CORRUPT, codes.STALE_OFFSET, codes.BAD_AUDIO)
 _READER = re.compile(r"/(?:kaldiio|kaldi_io\w*|kaldi_native_io|soundfile|wave)(?:/|\.py)")

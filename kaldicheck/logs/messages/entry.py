@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from kaldicheck.codes import Code
-from kaldicheck.stages import Role
+from kaldicheck.printed import Role
 
 
 class Entry(NamedTuple):

@@ -9,7 +9,7 @@ from kaldicheck.kaldi.quoting import shell_path, shell_word
 from kaldicheck.logs.lines import LogLine
 from kaldicheck.logs.messages import drivers, kaldi, python, schedulers, scripts, skips, system, trainers
 from kaldicheck.logs.messages.entry import Entry
-from kaldicheck.stages import Message
+from kaldicheck.printed import Message
 
 ENTRIES = [
     *trainers.ENTRIES,

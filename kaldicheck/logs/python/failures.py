@@ -11,7 +11,8 @@ from kaldicheck.logs.python.origin import Origin
 from kaldicheck.logs.python.tracebacks import TracebackReader
 from kaldicheck.logs.python.utterances import ESPNET_LOAD_FAILED, named_utterance
 from kaldicheck.logs.transcript import add_message
-from kaldicheck.stages import Raised, Stage, Streams
+from kaldicheck.printed import Raised
+from kaldicheck.stages import Stage, Streams
 
 LOG_RECORD = re.compile(r"\b(?:ERROR|WARNING|CRITICAL)\b|^\[NeMo [EW] ")
 _LONGEST_WORDS, _LONGEST_TEXT = 240, 20_000

@@ -11,7 +11,7 @@ from kaldicheck.logs.lines import LogLine, parse_line
 from kaldicheck.logs.messages.lookup import MULTI_LINE_KINDS, SCRIPT_KINDS, classify
 from kaldicheck.logs.messages.python import CHILD_KINDS, PEER_KIND, tells_of_a_child
 from kaldicheck.logs.python.tracebacks import PrintedException, Traceback
-from kaldicheck.stages import Frame, Message
+from kaldicheck.printed import Frame, Message
 
 _INSTALLED = re.compile(r"/(?:site|dist)-packages/|/lib(?:64)?/python\d[\d.]*t?/|^<|(?<!\.py)$")
 _STARTS_A_MODULE = re.compile(r"runpy(?:\.py|>)$|^<frozen importlib")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from kaldicheck.logs.lines import EXCEPTION_LINE
-from kaldicheck.stages import Frame, Message
+from kaldicheck.printed import Frame, Message
 
 _HEADING = "Traceback (most recent call last):"
 _TIME = r"\[?(?:\d{4}-\d\d-\d\d[T ]|[A-Z][a-z]{2} +\d+ )?\d\d:\d\d:\d\d[\d.,]*Z?\]? +"

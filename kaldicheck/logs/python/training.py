@@ -4,7 +4,7 @@ import re
 
 from kaldicheck import codes
 from kaldicheck.logs.messages.python import NAN_IN_TRAINING
-from kaldicheck.stages import Message
+from kaldicheck.printed import Message
 
 _MAY_TELL = re.compile(r"(?i)loss|grad|finite|diverge")
 _LOSS = re.compile(r"(?i)(?<![a-z])loss['\"]?(?:\[loss)?(?: is|\s*[=:])?\s*(?:tensor\()?(?:(?P<nan>-?nan\b)|-?\d+\.\d)")

@@ -11,7 +11,8 @@ from kaldicheck.kaldi.command import names_standard_output, parse_command
 from kaldicheck.logs.lines import LogLine
 from kaldicheck.logs.stages.index import StageIndex
 from kaldicheck.logs.transcript import add_message, add_tally, tally_in
-from kaldicheck.stages import Message, Stage
+from kaldicheck.printed import Message
+from kaldicheck.stages import Stage
 
 _MAX_WAITING = 50
 _MAIN = re.compile(r"\(main\(\):(?:\w+/)?([\w-]+)\.cc:")

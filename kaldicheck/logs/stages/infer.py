@@ -12,7 +12,8 @@ from kaldicheck.kaldi.traits import has_trait
 from kaldicheck.logs.exit_notices import ExitStatus, behind_shell
 from kaldicheck.logs.stages.expected import ExpectedStages
 from kaldicheck.logs.transcript import add_message, infer_broken_pipe
-from kaldicheck.stages import Message, Stage
+from kaldicheck.printed import Message
+from kaldicheck.stages import Stage
 
 
 class UnsignedFailure(NamedTuple):

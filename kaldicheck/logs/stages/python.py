@@ -10,7 +10,8 @@ from kaldicheck.logs.python.training import TrainingReader
 from kaldicheck.logs.stages.expected import ExpectedStages
 from kaldicheck.logs.stages.index import StageIndex
 from kaldicheck.logs.transcript import add_message
-from kaldicheck.stages import Message, Stage
+from kaldicheck.printed import Message
+from kaldicheck.stages import Stage
 
 _MOST_FAILURES = 20
 

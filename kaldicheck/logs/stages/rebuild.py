@@ -28,7 +28,8 @@ from kaldicheck.logs.terminal import (
     tells_of_success,
 )
 from kaldicheck.logs.transcript import add_message
-from kaldicheck.stages import Message, Stage
+from kaldicheck.printed import Message
+from kaldicheck.stages import Stage
 
 THE_JOB = "the job"  # stands for whatever wrote a log that has no header
 
