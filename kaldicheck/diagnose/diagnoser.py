@@ -14,6 +14,7 @@ from kaldicheck.diagnose.evidence import Evidence
 from kaldicheck.diagnose.from_message import from_message, own_error_line
 from kaldicheck.diagnose.graph import Graph
 from kaldicheck.diagnose.inputs import UNREADABLE
+from kaldicheck.diagnose.own_kills import note_timeout
 from kaldicheck.diagnose.python.unnoticed import Notice
 from kaldicheck.diagnose.recoveries import Recoveries
 from kaldicheck.diagnose.sources import follow_to_source
@@ -79,6 +80,8 @@ class Diagnoser:
 
     def judge(self, stages: Sequence[Stage], earlier: Sequence[Stage] = ()) -> Graph:
         """`earlier` are stages that were judged before, and may yet explain a failure among `stages`."""
+        for stage in stages:
+            note_timeout(stage)
         graph = Graph([*earlier, *stages])
         blame = assign_blame(graph, self._notice.is_left_to_program)
         self._judge_steps(stages, graph, blame)

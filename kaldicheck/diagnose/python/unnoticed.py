@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from kaldicheck.diagnose.calls import Calls
 from kaldicheck.diagnose.evidence import Evidence
 from kaldicheck.diagnose.graph import Graph
-from kaldicheck.kaldi.programs import is_shell, shell_text
+from kaldicheck.diagnose.own_kills import kills_what_it_starts
+from kaldicheck.kaldi.programs import LAUNCHERS, is_shell, shell_text
 from kaldicheck.kaldi.script_calls import find_call
 from kaldicheck.kaldi.scripts import script_arguments, script_path
 from kaldicheck.kaldi.traits import has_trait, is_inquiry
@@ -32,9 +33,10 @@ class Notice:
 
     def is_left_to_program(self, stage: Stage, graph: Graph) -> bool:
         """Whether this failure counts only if the program that started the stage fails through it."""
-        owner = _owner(stage, graph)
-        if owner is None or stage.oom_killed:
+        if stage.oom_killed:
             return False
+        if (owner := _owner(stage, graph)) is None:
+            return self._is_a_helper_that_its_script_kills(stage, graph)
         number = stage.outcome.signal
         if stage.was_ended_by_job:
             return True
@@ -90,6 +92,16 @@ class Notice:
             return not any(word.startswith("--retries") for word in runner.argv)
         return is_piped or _is_in_background(stage, text) or (call is not None and call.on_failure == "goes-on")
 
+    def _is_a_helper_that_its_script_kills(self, stage: Stage, graph: Graph) -> bool:
+        """Such as a loop that watches memory. A stage of a pipeline, or one that does the recipe's work, is none."""
+        does_the_work = stage.is_examined or stage.program in LAUNCHERS
+        if stage.outcome.signal != signal.SIGKILL or does_the_work or not stage.callers:
+            return False
+        text = self._calls.text_of(stage.callers[0], stage) or ""
+        if graph.readers(stage) or graph.writers(stage) or not kills_what_it_starts(text):
+            return False
+        return not stage.executed or _is_started_in_background(stage, text)
+
     def _starts_workers_without(self, words: str, program: Stage) -> bool:
         """Workers that a library starts are that library's business."""
         source = self._source(program)
@@ -127,6 +139,9 @@ def _as_plain_calls(text: str) -> str:
 
 def _is_in_background(stage: Stage, text: str) -> bool:
     """A bare `wait` returns 0 however the jobs ended."""
-    joined = text.replace("\\\n", " ")
-    starts_it = re.search(rf"{re.escape(stage.program)}(?:[^\n&;]|>&|&>)*(?:;?\s*[)}}][^\n&;]*)?&(?![&>\d])", joined)
-    return bool(starts_it) and not re.search(_TESTED_WAIT, joined)
+    return _is_started_in_background(stage, text) and not re.search(_TESTED_WAIT, text.replace("\\\n", " "))
+
+
+def _is_started_in_background(stage: Stage, text: str) -> bool:
+    call = rf"{re.escape(stage.program)}(?:[^\n&;]|>&|&>)*(?:;?\s*[)}}][^\n&;]*)?&(?![&>\d])"
+    return bool(re.search(call, text.replace("\\\n", " ")))
