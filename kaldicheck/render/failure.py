@@ -14,6 +14,7 @@ from kaldicheck.units import counted, duration_text
 
 _OTHERS_SHOWN = 3
 _QUOTES_SHOWN = 2
+_KEYS_MAY_BE_WORDS = (codes.BAD_LEXICON, codes.OUT_OF_VOCABULARY, codes.MALFORMED_LINE, codes.RESERVED_WORD)
 
 
 def run_lines(report: Report, style: Style) -> list[str]:
@@ -100,13 +101,17 @@ def detail_lines(finding: Finding, style: Style) -> list[str]:
     label = style.paint(f"Cause [{finding.code}{how_sure}]", SEVERITY_COLOURS[finding.severity])
     lines.append(f"{label}: {_clipped(finding.message, 3 * style.width)}")
     if finding.keys:
-        lines.append(f"Utterances: {keys_text(finding)}")
+        lines.append(f"{keys_title(finding)}: {keys_text(finding)}")
     lines += _ruled_out_and_advice(finding, style, "")
     if resume := resume_text(finding):
         lines.append(printable(f"Then: {resume}"))
     if training := resume_training_text(finding):
         lines.append(printable(training))
     return lines
+
+
+def keys_title(finding: Finding) -> str:
+    return "Keys" if finding.code in _KEYS_MAY_BE_WORDS else "Utterances"
 
 
 def stage_title(finding: Finding) -> str:
