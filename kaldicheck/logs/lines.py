@@ -22,6 +22,7 @@ _KALDI = re.compile(
     r"(ERROR|WARNING|LOG|ASSERTION_FAILED|KALDI_ASSERT|VLOG\[-?\d+\]) \((?:([\w.+-]+)?(?:\[[^\]\s]*\])?:)?"
     r"[^:]{0,200}?\(\):[^\s:]+:\d+\) ?"
 )
+_OLD_ASSERTION = re.compile(r"^: '(.*)'$")  # as Kaldi 5.4 and older word it
 _SIGNED = re.compile(r"(?:\S*/)?([\w.+-]+)(?::| FAIL| WARN) ")
 _NO_PROGRAM = re.compile(r"[A-Z]\w*|error|warning|.*(?:Error|Exception)")  # a level, a class or a plain word
 _LEVELS: dict[str, Literal["error", "warning"]] = {
@@ -58,7 +59,8 @@ def is_of_another_rank(text: str, worker: str | None) -> bool:
 
 def parse_line(text: str) -> LogLine:
     if match := _KALDI.match(text):
-        return LogLine(text, text[match.end() :].strip(), _LEVELS.get(match[1], "other"), match[2], True)
+        body = _OLD_ASSERTION.sub(r"Assertion failed: (\1)", text[match.end() :].strip())
+        return LogLine(text, body, _LEVELS.get(match[1], "other"), match[2], True)
     if text.startswith(("ERROR: ", "FATAL: ")):  # OpenFst
         return LogLine(text, text, "error")
     match = _SIGNED.match(text)

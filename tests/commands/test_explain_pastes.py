@@ -171,3 +171,8 @@ def test_openfsts_own_reason_outranks_the_reader_after_it():
     reason = "FATAL: FstCompiler: Something new, source = standard input, line = 7"
     report = pasted("arpa2fst -", reason, "ERROR: FstHeader::Read: Bad FST header: standard input")
     assert reason in report.findings[0].evidence[0]
+
+
+@pytest.mark.parametrize("words", ["Assertion failed: (!this_output.empty())", ": '!this_output.empty()' "])
+def test_an_assertion_is_known_in_its_old_wording_too(words):
+    assert summed_up(pasted(said("ASSERTION_FAILED", "gmm-gselect", words))) == [("non-finite", "gmm-gselect")]

@@ -101,6 +101,13 @@ ENTRIES = [
           "Failed to read matrix from stream.   File position at start is 88274, currently -1",
           "Failed to read matrix from stream.   File position at start is 14223, currently 14481",
           "came to the end of its input in the middle of a record"),
+    Entry("no-statistics-on-pipe", "input", codes.TABLE_TRUNCATED,
+          r"^Failed to read token \[started at file position -1\], expected <IvectorExtractorStats>",
+          "Failed to read token [started at file position -1], expected <IvectorExtractorStats>",
+          "Failed to read token [started at file position 9], expected <IvectorExtractorStats>",
+          "got no statistics from an input. If that is a pipe, its writer ended early, often for lack of memory",
+          "look for a kill in `dmesg`; if there is one, run the step again with a lower --num-processes or --nj",
+          leaves_one_cause=False),
     Entry("stream-cut", "input", codes.TABLE_TRUNCATED,
           r"^Failed to read (?:matrix from stream\. +File position at start is -1|data\.$|header$"
           r"|\w+ from stream.*(?:truncated stream\?|(?<!/)EOF while reading)|token \[started at file position -1)"

@@ -63,6 +63,12 @@ ENTRIES = [
           "NaN encountered in HouseBackward", "NaN in features", "met a NaN or an infinite value",
           "`kaldicheck check` on its model and `kaldicheck ark` on its data show which holds one. If training made it,"
           " go on from the last good model with a lower learning rate"),
+    Entry("no-gaussian-selected", "input", codes.NON_FINITE,
+          r"^Assertion failed: \(!(?:output->back\(\)|this_output)\.empty\(\)\)",
+          "Assertion failed: (!this_output.empty())", "Assertion failed: (!output.empty())",
+          "could select no Gaussian for a frame, as when its likelihoods are NaN",
+          "`kaldicheck ark` on its features and `kaldicheck check` on its model show which holds a NaN",
+          leaves_one_cause=False),
     Entry("non-finite", "input", codes.NON_FINITE,
           r"(?i)^Invalid answer \(overflow or invalid variances/features|\b(?:nan|inf)s? (?:in|or inf|found|detected)"
           r"|(?:found|detected|got) (?:a )?nan\b|KALDI_IS(?:NAN|INF|FINITE)",
