@@ -158,6 +158,7 @@ def _passed_on(stage: Stage, graph: Graph) -> list[Stage]:
     if any(message.kind in SCRIPT_KINDS - RELAYED_KINDS for message in stage.said.messages):
         children = [child for child in children if not _is_probe(child, graph)]
     if is_shell(stage.argv):
+        children = [child for child in children if not _passes_on_answer(child, graph)]
         same = [
             child
             for child in children
@@ -208,6 +209,14 @@ def _is_answer(stage: Stage) -> bool:
     if stage.is_kaldi:
         return any(word in ("--help", "--version") for word in stage.argv) or _only_printed_usage(stage)
     return stage.streams.silenced and has_trait(stage.program, "may-fail")
+
+
+def _passes_on_answer(stage: Stage, graph: Graph) -> bool:
+    """Whether this is the subshell of a question such as `$(cat FILE 2>/dev/null)`, and ended with its status."""
+    if stage.executed or stage.said.messages:
+        return False
+    failed = [child for child in graph.children(stage) if child.failed]
+    return bool(failed) and all(_is_answer(child) and child.shell_status == stage.shell_status for child in failed)
 
 
 def _says_no_space(stage: Stage) -> bool:

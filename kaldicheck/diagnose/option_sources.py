@@ -1,19 +1,26 @@
 """Follows an option that a program could not work with to the file that it came from."""
 
 import dataclasses
+import itertools
 import os
 import re
+from pathlib import PurePath
 
 from kaldicheck import codes
 from kaldicheck.diagnose.calls import text_of
+from kaldicheck.diagnose.evidence import Evidence
 from kaldicheck.diagnose.failure import Failure
 from kaldicheck.findings import Finding
 from kaldicheck.kaldi.command import parse_command
 from kaldicheck.kaldi.pasted_files import empty_options, files_pasted_into
 from kaldicheck.kaldi.scripts import script_arguments
+from kaldicheck.stages import Stage
 
 _RATE = "sample-frequency"
 _SETS_RATE = re.compile(r"^\s*--sample[-_]frequency=", re.MULTILINE)
+_FILE_OPTION = re.compile(r"^[ \t]*--([\w.-]+)=([^#\n]*[^#\s])", re.MULTILINE)
+_MOST_CONFIGS = 10
+_MOST_LEVELS = 2  # an online model has its configs in conf/
 
 
 def empty_source(failure: Failure) -> Finding | None:
@@ -41,6 +48,40 @@ def was_pasted(path: str, failure: Failure) -> bool:
     words = (failure.evidence.small_text(path, stage.cwd) or "").split()
     values = [word.partition("=")[2] if word.startswith("--") else word for word in stage.argv[1:]]
     return " ".join(words) in filter(None, values) or any(w.startswith("--") and w in stage.argv for w in words)
+
+
+def explain_configured_file(finding: Finding, path: str, stage: Stage, evidence: Evidence) -> None:
+    """Says which option file names a missing file. Online models have whole paths there, which break in a move."""
+    config = _config_naming(path, stage, evidence) if stage.is_kaldi else None
+    if not config:
+        return
+    finding.message += f"; {config} names it"
+    if move := _move_between(path, config, stage, evidence):
+        old, new = move
+        finding.message += f", and there is a {os.path.join(new, os.path.relpath(path, old))}"
+        finding.advice = f"if {old} was moved to {new}, change that in {config} and in the option files beside it"
+    elif not finding.made_earlier:
+        finding.advice = f"put the file back, or correct its path in {config}"
+
+
+def _config_naming(path: str, stage: Stage, evidence: Evidence) -> str | None:
+    configs = [value for option, value in parse_command(stage.argv).options.items() if option.endswith("config")]
+    for config in itertools.islice(configs, _MOST_CONFIGS):  # the list grows by the configs that these name
+        for option, value in _FILE_OPTION.findall(evidence.small_text(config, stage.cwd) or ""):
+            if value == path:
+                return config
+            if option.endswith("config"):
+                configs.append(value)
+    return None
+
+
+def _move_between(path: str, config: str, stage: Stage, evidence: Evidence) -> tuple[str, str] | None:
+    """A directory above the missing file, and one above the config that holds the same names from there on."""
+    for old in reversed(PurePath(path).parents):
+        for new in PurePath(stage.cwd or "", config).parents[:_MOST_LEVELS]:
+            if old.name and evidence.can_read(str(new / os.path.relpath(path, old)), stage.cwd) == "fine":
+                return str(old), str(new)
+    return None
 
 
 def with_rate_source(finding: Finding, failure: Failure) -> Finding:

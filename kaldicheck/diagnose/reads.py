@@ -15,6 +15,7 @@ from kaldicheck.kaldi.programs import is_shell
 from kaldicheck.kaldi.quoting import shell_path, shell_word
 from kaldicheck.kaldi.table import Kind
 from kaldicheck.kaldi.traits import has_trait
+from kaldicheck.printed import Message
 from kaldicheck.stages import Stage
 
 _OF_SOME_INPUT = (codes.MODEL_MISMATCH, codes.WRONG_KIND, codes.DIMENSION_MISMATCH, codes.BAD_LEXICON)
@@ -60,8 +61,8 @@ def unopened_file(stage: Stage, path: str, evidence: Evidence) -> Finding:
 
 def bad_input(failure: Failure) -> Finding | None:
     stage, graph, evidence = failure
-    complaints = stage.said.having("input", "stop") or stage.said.having("skip")
-    if not complaints or not (stage.said.having("input", "stop") or stage.said.done == 0):
+    complaints = stage.said.having("input", "stop") or _skips_that_ended_it(stage)
+    if not complaints:
         return None
     message = next((message for message in complaints if message.code), complaints[0])
     if message.kind == "wav-unreadable" and (converter := _failed_converter(stage, graph)):
@@ -90,6 +91,15 @@ def bad_input(failure: Failure) -> Finding | None:
         feeders = " and ".join(dict.fromkeys(writer.program for writer in graph.writers(stage)))
         finding.advice = f"check what {feeders} wrote" if feeders and not path else "make that input again"
     return finding
+
+
+def _skips_that_ended_it(stage: Stage) -> list[Message]:
+    """It refused every record, or stopped at one that other programs would skip in the same words."""
+    skips = stage.said.having("skip")
+    if stage.said.done == 0:
+        return skips
+    last_error = [message for message in stage.said.messages if message.level == "error"][-1:]
+    return [message for message in last_error if message in skips and stage.is_kaldi and stage.said.done is None]
 
 
 def _failed_converter(stage: Stage, graph: Graph) -> Stage | None:

@@ -7,6 +7,7 @@ import re
 from kaldicheck import codes
 from kaldicheck.diagnose.calls import is_script
 from kaldicheck.diagnose.evidence import Evidence
+from kaldicheck.diagnose.option_sources import explain_configured_file
 from kaldicheck.findings import Finding
 from kaldicheck.kaldi.programs import LAUNCHERS
 from kaldicheck.kaldi.quoting import shell_path
@@ -44,6 +45,7 @@ def follow_to_source(finding: Finding, stage: Stage, unread_job_count: str | Non
         finding.path = os.path.normpath(os.path.join(os.path.dirname(link), target))
     elif finding.code == codes.FILE_MISSING and evidence.can_read(path, stage.cwd) != "fine":
         _explain_missing(finding, path, stage, evidence)
+        explain_configured_file(finding, path, stage, evidence)
     elif finding.code in _ABOUT_CONTENT and is_kept_by_mkgraph(path):
         finding.advice = f"delete it, and utils/mkgraph.sh makes it again: rm {shell_path(path)}"
     elif finding.code in _OF_AN_ARCHIVE and path.endswith(".ark") and (maker := maker_of(path)):

@@ -117,7 +117,8 @@ def _text_until(script: Stage, program: str, files: CheckedFiles) -> str:
     rest = _REST_OF_COMMAND.match(text, last_call) if last_call >= 0 else None
     text = text[: rest.end()] if rest else text
     helpers = dict.fromkeys(_SUBSTITUTED_SCRIPT.findall(text)) if program == script.program else {}
-    return "\n".join([text, *(_text_of(helper, files) for helper in helpers)])
+    split_by = ["utt2spk"] if "split_data.sh" in text else []  # it decides what is in each job's share
+    return "\n".join([text, *split_by, *(_text_of(helper, files) for helper in helpers)])
 
 
 def _text_of(script: str, files: CheckedFiles) -> str:

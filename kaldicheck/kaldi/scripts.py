@@ -29,7 +29,7 @@ _MAKERS = {
     r"utt2num_frames": "utils/data/get_utt2num_frames.sh",
     r"reco2dur": "utils/data/get_reco2dur.sh",
     r"HCLG\.fst": "utils/mkgraph.sh",
-    r"graph[^/]*/(?:words\.txt|num_pdfs)": "utils/mkgraph.sh (if it finds no HCLG.fst there)",
+    r"graph[^/]*/(?:words\.txt|num_pdfs|phones/silence\.csl)": "utils/mkgraph.sh (if it finds no HCLG.fst there)",
     r"G\.fst": "utils/format_lm.sh",
     r"G\.carpa": "utils/build_const_arpa_lm.sh",
     r"L(?:_disambig)?\.fst|oov\.(?:int|txt)|lang[^/]*/(?:topo|words\.txt|phones\.txt|phones/[^/]+)": (

@@ -14,6 +14,7 @@ from kaldicheck.models.files import open_file, read_ends, unreadable
 from kaldicheck.models.record import Checked
 from kaldicheck.models.transitions import Transitions
 from kaldicheck.tables.formats.records import quoted
+from kaldicheck.tables.gzipped import GZIP_MAGIC
 from kaldicheck.units import counted
 
 MODEL = "model"  # too damaged to say more
@@ -111,6 +112,9 @@ def _check_object(path: str, context: Context, advice: str) -> Checked:
     try:
         head, tail = read_ends(path, _END_BYTES, context)
         checked.kind = opening_kind(head) or MODEL
+        if head.startswith(GZIP_MAGIC):
+            checked.add(codes.TABLE_CORRUPT, "is gzipped, and Kaldi does not unzip a model or tree", "unzip it")
+            return checked
         if not opening_kind(head):
             code = codes.TABLE_CORRUPT if len(head) > len(b"\0B<TransitionModel>") else codes.TABLE_TRUNCATED
             checked.add(code, f"is no model or tree: it starts with {quoted(head)}" if head else "is empty", advice)

@@ -174,3 +174,45 @@ def test_input_of_another_dimension_behind_exit_0(command, model, dims):
     first = step(command, "wrong").first
     assert first["code"] == "dimension-mismatch" and model in first["message"]
     assert dims <= set(map(int, re.findall(r"\d+", first["message"])))
+
+
+IVECTORS = "ivector-extract-online2 --config=$1/conf/ivector_extractor.conf ark:data/spk2utt scp:data/feats.scp ark:iv"
+
+
+def test_a_moved_model_is_followed_to_the_config_that_has_its_old_path():
+    sh('sed -i "s|=online/|=$PWD/online/|" online/conf/*.conf; mv online moved')
+    first = step(IVECTORS, "moved").first
+    assert "moved/conf/ivector_extractor.conf names it" in first["message"]
+    old, new = re.match(r"if (\S+) was moved to (\S+),", first["advice"]).groups()
+    sh(f"sed -i 's|{old}|{new}|' moved/conf/*.conf")
+    assert step(IVECTORS, "moved").status == 0
+
+
+def test_a_removed_file_is_not_said_to_have_moved():
+    sh("rm online/conf/splice.conf")
+    first = step(IVECTORS, "online").first
+    assert "online/conf/ivector_extractor.conf names it" in first["message"] and "moved" not in first["advice"]
+
+
+def test_a_file_that_a_script_may_lack_is_not_blamed_beside_one_that_it_needs():
+    result = step("a=`cat $1/delta_opts 2>/dev/null`\nb=`cat $1/silence.csl` || exit 1", "lda")
+    assert [(one["code"], one["path"]) for one in result.report["findings"]] == [("file-missing", "lda/silence.csl")]
+
+
+def test_a_missing_key_that_stops_a_program_is_the_cause():
+    Path("ali").write_text("u1 1 2\n")
+    Path("words").write_text("u2 1\n")
+    first = step("linear-to-nbest ark:ali ark:words '' '' ark:out").first
+    assert (first["code"], first["key"]) == ("key-missing", "u1")
+
+
+def test_a_gzipped_model_is_called_so():
+    sh("gzip < lda/final.mdl > zipped.mdl")
+    assert "zipped.mdl is gzipped" in step("gmm-copy zipped.mdl copy.mdl").first["message"]
+
+
+@pytest.mark.usefixtures("language")
+def test_the_words_of_a_lexicon_are_not_called_utterances():
+    sh("echo newword nophone >> dict/lexicon.txt; rm -f dict/lexiconp.txt")
+    printed = step("cat $1/lexicon.txt > /dev/null; exit 1", "dict").err
+    assert "Keys: newword" in printed and "Utterances" not in printed
