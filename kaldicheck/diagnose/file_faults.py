@@ -12,7 +12,7 @@ from kaldicheck.diagnose.files_read import call_of
 from kaldicheck.diagnose.option_sources import empty_source, was_pasted, with_rate_source
 from kaldicheck.findings import NO_MESSAGE, UNKNOWN_MESSAGE, Finding
 from kaldicheck.kaldi.programs import LAUNCHERS
-from kaldicheck.logs.messages.scripts import UNDECIDED_KINDS, VAGUE_KINDS
+from kaldicheck.logs.messages.scripts import EMPTIED_BY_FIXER, UNDECIDED_KINDS, VAGUE_KINDS
 from kaldicheck.stages import Stage
 
 CHECKED_FILE = "checked-file"  # the kind of a finding that a check of the files gave
@@ -44,7 +44,7 @@ def _leaves_cause_open(finding: Finding) -> bool:
 
 def with_file_fault(finding: Finding, failure: Failure) -> Finding:
     stage = failure.stage
-    if stage.outcome.signal == signal.SIGILL:
+    if stage.outcome.signal == signal.SIGILL or finding.kind == EMPTIED_BY_FIXER:
         return finding
     # Kaldi takes a size from whatever bytes it finds, so a damaged model can look like a lack of memory.
     may_be_damage = stage.is_kaldi and finding.code == codes.OUT_OF_MEMORY and not failure.limits.keys() & {"v", "d"}

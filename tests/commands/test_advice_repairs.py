@@ -212,6 +212,17 @@ def test_fewer_jobs_are_not_offered_for_a_damaged_utt2spk(damage):
 
 @pytest.mark.checkout
 @pytest.mark.usefixtures("recipe")
+@pytest.mark.parametrize("damage", [": > data/cmvn.scp", "echo other m > data/spk2gender"])
+def test_what_the_fixer_emptied_is_put_back(damage):
+    first = sh(f"cp data/utt2spk whole; {damage}; {RUN} utils/fix_data_dir.sh data").first
+    backup = re.search(r"files from (\S+),", first["advice"])[1]
+    assert first["path"] == damage.split()[-1]
+    succeed(f"cp {backup}/{{utt2spk,spk2utt}} data; rm -f {first['path']} data/cmvn.scp; utils/fix_data_dir.sh data")
+    succeed("cmp whole data/utt2spk")
+
+
+@pytest.mark.checkout
+@pytest.mark.usefixtures("recipe")
 def test_the_drivers_have_the_options_that_are_offered():
     advice = " ".join(entry.advice or "" for entry in (*drivers.ENTRIES, *kaldi_nnet3.ENTRIES))
     offered = set(re.findall(r"--\w+\.[\w.-]*\w", advice))

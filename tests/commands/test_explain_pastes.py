@@ -176,3 +176,11 @@ def test_openfsts_own_reason_outranks_the_reader_after_it():
 @pytest.mark.parametrize("words", ["Assertion failed: (!this_output.empty())", ": '!this_output.empty()' "])
 def test_an_assertion_is_known_in_its_old_wording_too(words):
     assert summed_up(pasted(said("ASSERTION_FAILED", "gmm-gselect", words))) == [("non-finite", "gmm-gselect")]
+
+
+def test_the_file_by_which_the_fixer_dropped_every_speaker_is_named():
+    report = pasted(
+        "utils/fix_data_dir.sh: filtered /tmp/kaldi.a/speakers from 4 to 0 lines based on filter data/a/cmvn.scp.",
+        "fix_data_dir.sh: no utterances remained: not proceeding further.",
+    )
+    assert [(finding.code, finding.path) for finding in report.findings] == [("key-missing", "data/a/cmvn.scp")]

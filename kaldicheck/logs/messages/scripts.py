@@ -20,6 +20,8 @@ RELAYED_KINDS = frozenset({"script-relays", "jobs-failed"})
 VAGUE_KINDS = RELAYED_KINDS | LOGGED_KINDS | {"script-refuses"}
 # These name two files that differ, and not the wrong one.
 UNDECIDED_KINDS = frozenset({"script-keys-differ", "script-lists-differ"})
+# The faults that its directory then shows are its own work.
+EMPTIED_BY_FIXER = "script-dropped-all-speakers"
 
 # fmt: off
 ENTRIES = [
@@ -74,6 +76,14 @@ ENTRIES = [
           r"|Utterance list differs between (?P<other_first>\S+) and (?P<other_second>\S+))",
           "utils/validate_data_dir.sh: spk2utt and utt2spk do not seem to match", "a.sh: spk2utt and utt2spk match",
           "found that {first} and {second} do not list the same utterances", _SEE_DATA),
+    Entry(EMPTIED_BY_FIXER, "cause", codes.KEY_MISSING,
+          r"\.sh: filtered \S+/speakers from \d+ to 0 lines based on filter"
+          r" (?P<path>(?P<directory>.+)/(?:cmvn\.scp|spk2gender))\.$",
+          "utils/fix_data_dir.sh: filtered /tmp/kaldi.a/speakers from 4 to 0 lines based on filter data/a/cmvn.scp.",
+          "utils/fix_data_dir.sh: filtered /tmp/kaldi.a/speakers from 4 to 3 lines based on filter data/a/cmvn.scp.",
+          "found none of the speakers in {path}, and so emptied utt2spk and spk2utt",
+          "first put back the emptied files from {directory}/.backup, since its next run replaces those copies; then"
+          " remove {path}, or make it again"),
     Entry("script-carriage-return", "cause", codes.MALFORMED_LINE,
           r"^--> ERROR: (?P<path>\S+) contains Carriage Return|The line for utterance (?P<key>\S+) contains CR ",
           "utils/validate_text.pl: The line for utterance u1 contains CR (0x0D) character", "--> text is UTF-8",
