@@ -105,8 +105,15 @@ def _look_at(path: str, failure: Failure, message: Message) -> Finding | None:
         maker = None if is_supplied_by_user(path) else maker_of(path)
         advice = "put back a copy, or " + (f"make it again with {maker}" if maker else "write it again")
         return error(codes.EMPTY_TABLE, f"{stage.program} needs {path}, which is empty", advice, path)
+    if access == "fine" and evidence.is_directory(path, stage.cwd):
+        text = f"{stage.program} refused {path}, which is a directory"
+        return error(codes.FILE_MISSING, text, "check the path; if a file belongs there, move the directory away", path)
     if access == "fine":
         text = f"{stage.program} refused {path}, although that exists now"
         return error(codes.FILE_MISSING, text, "check its kind and content, and that its step had ended", path)
     is_certain = access != "unknown" or message.kind not in ("script-cannot-score", "script-no-content")
-    return unopened_file(stage, path, evidence) if is_certain else None
+    finding = unopened_file(stage, path, evidence) if is_certain else None
+    other = message.fields.get("alternative")
+    if finding and other and access != "denied" and evidence.can_read(other, stage.cwd) != "fine":
+        finding.message += f"; {other} would do as well, and is missing too"
+    return finding

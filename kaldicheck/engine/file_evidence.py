@@ -168,6 +168,9 @@ class FileEvidence:
             path = os.path.dirname(path)
         return None
 
+    def is_directory(self, path: str, cwd: str | None) -> bool:
+        return os.path.isdir(os.path.join(cwd or "", path))
+
     def lacks_execute_bit(self, path: str, cwd: str | None) -> bool:
         place = os.path.join(cwd or "", path)
         return cwd is not None and os.path.isfile(place) and not os.access(place, os.X_OK)

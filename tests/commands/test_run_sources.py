@@ -216,3 +216,17 @@ def test_the_words_of_a_lexicon_are_not_called_utterances():
     sh("echo newword nophone >> dict/lexicon.txt; rm -f dict/lexiconp.txt")
     printed = step("cat $1/lexicon.txt > /dev/null; exit 1", "dict").err
     assert "Keys: newword" in printed and "Utterances" not in printed
+
+
+@pytest.mark.parametrize(
+    "words", ["neither $1/a.int nor $1/b.int exists", "expected either $1/a.int or $1/b.int to exist"]
+)
+def test_both_files_are_named_where_a_script_takes_either(words):
+    message = step(f'echo "$0: {words}."; exit 1', "lda").first["message"]
+    assert "lda/a.int" in message and "lda/b.int would do as well" in message
+
+
+def test_a_directory_in_place_of_a_file_is_called_so():
+    sh("rm lda/tree; mkdir lda/tree")
+    first = step('[ -f $1/tree ] || { echo "$0: expected $1/tree to exist"; exit 1; }', "lda").first
+    assert "lda/tree, which is a directory" in first["message"]

@@ -43,8 +43,8 @@ ENTRIES = [
           + r"(?:(?i:no such (?:file or directory:|file|directory|model)|missing(?: file| config| feature_transform)?"
           r"|(?:expect(?:ed|ing)|required)(?: input| source)? (?:file|directory)|no (?:graphs in|alignment model)"
           r"|expect(?:ed|ing)(?: either)?(?= \S+ (?:or \S+ )?to exist)|could not find(?: file| graphs)?"
-          r"|fail to open) ?" + _PATH % "" + r"(?: or \S+)?" + _END
-          + r"|(?i:neither) " + _PATH % "first_" + r" nor \S+ exists?"
+          r"|fail to open) ?" + _PATH % "" + r"(?: or (?P<alternative>\S*\w))?" + _END
+          + r"|(?i:neither) " + _PATH % "first_" + r" nor (?P<nor_alternative>\S+) exists?"
           r"|(?<=: )(?i:(?:the )?file |input model |nnet |Directory specified with --dir=)?" + _PATH % "absent_"
           + r" (?:does not exist|not found)[.!]?$)",
           "steps/decode.sh: no such file exp/graph/HCLG.fst", "steps/decode.sh: expected 4 arguments",
