@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Make data with the real ESPnet and lhotse, damage copies, and compare `kaldicheck data` with their loaders.
 
-Run it in an environment of its own that has kaldicheck, espnet and lhotse. The status is 1 if `data` finds anything in
-what they made.
+Run it in an environment of its own that has kaldicheck, espnet, lhotse, lilcom and torchaudio. The status is 1 if
+`data` finds anything in what they made.
 """
 
 import contextlib
@@ -19,6 +19,7 @@ from concurrent.futures.process import BrokenProcessPool
 from pathlib import Path
 
 import click
+import torch
 from toolkit_parts import espnet_data, lhotse_data
 from toolkit_parts.corpus import Layout
 from toolkit_parts.damage import damage
@@ -89,6 +90,7 @@ def compare(work: Path, toolkit: str, name: str, copies: int, seed: int, decode_
 @click.option("--seed", default=0, show_default=True)
 @click.option("--decode-audio", is_flag=True, help="Pass this option to `data`.")
 def main(copies: int, seed: int, decode_audio: bool) -> None:
+    torch.set_num_threads(1)  # its threads do not survive a fork, and a loader would wait for them for ever
     logging.disable(logging.WARNING)
     totals = {toolkit: Counter[str]() for toolkit in _LAYOUTS}
     with tempfile.TemporaryDirectory() as work:
