@@ -35,6 +35,11 @@ class Result:
         return [finding["code"] for finding in self.report["findings"]]
 
 
+def warns_of_space(code, severity):
+    """A test that runs for a minute gets such a warning when other work fills the host's disk."""
+    return severity == "warning" and code in ("disk-full", "tmp-full")
+
+
 def sh(script, *, private_mounts=False, timeout=60, stdin=b""):
     """Run bash in the working directory, with stdout and stderr on pipes.
 

@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 import pytest
-from support import sh
+from support import sh, warns_of_space
 
 import kaldicheck
 
@@ -66,7 +66,8 @@ def job_id():
 
 
 def findings():
-    return json.loads(Path("report.json").read_text())["findings"]
+    reported = json.loads(Path("report.json").read_text())["findings"]
+    return [one for one in reported if not warns_of_space(one["code"], one["severity"])]
 
 
 def explained_by_qacct():

@@ -8,7 +8,7 @@ from pathlib import Path
 import psutil
 import pytest
 from faults import CMVN
-from support import sh
+from support import sh, warns_of_space
 
 import kaldicheck
 
@@ -62,6 +62,10 @@ def test_run_tells_of_a_cancelled_job_while_another_runs():
         sh(f"scancel {array}")
 
 
+def explained():
+    return [one for one in kaldicheck.explain("exp").findings if not warns_of_space(one.code, one.severity)]
+
+
 def until(condition, seconds=150):
     deadline = time.monotonic() + seconds
     while not condition():
@@ -79,11 +83,11 @@ def test_a_cancellation_is_told_from_a_time_limit(how, code):
     )
     try:
         until(lambda: record.exists() and '"sleep"]' in record.read_text())
-        (running,) = kaldicheck.explain("exp").findings
+        (running,) = explained()
         assert (running.code, "while it ran sleep" in running.message) == ("unfinished", True)
         sh(how.format("$(sed -n 's/^# SLURM_JOB_ID=//p' exp/log/a.1.log)"))
         until(lambda: "CANCELLED" in Path("exp/q/a.log").read_text())
-        (first,) = kaldicheck.explain("exp").findings
+        (first,) = explained()
         assert (first.code, first.job, first.hosts) == (code, 1, ["localhost"])
     finally:
         for process in (*submitter.children(recursive=True), submitter):
