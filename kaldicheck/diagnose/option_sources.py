@@ -3,7 +3,6 @@
 import dataclasses
 import itertools
 import os
-import re
 from pathlib import PurePath
 
 from kaldicheck import codes
@@ -12,13 +11,12 @@ from kaldicheck.diagnose.evidence import Evidence
 from kaldicheck.diagnose.failure import Failure
 from kaldicheck.findings import Finding
 from kaldicheck.kaldi.command import parse_command
+from kaldicheck.kaldi.config_files import config_options
 from kaldicheck.kaldi.pasted_files import empty_options, files_pasted_into
 from kaldicheck.kaldi.scripts import script_arguments
 from kaldicheck.stages import Stage
 
 _RATE = "sample-frequency"
-_SETS_RATE = re.compile(r"^\s*--sample[-_]frequency=", re.MULTILINE)
-_FILE_OPTION = re.compile(r"^[ \t]*--([\w.-]+)=([^#\n]*[^#\s])", re.MULTILINE)
 _MOST_CONFIGS = 10
 _MOST_LEVELS = 2  # an online model has its configs in conf/
 
@@ -67,12 +65,16 @@ def explain_configured_file(finding: Finding, path: str, stage: Stage, evidence:
 def _config_naming(path: str, stage: Stage, evidence: Evidence) -> str | None:
     configs = [value for option, value in parse_command(stage.argv).options.items() if option.endswith("config")]
     for config in itertools.islice(configs, _MOST_CONFIGS):  # the list grows by the configs that these name
-        for option, value in _FILE_OPTION.findall(evidence.small_text(config, stage.cwd) or ""):
+        for option, value in _options_in(evidence.small_text(config, stage.cwd) or "", stage).items():
             if value == path:
                 return config
-            if option.endswith("config"):
+            if value and option.endswith("config"):
                 configs.append(value)
     return None
+
+
+def _options_in(config_text: str, reader: Stage) -> dict[str, str]:
+    return parse_command([reader.program, *config_options(config_text)]).options
 
 
 def _move_between(path: str, config: str, stage: Stage, evidence: Evidence) -> tuple[str, str] | None:
@@ -91,7 +93,7 @@ def with_rate_source(finding: Finding, failure: Failure) -> Finding:
     text = failure.evidence.small_text(config, stage.cwd) if config else None
     if not config or text is None:
         return finding
-    if _SETS_RATE.search(text):
+    if _RATE in _options_in(text, stage):
         return dataclasses.replace(finding, message=f"{finding.message} by {config}")
     state = f"sets no --{_RATE}" if text.strip() else "is empty"
     finding = dataclasses.replace(finding, message=f"{finding.message}, the default, since {config} {state}")

@@ -4,6 +4,7 @@ import os
 
 from kaldicheck import codes
 from kaldicheck.kaldi.command import Argument, parse_command
+from kaldicheck.kaldi.config_files import config_options
 from kaldicheck.kaldi.table import Kind
 from kaldicheck.models import objects
 from kaldicheck.models.context import Context
@@ -104,6 +105,5 @@ def check_config_for(program: str | None, path: str, context: Context) -> Checke
 
 
 def files_in_config(path: str, program: str, context: Context) -> list[Argument]:
-    lines = os.fsdecode(read_ends(path, _LONGEST_CONFIG, context)[0]).split("\n")
-    options = [line.partition("#")[0].strip() for line in lines if line.lstrip().startswith("--")]
+    options = config_options(os.fsdecode(read_ends(path, _LONGEST_CONFIG, context)[0]))
     return [argument for argument in parse_command([program, *options]).inputs if argument.path == argument.word]

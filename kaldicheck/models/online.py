@@ -5,6 +5,7 @@ import re
 
 from kaldicheck import codes
 from kaldicheck.findings import Finding
+from kaldicheck.kaldi.config_files import config_options
 from kaldicheck.models import objects
 from kaldicheck.models.context import Context
 from kaldicheck.models.extractor import EXTRACTOR_DIRECTORY, check_extractor_fit, check_extractor_part
@@ -45,10 +46,9 @@ def _read(holder: Checked, path: str, context: Context, program: str | None = No
     holder.findings += config.findings
     _tell_origin(holder, config)
     try:
-        lines = os.fsdecode(read_ends(path, _LONGEST, context)[0]).split("\n")
+        options = config_options(os.fsdecode(read_ends(path, _LONGEST, context)[0]))
     except OSError:
         return None
-    options = [option for line in lines if (option := line.partition("#")[0].strip())]
     return as_options(options) if config.valid else None
 
 
