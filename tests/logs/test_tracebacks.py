@@ -72,6 +72,42 @@ def test_ranks_that_print_at_the_same_time():
     assert (raised.words, raised.frame.line, raised.worker) == ("IndexError: empty batch", 9, "rank 1")
 
 
+def written_by_a_job(words, whole_lines):
+    """The writes of Python 3.11 as it dies; with -u, most lines take several."""
+    writes = [f"{HEADING}\n", '  File "/r/a.py", line 3, in <module>\n', "    ", "load()", "\n"]
+    writes += ['  File "/r/a.py", line 2, in load\n', "    ", "raise ValueError(why)", "\n"]
+    writes += ["ValueError", ": ", words, "\n"]
+    return "".join(writes).splitlines(keepends=True) if whole_lines else writes
+
+
+@given(st.lists(st.integers(0, 1), min_size=26, max_size=26), st.booleans())
+def test_jobs_that_die_together_on_one_stream(turns, whole_lines):
+    jobs = [written_by_a_job("bad row", whole_lines) for _ in range(2)]
+    text = "".join(jobs[turn].pop(0) for turn in turns if jobs[turn]) + "".join(jobs[0] + jobs[1])
+    raised = failure(text.splitlines())
+    assert (raised.words, raised.frame.line, raised.is_uncaught) == ("ValueError: bad row", 2, True)
+
+
+@pytest.mark.parametrize(
+    "exception",
+    [
+        "KeyError: Caught KeyError in DataLoader worker process 0.",
+        "torch.OutOfMemoryError: CUDA out of memory. CUDA has 2 GiB",
+        "RuntimeError: size mismatch: size 3 and size 4",
+    ],
+)
+def test_a_whole_line_among_mixed_ones_stays_whole(exception):
+    lines = traceback(exception)
+    assert failure(itertools.chain(*zip(lines, lines, strict=True))).words == exception
+
+
+def test_mixed_tracebacks_keep_both_exceptions():
+    reader = TracebackReader()
+    for line in itertools.chain(*zip(traceback("KeyError: 1"), traceback("OSError: gone"), strict=True)):
+        reader.take(line)
+    assert [one.chain[0].line.text for one in reader.tracebacks] == ["KeyError: 1", "OSError: gone"]
+
+
 def test_a_traceback_in_torchruns_report_alone():
     def entry(rank, exception):
         first, *rest = traceback(exception)

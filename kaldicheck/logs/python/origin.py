@@ -101,6 +101,7 @@ class Origin:
         """The root's line, with the next few if nothing shows them to be other output."""
         first, more = self.root.line.text, self.root.more[:_FURTHER_LINES]
         may_go_on = self.reached_the_top or self.root is not self.final or first.endswith(":")
+        may_go_on &= not self.traceback.is_mixed  # or they may be another process's words
         further = itertools.takewhile(lambda text: may_go_on and not _is_other_output(text), more)
         return " ".join([first, *further])
 

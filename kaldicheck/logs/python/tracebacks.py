@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from kaldicheck.logs.lines import EXCEPTION_LINE
+from kaldicheck.logs.python.mixed import exception_in, first_words
 from kaldicheck.printed import Frame, Message
 
 _HEADING = "Traceback (most recent call last):"
@@ -16,6 +17,7 @@ _PREFIX = re.compile(rf"(?:{_TIME})?(?P<label>(?:{_LABEL}){{0,3}})")
 _GROUP_MARGIN = re.compile(r"[|+](?: +|$)")
 _GROUP_MEMBER = re.compile(r"\+(?:-\+)?-{8,}(?: (\d+|\.\.\.) -+)?")
 _FRAME = re.compile(r'File "([^"]+)", line (\d{1,9})(?:, in (.+))?')
+_GLUED_FRAME = re.compile(rf"(?<=  )(?={_FRAME.pattern}$)")
 _CARETS = re.compile(r"[~^ ]+|\[Previous line repeated .*|\.\.\.<\d+ lines>\.\.\.")
 _ANY_EXCEPTION = re.compile(r"(?:[\w<>]+\.)*(?:_?[A-Z]\w*[a-z]\w*|(?<=\.)(?:\w*error|timeout))(?::(?: (?!.* = ).*)?)?")
 _LINKS = ("The above exception was the direct cause of the", "During handling of the above exception, another")
@@ -63,6 +65,7 @@ class _Stream:
     exception: PrintedException = field(default_factory=PrintedException)
     wrappers: int = 0  # the exceptions at the chain's end, which quote the one that is being read
     strays: int = 0
+    unfinished: int = 0  # tracebacks of other processes that began meanwhile
 
 
 class TracebackReader:
@@ -83,19 +86,33 @@ class TracebackReader:
         """Whether this line is part of a traceback, and means nothing alone."""
         label, body = self._split(text)
         line, stream = Message(body, place=place), self._streams.get(label)
+        if not label and self._is_in_a_traceback() and (glued := _GLUED_FRAME.search(body)):
+            self.take(body[: glued.start()].strip(), place, when)
+            return self.take(body[glued.start() :], place, when)
         if not body or (stream and self._continues(stream, line, when)):
             return True
         is_bare = bool(EXCEPTION_LINE.match(body)) and ("rank" in label or "ChildFailedError" in body)
         if body.endswith(_HEADING) or _FRAME.fullmatch(body) or is_bare:  # a SyntaxError has no heading
             if len(self._streams) >= _MOST_STREAMS:
                 del self._streams[next(iter(self._streams))]
-            stream = self._streams[label] = _Stream(Traceback(label, self._line_before()))
+            stream = self._begin(label, _Stream(Traceback(label, self._line_before())))
             return body.endswith(_HEADING) or self._in_frames(stream, line, when)
         self._count += 1
         self.other_lines.append(line)
         if self.tracebacks and _PROGRESS.search(body):
             self._last_progress = self._count
         return False
+
+    def _is_in_a_traceback(self) -> bool:
+        return any(stream.expects == "frames" or stream.unfinished for stream in self._streams.values())
+
+    def _begin(self, label: str, stream: _Stream) -> _Stream:
+        earlier = self._streams.get(label)
+        if earlier and (unfinished := earlier.unfinished + (earlier.expects == "frames")):
+            stream.unfinished, stream.traceback.is_mixed = unfinished, True
+            stream.exception.frames = list(earlier.exception.frames)
+        self._streams[label] = stream
+        return stream
 
     def _split(self, text: str) -> tuple[str, str]:
         prefix = _PREFIX.match(text)
@@ -117,7 +134,7 @@ class TracebackReader:
         """A progress bar or a logger's own words stand in front of the heading alone."""
         for label, stream in self._streams.items():
             if label in self._labels and stream.expects == "frames" and not stream.exception.frames:
-                self._streams[""] = self._streams.pop(label)
+                self._begin("", self._streams.pop(label))
                 stream.traceback.label, stream.traceback.before = "", label
                 del self._labels[label]
                 return
@@ -140,16 +157,24 @@ class TracebackReader:
         if stream.expects in ("heading", "member"):
             stream.expects, stream.exception = "frames", PrintedException()
             return text.endswith(_HEADING) or self._in_frames(stream, line, when)
+        if stream.traceback.is_mixed and self._is_of_the_others(stream, line, when):
+            return True
         return self._in_message(stream, line)
 
     def _in_frames(self, stream: _Stream, line: Message, when: float) -> bool:
         frames, text = stream.exception.frames, line.text
         if frame := _FRAME.fullmatch(text):
-            frames.append(Frame(frame[1], int(frame[2]), frame[3]))
+            new = Frame(frame[1], int(frame[2]), frame[3])
+            if not (stream.traceback.is_mixed and any(known[:3] == new[:3] for known in frames)):
+                frames.append(new)
             del frames[_MOST_FRAMES // 2 : -_MOST_FRAMES // 2]
             stream.strays = 0
         elif text.endswith(_HEADING):
             stream.traceback.is_mixed = True
+            stream.unfinished += 1
+        elif stream.traceback.is_mixed and (printed := exception_in(text)):
+            stream.unfinished = max(0, stream.unfinished + 1 - printed.processes)
+            self._add_exception(stream, Message(printed.line, place=line.place), when)
         elif EXCEPTION_LINE.match(text) or _ANY_EXCEPTION.fullmatch(text):
             self._add_exception(stream, line, when)
         elif frames and not frames[-1].source and not stream.strays and not frames[-1].path.startswith("<frozen"):
@@ -159,6 +184,28 @@ class TracebackReader:
             if stream.strays > _STRAY_LINES:
                 del self._streams[stream.traceback.label]
             return False
+        return True
+
+    def _is_of_the_others(self, stream: _Stream, line: Message, when: float) -> bool:
+        """Takes the rest of those that are mixed with a traceback that has ended. The last one is the least torn."""
+        exception, text = stream.exception, line.text
+        if text.endswith(_HEADING) or text.startswith(_LINKS) or exception.is_launchers_report:
+            return False
+        printed = exception_in(text) if stream.unfinished else None
+        if printed and printed.name == exception.name:
+            stream.unfinished = max(0, stream.unfinished - printed.processes)
+            exception.line, exception.more = Message(printed.line, place=line.place), []
+        elif printed:
+            following = self._begin(stream.traceback.label, _Stream(Traceback(stream.traceback.label, "")))
+            following.unfinished -= 1
+            return self._in_frames(following, line, when)
+        elif stream.unfinished and _FRAME.fullmatch(text):
+            return True
+        elif exception.line.text.endswith(":"):
+            exception.line.text = f"{exception.line.text} {first_words(text)}".rstrip()
+        elif first_words(text) not in exception.line.text:
+            return False
+        stream.traceback.end = self._count
         return True
 
     def _add_exception(self, stream: _Stream, line: Message, when: float) -> None:
