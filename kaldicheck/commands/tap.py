@@ -18,5 +18,5 @@ def tap(source: IO[bytes], sink: IO[bytes], *, dim: int | None = None, frames: i
     try:
         return check_copied(copier, dim, frames)
     except Exception:
-        copier.finish()  # a bug in the check must not cut the stream
+        copier.finish()  # neither a refusal nor a bug in the check may cut the stream
         raise

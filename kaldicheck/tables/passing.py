@@ -68,11 +68,15 @@ class StreamCopier(threading.Thread):
 
 def check_copied(copier: StreamCopier, dim: int | None, frames: int | None) -> Report:
     from kaldicheck.tables.describe import table_report
+    from kaldicheck.tables.names import refuse_json
     from kaldicheck.tables.scan import ScanOptions, scan_stream
     from kaldicheck.tables.scan_state import Stop
 
+    first = [copier.take()]
+    refuse_json("the input", first[0])
+
     def read_some(_: int) -> bytes:
-        data = copier.take()
+        data = first.pop() if first else copier.take()
         if not data and (copier.read_error or copier.write_error):  # the record in hand is not cut, only unseen
             raise Stop("the stream was not passed on to its end")
         return data

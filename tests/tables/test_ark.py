@@ -176,6 +176,12 @@ class TestTap:
         result = sh(f"{source} | kaldicheck tap --dim 13 | cmp - <({source}); echo ${{PIPESTATUS[*]}}")
         assert result.out.split() == ["0", str(status), "0"]
 
+    def test_a_manifest_is_passed_on_and_declined_by_name(self):
+        Path("data.list").write_text('{"key": "u1", "wav": "u1.wav", "txt": "one two"}\n' * 50_000)
+        result = sh("kaldicheck tap < data.list | cmp - data.list; echo ${PIPESTATUS[*]}")
+        assert result.out.split() == ["2", "0"]
+        assert "is JSON and no Kaldi table" in result.err
+
     def test_bytes_are_not_held_back(self):
         writer = "head -c 9 mfcc/raw.ark; until [ -s seen ]; do sleep 0.02; done; tail -c +10 mfcc/raw.ark"
         assert (
