@@ -101,6 +101,16 @@ def test_a_whole_line_among_mixed_ones_stays_whole(exception):
     assert failure(itertools.chain(*zip(lines, lines, strict=True))).words == exception
 
 
+@pytest.mark.parametrize("exception", ["AssertionError", "H5Error: no such group"])
+def test_other_output_is_no_part_of_a_mixed_exception(exception):
+    *frames, last = traceback(exception)
+    lines = [*itertools.chain(*zip(frames, frames, strict=True)), "Word Error Rate: 3", last, last, "joined"]
+    reader = TracebackReader()
+    for line in lines:
+        reader.take(line)
+    assert [origin.words for origin in PrintedFailures(reader).origins] == [exception]
+
+
 def test_mixed_tracebacks_keep_both_exceptions():
     reader = TracebackReader()
     for line in itertools.chain(*zip(traceback("KeyError: 1"), traceback("OSError: gone"), strict=True)):

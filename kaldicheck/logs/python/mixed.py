@@ -7,9 +7,9 @@ together give lines such as `ValueErrorValueError: : bad rowbad row`.
 import re
 from typing import NamedTuple
 
-_NAME = r"(?:[A-Z][a-z]*)*?(?:Error|Exception)"
-# Not one in a line of source code, which may be glued on too.
-_PRINTED_NAME = re.compile(rf"(?<!raise )(?<![A-Z]){_NAME}(?![a-z]*[(,)])")
+_NAME = r"(?:[A-Z][a-z\d]*)*?(?:Error|Exception)"
+# Not one in a sentence or a line of source code, which may be glued on too.
+_PRINTED_NAME = re.compile(rf"(?<!\w )(?<![A-Z]){_NAME}(?![a-z]*[(,)])")
 _RAISE = re.compile(rf" *raise [\w.]*{_NAME}(?:\(.*?\)(?=$|[A-Z:]|raise|  )|$)?")
 _CARETS = re.compile(r"^[ ~^]+")
 _MODULE = re.compile(r"(?:[a-z_]\w*\.)*")
@@ -31,7 +31,8 @@ def exception_in(text: str) -> Printed | None:
     name, before, after = found[0], text[: found.start()], text[found.end() :]
     rest, others = re.subn(rf"(?<!\w ){name}|{name}(?! )", "", after)  # "Caught KeyError in" is a message's own
     module = before if _MODULE.fullmatch(before) and not others else ""
-    return Printed(name, f"{module}{name}: {first_words(rest)}".rstrip(), 1 + others)
+    words = first_words(rest)
+    return Printed(name, f"{module}{name}: {words}".rstrip() if words or ":" in rest else module + name, 1 + others)
 
 
 def first_words(text: str) -> str:

@@ -201,8 +201,8 @@ class TracebackReader:
             return self._in_frames(following, line, when)
         elif stream.unfinished and _FRAME.fullmatch(text):
             return True
-        elif exception.line.text.endswith(":"):
-            exception.line.text = f"{exception.line.text} {first_words(text)}".rstrip()
+        elif not exception.line.text.partition(":")[2] and (exception.line.text.endswith(":") or text.startswith(":")):
+            exception.line.text = f"{exception.line.text.rstrip(':')}: {first_words(text)}".rstrip()
         elif first_words(text) not in exception.line.text:
             return False
         stream.traceback.end = self._count
