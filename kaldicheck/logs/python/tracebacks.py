@@ -119,7 +119,8 @@ class TracebackReader:
         label, body = (prefix["label"].strip(), text[prefix.end() :]) if prefix else ("", text)
         if body.endswith(_HEADING) and len(self._labels) < _MOST_STREAMS:
             unknown = body.removesuffix(_HEADING).removesuffix("Exception Group ").rstrip("|+ \t")
-            if unknown and unknown not in _QUOTES_A_WORKER:
+            is_glued_on = label in self._streams and self._streams[label].expects == "frames"
+            if unknown and unknown not in _QUOTES_A_WORKER and not is_glued_on:
                 self._labels[unknown] = None
         if known := max(filter(body.startswith, self._labels), key=len, default=None):
             rest = body.removeprefix(known).lstrip()
