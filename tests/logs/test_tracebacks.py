@@ -3,7 +3,7 @@ import re
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 import kaldicheck
@@ -81,6 +81,7 @@ def written_by_a_job(words, whole_lines):
 
 
 @given(st.lists(st.integers(0, 1), min_size=26, max_size=26), st.booleans())
+@example([0] * 8 + [1] + [0] * 3 + [1] * 4 + [0] * 2, False)  # the second heading is glued to a line of source
 def test_jobs_that_die_together_on_one_stream(turns, whole_lines):
     jobs = [written_by_a_job("bad row", whole_lines) for _ in range(2)]
     text = "".join(jobs[turn].pop(0) for turn in turns if jobs[turn]) + "".join(jobs[0] + jobs[1])
