@@ -1,10 +1,14 @@
 import re
 import sys
+from inspect import signature
 
+import pytest
 from support import ROOT, sh
 
 import kaldicheck
 from kaldicheck import codes
+from kaldicheck.cli.run import command
+from kaldicheck.cli.supervised import run_supervised
 
 
 def test_every_finding_code_has_a_row_in_the_docs():
@@ -12,12 +16,17 @@ def test_every_finding_code_has_a_row_in_the_docs():
     assert declared == set(re.findall(r"^\| `([a-z-]+)`", (ROOT / "docs/findings.md").read_text(), re.MULTILINE))
 
 
-def test_run_starts_without_heavy_imports(work):
-    loaded = sh(f"{sys.executable} -X importtime -m kaldicheck run true").err
-    assert ("click" in loaded, re.findall(r"\| +(numpy|kaldiio|psutil|prometheus_client)$", loaded, re.MULTILINE)) == (
-        True,
-        [],
-    )
+@pytest.mark.parametrize(("options", "expected"), [("", []), ("--strict", ["click"])])
+def test_run_starts_without_heavy_imports(work, options, expected):
+    loaded = sh(f"{sys.executable} -X importtime -m kaldicheck run {options} true").err
+    assert re.findall(r"\| +(click|numpy|kaldiio|psutil|prometheus_client)$", loaded, re.MULTILINE) == expected
+
+
+def test_run_without_options_has_the_defaults_of_its_options():
+    taken = {**signature(kaldicheck.run).parameters, **signature(run_supervised).parameters}
+    parsed = command.make_context("run", ["true"]).params
+    assert (parsed.pop("words"), parsed.pop("shell_text")) == (("true",), None)
+    assert parsed == {name: taken[name].default for name in parsed}
 
 
 def test_the_public_names_exist():

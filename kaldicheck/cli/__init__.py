@@ -55,14 +55,22 @@ def main() -> NoReturn:
 
 
 def _run(name: str, words: list[str]) -> int:
-    # A recipe starts `cmd` thousands of times, mostly with no option to parse.
-    if name == "cmd" and words and not words[0].startswith("-") and not existing_files():
-        from kaldicheck.cli.submit import submit_jobs
-
-        return submit_jobs(words, [])
+    # A recipe may start these thousands of times, mostly with no option to parse.
+    if name in ("run", "cmd") and words and not words[0].startswith("-") and not existing_files():
+        return _run_without_options(name, words)
     from kaldicheck.cli.group import parse_and_run
 
     return parse_and_run(name)
+
+
+def _run_without_options(name: str, words: list[str]) -> int:
+    if name == "cmd":
+        from kaldicheck.cli.submit import submit_jobs
+
+        return submit_jobs(words, [])
+    from kaldicheck.cli.supervised import run_supervised
+
+    return run_supervised(words)
 
 
 def _give_up(name: str, reason: str) -> NoReturn:

@@ -2,7 +2,8 @@
 
 import click
 
-from kaldicheck.cli.output import bad_keys_option, finish, json_option, load_numpy, strict_option
+from kaldicheck.cli.options import bad_keys_option, json_option, strict_option
+from kaldicheck.cli.output import finish, load_numpy
 from kaldicheck.datadir.toolkits import TOOLKITS
 from kaldicheck.render.progress import progress_bar
 

@@ -2,7 +2,8 @@
 
 import click
 
-from kaldicheck.cli.output import finish, json_option, load_numpy, strict_option
+from kaldicheck.cli.options import json_option, strict_option
+from kaldicheck.cli.output import finish, load_numpy
 from kaldicheck.cli.toolkit_option import toolkit_option
 
 

@@ -5,7 +5,8 @@ from typing import Any
 
 import click
 
-from kaldicheck.cli.output import bad_keys_option, finish, json_option, strict_option
+from kaldicheck.cli.options import bad_keys_option, json_option, strict_option
+from kaldicheck.cli.output import finish
 from kaldicheck.cli.toolkit_option import toolkit_option
 from kaldicheck.ctc.front_ends import FRONT_ENDS
 from kaldicheck.ctc.labels import CASES, UNITS

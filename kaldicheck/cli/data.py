@@ -4,7 +4,8 @@ from typing import Any
 
 import click
 
-from kaldicheck.cli.output import bad_keys_option, finish, json_option, load_numpy, strict_option
+from kaldicheck.cli.options import bad_keys_option, json_option, strict_option
+from kaldicheck.cli.output import finish, load_numpy
 from kaldicheck.cli.toolkit_option import toolkit_option
 
 

@@ -2,7 +2,8 @@
 
 import click
 
-from kaldicheck.cli.output import finish, ignore_option, json_option, max_loss_option, strict_option
+from kaldicheck.cli.options import ignore_option, json_option, max_loss_option, strict_option
+from kaldicheck.cli.output import finish
 
 
 @click.command(short_help="Name the first failing stage from logs that already exist.")

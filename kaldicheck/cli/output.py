@@ -1,4 +1,4 @@
-"""Options and output that the commands share."""
+"""Prints and stores what the commands report."""
 
 import contextlib
 import os
@@ -6,28 +6,8 @@ import sys
 from collections.abc import Callable
 from typing import TextIO
 
-import click
-
 from kaldicheck.findings import CannotCheck, Report
 from kaldicheck.render.style import Style
-
-json_option = click.option(
-    "--json", "json_path", metavar="FILE", help="Also write the report as JSON; '-' puts it on stdout, alone."
-)
-strict_option = click.option("--strict", is_flag=True, help="Fail on warnings too.")
-ignore_option = click.option(
-    "--ignore", multiple=True, metavar="CODE|PROGRAM", help="Drop such findings. May be repeated."
-)
-max_loss_option = click.option(
-    "--max-loss",
-    type=click.FloatRange(0, 100),
-    default=5.0,
-    metavar="PERCENT",
-    help="Losing more of a step's utterances is an error, less a warning.  [default: 5]",
-)
-bad_keys_option = click.option(
-    "--bad-keys", "bad_keys_path", metavar="FILE", help="Write the keys at fault, for filter_scp.pl --exclude."
-)
 
 Renderer = Callable[[Report, Style], list[str]]
 

@@ -4,7 +4,8 @@ import sys
 
 import click
 
-from kaldicheck.cli.output import finish, json_option, strict_option, write_file
+from kaldicheck.cli.options import json_option, strict_option
+from kaldicheck.cli.output import finish, write_file
 from kaldicheck.findings import Report
 
 

@@ -1,13 +1,10 @@
 """kaldicheck run"""
 
-import os
 from typing import Any
 
 import click
 
-from kaldicheck.cli.live_output import LiveOutput
-from kaldicheck.cli.output import ignore_option, max_loss_option, tell
-from kaldicheck.cli.stand_in import exit_status, leave, require_room_for_a_child, run_unsupervised, step_aside
+from kaldicheck.cli.options import ignore_option, max_loss_option
 
 # What to look for, as opposed to how to tell it. `cmd` takes these too.
 _JUDGING_OPTIONS = [
@@ -55,58 +52,17 @@ def judging_options(function: Any) -> Any:
 )
 @judging_options
 @click.argument("words", nargs=-1, type=click.UNPROCESSED, metavar="[--] COMMAND...")
-def command(
-    words: tuple[str, ...],
-    shell_text: str | None,
-    verbose: bool,
-    json_path: str | None,
-    keep_status: bool,
-    strict: bool,
-    no_verify: bool,
-    no_relay: bool,
-    no_journal: bool,
-    **options: Any,
-) -> int:
+def command(words: tuple[str, ...], shell_text: str | None, **options: Any) -> int:
     """Run a recipe command and name the first failing stage.
 
     The exit status is the command's own, or 65 if that was 0 although something failed.
     """
-    from kaldicheck.commands.run import command_words, run
-    from kaldicheck.supervise.job import CannotFork
+    from kaldicheck.cli.supervised import run_supervised
 
     if bool(words) == (shell_text is not None):
         raise click.UsageError("give either a COMMAND or -c TEXT")
-    if json_path == "-":
+    if options["json_path"] == "-":
         raise click.UsageError("--json needs a file here: stdout is the command's")
-    if keep_status and (options["fail_fast"] or options["kill_stalled"]):
+    if options["keep_status"] and (options["fail_fast"] or options["kill_stalled"]):
         raise click.UsageError("--keep-status cannot go with --fail-fast or --kill-stalled, which end the command")
-    _name_as_a_shell_would(words[0] if words else "bash")
-    output = LiveOutput(verbose)
-    argv = command_words(list(words) or shell_text or "")
-    try:
-        require_room_for_a_child()
-        report = run(
-            argv,
-            verify=not no_verify,
-            relay=not no_relay,
-            journal=not no_journal,
-            on_start=lambda: step_aside(keep_outputs=(json_path or "").startswith(("/dev/", "/proc/"))),
-            on_finding=output.finding,
-            on_pipeline=output.pipeline if verbose else None,
-            **options,
-        )
-    except CannotFork as reason:
-        return run_unsupervised(argv, reason, json_path)
-    try:
-        output.conclude(report, json_path)
-    except Exception as error:  # nothing here may change the command's status
-        tell([f"kaldicheck: {report.verdict.upper()}; could not print the report ({type(error).__name__})"])
-    return leave(exit_status(report, keep_status, strict))
-
-
-def _name_as_a_shell_would(program: str) -> None:
-    """Shells export the path of each program that they start as $_."""
-    if os.path.basename(os.environ.get("_", "")) == "kaldicheck":
-        places = [""] if "/" in program else os.get_exec_path()
-        paths = (os.path.join(place, program) for place in places)
-        os.environ["_"] = next((path for path in paths if os.access(path, os.X_OK)), program)
+    return run_supervised(list(words) or shell_text or "", **options)

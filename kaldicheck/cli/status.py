@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from kaldicheck.cli.output import json_option, show, write_json
+from kaldicheck.cli.options import json_option
+from kaldicheck.cli.output import show, write_json
 from kaldicheck.findings import Report
 from kaldicheck.render.style import Style
 

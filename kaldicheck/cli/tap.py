@@ -6,7 +6,8 @@ import sys
 import click
 
 from kaldicheck.cli.ark import dim_option, frames_option
-from kaldicheck.cli.output import finish, strict_option
+from kaldicheck.cli.options import strict_option
+from kaldicheck.cli.output import finish
 from kaldicheck.findings import CannotCheck
 
 

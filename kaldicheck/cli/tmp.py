@@ -5,7 +5,8 @@ from typing import Any
 
 import click
 
-from kaldicheck.cli.output import json_option, write_json
+from kaldicheck.cli.options import json_option
+from kaldicheck.cli.output import write_json
 from kaldicheck.cli.plugin import (
     critical_option,
     print_status,

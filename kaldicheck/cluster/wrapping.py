@@ -17,8 +17,8 @@ END_OF_REPORT = "kaldicheck: end of report"  # in a job's log, so that `explain`
 _SCRIPT = os.path.join(os.path.dirname(os.path.abspath(__file__)), "job.sh")
 _FUNCTIONS = ("kaldicheck_job", "KC")  # no job name occurs in both
 _PLAIN = re.compile(rb"[\w/.,=+-]")
-_WRAPPED = re.compile(r"(kaldicheck_job|KC)\(\) \( (?P<words>.*)\) ; (?:test |\. )(?P<rest>[^()]*) ; \1\s*", re.DOTALL)
-_SPELLED = re.compile(r"\$'\\([0-3][0-7][0-7])'")
+_WRAPPED = r"(?s)(kaldicheck_job|KC)\(\) \( (?P<words>.*)\) ; (?:test |\. )(?P<rest>[^()]*) ; \1\s*"
+_SPELLED = r"\$'\\([0-3][0-7][0-7])'"
 
 
 def new_token() -> str:
@@ -36,7 +36,7 @@ def wrapped(call: LauncherCall, token: str, settings: list[str]) -> list[str]:
 
 def unwrapped(text: str) -> tuple[str, str | None]:
     """The job's own command in a log's header, and the token of the call that wrapped it."""
-    if not (match := _WRAPPED.fullmatch(text)):
+    if not (match := re.fullmatch(_WRAPPED, text)):
         return text, None
     token = re.search(r" call=(\w+)", unspelled(match["rest"]))
     return match["words"], token[1] if token else None
@@ -50,7 +50,7 @@ def own_words(call: LauncherCall) -> list[str]:
 
 
 def unspelled(text: str) -> str:
-    return _SPELLED.sub(lambda code: chr(int(code[1], 8)), text)
+    return re.sub(_SPELLED, lambda code: chr(int(code[1], 8)), text)
 
 
 def _spelled(word: str, job_name: str | None) -> str:

@@ -8,7 +8,6 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from kaldicheck import codes
-from kaldicheck.cluster.record import JobRecord, read_record
 from kaldicheck.cluster.wrapping import new_token, wrapped
 from kaldicheck.findings import Finding, Report
 from kaldicheck.host.environ import original_environ
@@ -17,6 +16,7 @@ from kaldicheck.supervise.job import Job
 from kaldicheck.supervise.signals import SignalState
 
 if TYPE_CHECKING:
+    from kaldicheck.cluster.record import JobRecord
     from kaldicheck.engine.submitted_jobs import SubmittedJobs
 
 _TICK = 1.0
@@ -67,6 +67,8 @@ class _Follower(threading.Thread):
         first_seen: dict[object, float] = {}
         told: set[object] = set()
         with contextlib.suppress(Exception):  # the summary does not depend on this
+            import kaldicheck.cluster.record  # noqa: F401  # for `conclude`; here it loads while the jobs start
+
             while not self.launcher_ended.wait(_TICK):
                 self._jobs = jobs = self._jobs or self._follow()
                 for finding in jobs.findings_so_far() if jobs.poll() else ():
@@ -77,6 +79,8 @@ class _Follower(threading.Thread):
                         self._on_finding(finding)
 
     def conclude(self, exit_code: int | None) -> Report:
+        from kaldicheck.cluster.record import read_record
+
         if exit_code == 0 and all(_went_well(read_record(log, self._token)) for log in self._call.logs):
             return Report()
         if self._jobs:
@@ -93,5 +97,5 @@ class _Follower(threading.Thread):
         return SubmittedJobs(self._call, JobStates(self._call, self._token, os.getcwd(), self._since), self._max_loss)
 
 
-def _went_well(record: JobRecord | None) -> bool:
+def _went_well(record: "JobRecord | None") -> bool:
     return record is not None and not record.unsupervised and Report(record.findings).verdict == "ok"

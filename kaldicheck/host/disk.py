@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from kaldicheck.stages import DiskState
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class DiskUsage(DiskState):
     used: int = 0  # by files: less than total - free, where blocks are reserved for root
 

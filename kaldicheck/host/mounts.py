@@ -11,7 +11,7 @@ from typing import NamedTuple
 from kaldicheck.host.kernel_files import kernel_text
 
 _IN_MEMORY = frozenset({"tmpfs", "ramfs", "devtmpfs"})
-_SHARED = re.compile(r"nfs4?|cifs|smb3|lustre|gpfs|beegfs|ceph|panfs|wekafs|afs|9p|virtiofs|gfs2|ocfs2|fuse\..*")
+_SHARED = r"nfs4?|cifs|smb3|lustre|gpfs|beegfs|ceph|panfs|wekafs|afs|9p|virtiofs|gfs2|ocfs2|fuse\..*"
 
 
 class Mount(NamedTuple):
@@ -28,7 +28,7 @@ class Mount(NamedTuple):
     @property
     def shared(self) -> bool:
         """Whether other hosts may be using it too."""
-        return bool(_SHARED.fullmatch(self.type))
+        return bool(re.fullmatch(_SHARED, self.type))
 
 
 def is_within(path: str, directory: str) -> bool:
@@ -38,10 +38,14 @@ def is_within(path: str, directory: str) -> bool:
 def mount_table() -> list[Mount]:
     mounts = []
     for line in kernel_text("/proc/self/mountinfo").split("\n")[:-1]:
-        words = [re.sub(r"\\([0-7]{3})", lambda code: chr(int(code[1], 8)), word) for word in line.split(" ")]
+        words = [_unescaped(word) if "\\" in word else word for word in line.split(" ")]
         device = os.makedev(*map(int, words[2].split(":")))
         mounts.append(Mount(device, words[3], words[4], words[words.index("-", 6) + 1], tuple(words[-1].split(","))))
     return mounts
+
+
+def _unescaped(word: str) -> str:
+    return re.sub(r"\\([0-7]{3})", lambda code: chr(int(code[1], 8)), word)
 
 
 def mount_of(real_path: str, mounts: list[Mount]) -> Mount | None:

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from kaldicheck.kaldi.programs import program_name
 
@@ -12,8 +12,7 @@ _WITH_A_QUEUE = ("queue.pl", "slurm.pl", "pbs.pl")
 _VALUES = {"-V": 0, "-pe": 2}  # every other option takes one
 
 
-@dataclass(frozen=True)
-class LauncherCall:
+class LauncherCall(NamedTuple):
     launcher: str  # its base name; behind retry.pl, that of the one that is retried
     head: list[str]  # up to and with LOG
     words: list[str]

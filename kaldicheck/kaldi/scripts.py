@@ -1,6 +1,5 @@
 """Facts about the scripts in Kaldi's steps/ and utils/."""
 
-import glob
 import os
 import re
 from collections.abc import Sequence
@@ -9,17 +8,16 @@ from kaldicheck.kaldi.programs import program_name
 
 DATA_VALIDATOR, DATA_FIXER, RETRIER = "validate_data_dir.sh", "fix_data_dir.sh", "retry.pl"
 
-_FIRST_PASS = re.compile(r"/pre_ali\.\d+\.gz\b")
-_REPORTS_OR_TIDIES = re.compile(
-    r"steps/(?:diagnostic|info|nnet3/report)/|(?:best_wer\.sh|remove_egs\.sh|summarize_\w+\.pl)$"
-)
-_IN_SPLIT = re.compile(r"(?P<split>(?P<data>.+?)/+split\d+(?:utt|reco)?)/+\d+/+(?P<name>[^/]+)")
-_SUPPLIED = re.compile(
+# Not compiled here: `run` loads this module for every job.
+_FIRST_PASS = r"/pre_ali\.\d+\.gz\b"
+_REPORTS_OR_TIDIES = r"steps/(?:diagnostic|info|nnet3/report)/|(?:best_wer\.sh|remove_egs\.sh|summarize_\w+\.pl)$"
+_IN_SPLIT = r"(?P<split>(?P<data>.+?)/+split\d+(?:utt|reco)?)/+\d+/+(?P<name>[^/]+)"
+_SUPPLIED = (
     r"^(?:\./)?(?:conf/[^/]+|local/[^/]+\.(?:sh|pl|py)|path\.sh|cmd\.sh)$"
     r"|(?:^|/)data/[^/]+/(?:wav\.scp|text|utt2spk|segments|stm|glm|reco2file_and_channel|spk2gender)$"
     r"|dict[^/]*/(?:lexicon|silence_phones|nonsilence_phones|optional_silence)\.txt$"
 )
-_TRAINED = re.compile(r"(?:^|/)(?:final\.(?:mdl|occs|ie|dubm|mat)|tree|extractor/[^/]+)$")
+_TRAINED = r"(?:^|/)(?:final\.(?:mdl|occs|ie|dubm|mat)|tree|extractor/[^/]+)$"
 _MAKERS = {
     r"feats\.scp": "steps/make_mfcc.sh (or another feature script)",
     r"cmvn\.scp": "steps/compute_cmvn_stats.sh",
@@ -54,7 +52,7 @@ def uses_first_pass(argv: Sequence[str]) -> bool:
 
     Their second pass starts again from all utterances.
     """
-    return any(map(_FIRST_PASS.search, argv))
+    return any(re.search(_FIRST_PASS, word) for word in argv)
 
 
 def job_directory_of(word: str) -> str | None:
@@ -64,6 +62,8 @@ def job_directory_of(word: str) -> str | None:
 
 def source_patterns(file_name: str) -> list[str]:
     """The feature scripts delete each job's wav_NAME.N.scp as they end. Its lines are in data/NAME/wav.scp too."""
+    import glob
+
     part = re.fullmatch(r"wav_(.+)\.\d+\.scp", file_name)
     return [f"data/{between}{glob.escape(part[1])}/wav.scp" for between in ("", "*/")] if part else []
 
@@ -98,7 +98,7 @@ def egs_directory(argv: Sequence[str]) -> str | None:
 
 def only_reports_or_tidies(script: str) -> bool:
     """Whether no later step needs what this script does."""
-    return bool(_REPORTS_OR_TIDIES.search(script))
+    return bool(re.search(_REPORTS_OR_TIDIES, script))
 
 
 def is_validator(program: str) -> bool:
@@ -107,7 +107,7 @@ def is_validator(program: str) -> bool:
 
 def split_source(path: str) -> tuple[str, str] | None:
     """For one job's share of a data directory's file: the whole file, and the directory of all shares."""
-    match = _IN_SPLIT.fullmatch(path)
+    match = re.fullmatch(_IN_SPLIT, path)
     return (f"{match['data']}/{match['name']}", match["split"]) if match else None
 
 
@@ -123,8 +123,8 @@ def is_kept_by_mkgraph(path: str) -> bool:
 
 def is_trained(path: str) -> bool:
     """Whether making this file again would give another model."""
-    return bool(_TRAINED.search(path))
+    return bool(re.search(_TRAINED, path))
 
 
 def is_supplied_by_user(path: str) -> bool:
-    return bool(_SUPPLIED.search(path))
+    return bool(re.search(_SUPPLIED, path))

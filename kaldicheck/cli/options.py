@@ -1,0 +1,21 @@
+"""Options that several commands share."""
+
+import click
+
+json_option = click.option(
+    "--json", "json_path", metavar="FILE", help="Also write the report as JSON; '-' puts it on stdout, alone."
+)
+strict_option = click.option("--strict", is_flag=True, help="Fail on warnings too.")
+ignore_option = click.option(
+    "--ignore", multiple=True, metavar="CODE|PROGRAM", help="Drop such findings. May be repeated."
+)
+max_loss_option = click.option(
+    "--max-loss",
+    type=click.FloatRange(0, 100),
+    default=5.0,
+    metavar="PERCENT",
+    help="Losing more of a step's utterances is an error, less a warning.  [default: 5]",
+)
+bad_keys_option = click.option(
+    "--bad-keys", "bad_keys_path", metavar="FILE", help="Write the keys at fault, for filter_scp.pl --exclude."
+)
