@@ -1,5 +1,6 @@
 """Reads what a supervisor captured: which of the lines that reached a stream are a stage's own."""
 
+import functools
 import os
 import re
 from collections.abc import Iterable
@@ -53,7 +54,12 @@ def _add_python(stage: Stage, stderr: list[LogLine]) -> bool:
 
 
 def captured_lines(text: bytes) -> list[LogLine]:
-    return [parse_line(line) for line in split_lines(os.fsdecode(text))]
+    return [line for raw in text.split(b"\n") for line in _parsed(raw)]
+
+
+@functools.lru_cache(maxsize=256)  # each stage of a job has the lines of the others too
+def _parsed(raw: bytes) -> tuple[LogLine, ...]:
+    return tuple(map(parse_line, split_lines(os.fsdecode(raw))))
 
 
 def _add_own_lines(stage: Stage, lines: list[LogLine], claimed: set[tuple[str | None, str]]) -> None:
