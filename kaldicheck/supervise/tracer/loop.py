@@ -14,7 +14,7 @@ import time
 from kaldicheck.supervise import procfs
 from kaldicheck.supervise.capture import Capture
 from kaldicheck.supervise.events import Sender, WriteState
-from kaldicheck.supervise.tracer import ptrace
+from kaldicheck.supervise.tracer import entry_point, ptrace
 from kaldicheck.supervise.tracer.detach import Detacher
 from kaldicheck.supervise.tracer.executables import Executables
 from kaldicheck.supervise.tracer.ignored_signals import CallFinisher
@@ -64,6 +64,8 @@ class Tracer:
     def _leave(self, has_finished: bool) -> None:
         """A write that is being finished may take any time, and the supervisor need not wait for it."""
         signal.alarm(0)
+        for process in self._tasks.values():
+            process.wanted.end_entry_stop()
         leaders = {task: process.pid for task, process in self._tasks.items()}
         detacher = Detacher(self._finisher, leaders, self._in_hand | self._strangers)
         detacher.go_on(_SECONDS_TO_DETACH)
@@ -130,7 +132,10 @@ class Tracer:
     def _stopped(self, task: int, status: int, process: TracedProcess | None, peak_bound: int = 0) -> None:
         stop = ptrace.read_stop(status)
         if process:
-            if stop.signal and stop.signal != signal.SIGCHLD:
+            if stop.signal == entry_point.SIGNAL and process.wanted.entry_stop and ptrace.signal_sender(task) is None:
+                process.wanted.end_entry_stop()
+                stop = stop._replace(signal=0)
+            elif stop.signal and stop.signal != signal.SIGCHLD:
                 self._recorder.signalled(process, task, stop.signal, self._tasks)
             elif stop.at_system_call and process.wanted and task not in self._finisher.calls:
                 self._recorder.at_system_call(process, task)

@@ -4,6 +4,7 @@ Each stop costs the job some microseconds, so this is only for what can be had i
 pipe, and words that go to no file, relay or `tee`.
 """
 
+import io
 import os
 import struct
 from dataclasses import dataclass, field
@@ -38,9 +39,10 @@ class WantedWrites:
     shape_stops: int = 0
     idle_pid: int | None = None  # its own, while it runs free because it has no input yet
     idle_reader: "WantedWrites | None" = None  # of its pipe
+    entry_stop: io.FileIO | None = None  # while it runs free through the loader
 
     def __bool__(self) -> bool:
-        return bool((self.texts and self.text_stops) or self.shape_stops)
+        return bool((self.texts and self.text_stops) or (self.shape_stops and not self.entry_stop))
 
     @property
     def can_wake_a_reader(self) -> bool:
@@ -76,10 +78,16 @@ class WantedWrites:
 
     def end_look_at_pipe(self) -> None:
         """Call this while the process is stopped: its reader is then caught before it gets any input."""
+        self.end_entry_stop()
         reader, self.idle_reader, self.idle_pid, self.shape_stops = self.idle_reader, None, None, 0
         if reader is not None and reader.idle_pid:
             ptrace.resume(ptrace.INTERRUPT, reader.idle_pid)
             reader.idle_pid, reader.shape_stops = None, STOPS_FOR_A_SHAPE
+
+    def end_entry_stop(self) -> None:
+        if self.entry_stop:
+            self.entry_stop.close()
+            self.entry_stop = None
 
     def _target_of(self, task: int, stage: Stage, fd: int) -> str:
         """A shell writes `echo >&2` to descriptor 1."""

@@ -10,6 +10,7 @@ from kaldicheck.stages import Stage
 from kaldicheck.supervise.capture import Marks, is_shell_script
 from kaldicheck.supervise.history import History
 from kaldicheck.supervise.observe import StreamTargets
+from kaldicheck.supervise.tracer.entry_point import stop_at_entry
 from kaldicheck.supervise.tracer.stepping import CAN_READ_WRITES, STOPS_FOR_A_SHAPE, WantedWrites
 
 # The script threw these words away, so they may not slow a stage that reads a large table.
@@ -47,6 +48,8 @@ class SteppingPlan:
             wanted.idle_pid, writer.idle_reader = stage.pid, wanted
         else:
             wanted.shape_stops = STOPS_FOR_A_SHAPE
+            if stage.pid and not wanted.texts:  # else the loader's own complaints are wanted
+                wanted.entry_stop = stop_at_entry(stage.pid)
         self._writers[wanted.targets.stdout] = wanted
 
     def _takes_a_look(self, stage: Stage, parent: Stage | None) -> bool:
