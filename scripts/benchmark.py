@@ -61,9 +61,11 @@ def works(scale: float, recipe: Path | None, later: str | None, utils: Path | No
         return f"for ((i = 0; i < {int(count * scale)}; i++)); do {body}; done"
 
     validate = {"validate_data_dir.sh": "utils/validate_data_dir.sh data"} if utils else {}
+    imports = {"import": f"{_PYTHON} -c 'import click, psutil'"}
     found = [
         Work("pipeline", *with_run(_PIPELINE), lambda: bench_data.matrices(scale)),
-        Work("start", "kaldicheck run true", {"import": f"{_PYTHON} -c 'import click, psutil'"}, rounds=10),
+        Work("start", "kaldicheck run true", imports, rounds=10),
+        Work("start-option", "kaldicheck run --strict true", imports, rounds=10),
         table("plain", "plain.scp", "copy-feats", bench_data.matrices),
         table("compressed", "packed.scp", "copy-feats", bench_data.compressed),
         table("vectors", "vectors.scp", "copy-vector", bench_data.vectors),
