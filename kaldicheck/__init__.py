@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from kaldicheck.findings import CannotCheck, CheckFailed, Finding, Report
+from kaldicheck.renderers import RENDERERS
 
 __version__ = "0.3.0"
 __all__ = [
@@ -33,38 +33,48 @@ if TYPE_CHECKING:
     from kaldicheck.commands.run import run
     from kaldicheck.commands.tap import tap
     from kaldicheck.commands.tmp import check_tmp
+    from kaldicheck.errors import CannotCheck
+    from kaldicheck.findings import CheckFailed, Finding, Report
 
 # Loaded on first use, so that `run` never pays for numpy.
 _HOMES: dict[str, str] = {
-    "check_ctc": "ctc",
-    "check_ctc_batch": "ctc",
-    "check_data": "data",
-    "check_paths": "check",
-    "check_tables": "ark",
-    "tap": "tap",
-    "check_health": "health",
-    "check_tmp": "tmp",
-    "explain": "explain",
-    "run": "run",
+    "CannotCheck": "errors",
+    "CheckFailed": "findings",
+    "Finding": "findings",
+    "Report": "findings",
+    "check_ctc": "commands.ctc",
+    "check_ctc_batch": "commands.ctc",
+    "check_data": "commands.data",
+    "check_paths": "commands.check",
+    "check_tables": "commands.ark",
+    "tap": "commands.tap",
+    "check_health": "commands.health",
+    "check_tmp": "commands.tmp",
+    "explain": "commands.explain",
+    "run": "commands.run",
 }
 
 
 def __getattr__(name: str) -> object:
     if name not in _HOMES:
         raise AttributeError(f"module 'kaldicheck' has no attribute {name!r}")
-    return getattr(import_module(f"kaldicheck.commands.{_HOMES[name]}"), name)
+    return getattr(import_module(f"kaldicheck.{_HOMES[name]}"), name)
 
 
-def _report_text(report: Report) -> str:
+def __dir__() -> list[str]:
+    return [*globals(), *_HOMES]
+
+
+def _report_text(report: "Report") -> str:
     from kaldicheck.render.as_text import report_text
 
     return report_text(report)
 
 
-def _report_json(report: Report) -> str:
+def _report_json(report: "Report") -> str:
     from kaldicheck.render.as_json import report_json
 
     return report_json(report)
 
 
-Report._to_text, Report._to_json = _report_text, _report_json
+RENDERERS["text"], RENDERERS["json"] = _report_text, _report_json

@@ -7,10 +7,12 @@ Text in these records is raw: bytes that are not UTF-8 are kept as surrogates (`
 import re
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal
+from typing import Any, Literal
 
 from kaldicheck import codes
 from kaldicheck.codes import Code
+from kaldicheck.errors import CannotCheck as CannotCheck
+from kaldicheck.renderers import RENDERERS
 
 Severity = Literal["error", "warning", "note"]
 Verdict = Literal["failed", "warning", "ok"]
@@ -25,10 +27,6 @@ UNHEARD = "unheard"  # some of what a stage printed was not heard
 UNHEARD_BY_CHOICE = "unheard-by-choice"  # the script threw away the words that were not heard
 _CODES_OF_MANY_KINDS = (codes.STAGE_FAILED, codes.SUPERVISION_LIMITED)
 _SEVERITY_ORDER = {"error": 0, "warning": 1, "note": 2}
-
-
-class CannotCheck(Exception):
-    """The check could not be made at all. The message names the file or option, and the cause."""
 
 
 @dataclass
@@ -198,10 +196,6 @@ class Report:
     facts: dict[str, Any] = field(default_factory=dict)  # the command's own figures, as JSON values
     bad_keys: list[str] = field(default_factory=list)  # every key that an error names; not in the JSON
 
-    # The package's __init__ supplies these, since `render` builds on this module.
-    _to_text: ClassVar[Callable[["Report"], str]]
-    _to_json: ClassVar[Callable[["Report"], str]]
-
     def __post_init__(self) -> None:
         self.findings = sorted(self.findings, key=lambda finding: _SEVERITY_ORDER[finding.severity])
 
@@ -212,11 +206,11 @@ class Report:
 
     def text(self) -> str:
         """What the command prints, without colour. It is escaped, and so safe to show."""
-        return Report._to_text(self)
+        return RENDERERS["text"](self)
 
     def json(self) -> str:
         """What the command writes with --json."""
-        return Report._to_json(self)
+        return RENDERERS["json"](self)
 
     def raise_if_failed(self, *, strict: bool = False) -> None:
         """Raise CheckFailed if there is an error, or with `strict` a warning."""

@@ -22,6 +22,12 @@ def test_run_starts_without_heavy_imports(work, options, expected):
     assert re.findall(r"\| +(click|numpy|kaldiio|psutil|prometheus_client)$", loaded, re.MULTILINE) == expected
 
 
+def test_the_submitting_side_loads_no_findings_before_it_starts_a_launcher():
+    loaded = sh(f"{sys.executable} -X importtime -c 'import kaldicheck.cli.submit, kaldicheck.commands.cmd'").err
+    names = re.findall(r"\| +(dataclasses|click|kaldicheck\.findings|kaldicheck\.commands\.cmd)$", loaded, re.MULTILINE)
+    assert names == ["kaldicheck.commands.cmd"]
+
+
 def test_run_without_options_has_the_defaults_of_its_options():
     taken = {**signature(kaldicheck.run).parameters, **signature(run_supervised).parameters}
     parsed = command.make_context("run", ["true"]).params
@@ -31,6 +37,7 @@ def test_run_without_options_has_the_defaults_of_its_options():
 
 def test_the_public_names_exist():
     assert all(callable(getattr(kaldicheck, name)) for name in kaldicheck.__all__)
+    assert set(kaldicheck.__all__) <= set(dir(kaldicheck))
 
 
 def test_version_and_completion():

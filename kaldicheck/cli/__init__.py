@@ -7,7 +7,7 @@ import sys
 from typing import NoReturn
 
 from kaldicheck.cli.defaults import existing_files
-from kaldicheck.findings import CannotCheck
+from kaldicheck.errors import CannotCheck
 
 _UNKNOWN = 3  # to a monitor
 # The exit status of a command that was misused or could not check.

@@ -2,16 +2,19 @@
 
 import contextlib
 import os
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from kaldicheck import codes
 from kaldicheck.cli import die_by
-from kaldicheck.findings import CannotCheck, Finding, Report
+from kaldicheck.errors import CannotCheck
+
+if TYPE_CHECKING:
+    from kaldicheck.findings import Report
 
 HIDDEN_FAILURE, STALLED = 65, 124
 
 
-def exit_status(report: Report, keep_status: bool, strict: bool) -> int:
+def exit_status(report: "Report", keep_status: bool, strict: bool) -> int:
     if report.facts["stopped_for"]:
         return STALLED if report.facts["stopped_for"] == "stalled" else HIDDEN_FAILURE
     if report.facts["signal"]:
@@ -38,6 +41,7 @@ def require_room_for_a_child() -> None:
 def run_unsupervised(argv: list[str], reason: Exception, json_path: str | None = None) -> int:
     """The command takes this process's place, so a report cannot give its status. Returns only if it cannot start."""
     from kaldicheck.cli.output import tell, write_json
+    from kaldicheck.findings import Finding, Report
     from kaldicheck.render.escape import printable
     from kaldicheck.supervise.job import become, shell_status
     from kaldicheck.supervise.setup import unsupervised_message

@@ -1,15 +1,20 @@
-"""The side of `kaldicheck cmd` that submits. A recipe starts it thousands of times, so it does without click."""
+"""The side of `kaldicheck cmd` that submits. A recipe starts it thousands of times, so it loads little."""
 
 import contextlib
+import os
 import sys
+from typing import TYPE_CHECKING
 
-from kaldicheck.cli.stand_in import exit_status, leave, require_room_for_a_child, run_unsupervised, step_aside
+from kaldicheck.cli import die_by
+from kaldicheck.cli.stand_in import leave, require_room_for_a_child, run_unsupervised, step_aside
 from kaldicheck.cluster.wrapping import new_token, wrapped
-from kaldicheck.findings import Finding, Report
 from kaldicheck.kaldi.launchers import parse_call
 from kaldicheck.supervise.job import CannotFork, become, shell_status
 from kaldicheck.supervise.limits import fill_closed_streams
 from kaldicheck.supervise.nesting import is_supervised
+
+if TYPE_CHECKING:
+    from kaldicheck.findings import Finding, Report
 
 
 def submit_jobs(words: list[str], settings: list[str], max_loss: float = 5.0) -> int:
@@ -24,7 +29,7 @@ def submit_jobs(words: list[str], settings: list[str], max_loss: float = 5.0) ->
 
         fill_closed_streams()
         require_room_for_a_child()
-        report = submit(call, settings, max_loss, step_aside, _announce)
+        status, report = submit(call, settings, max_loss, step_aside, _announce)
     except CannotFork as reason:
         return run_unsupervised(words, reason)
     except OSError as error:
@@ -35,17 +40,19 @@ def submit_jobs(words: list[str], settings: list[str], max_loss: float = 5.0) ->
         return shell_status(error.errno)
     with contextlib.suppress(Exception):  # nothing here may change the launcher's status
         _sum_up(report)
-    return leave(exit_status(report, keep_status=True, strict=False))
+    if os.WIFSIGNALED(status):
+        die_by(os.WTERMSIG(status))
+    return leave(os.WEXITSTATUS(status))
 
 
-def _announce(finding: Finding) -> None:
+def _announce(finding: "Finding") -> None:
     from kaldicheck.cli.live_output import LiveOutput
 
     LiveOutput().finding(finding)
 
 
-def _sum_up(report: Report) -> None:
-    if not report.findings:
+def _sum_up(report: "Report | None") -> None:
+    if not (report and report.findings):
         return
     from kaldicheck.cli.output import tell
     from kaldicheck.diagnose.scheduled import UNSUPERVISED_JOBS

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 
 from kaldicheck import codes
 from kaldicheck.cluster.wrapping import new_token, wrapped
-from kaldicheck.findings import Finding, Report
 from kaldicheck.host.environ import original_environ
 from kaldicheck.kaldi.launchers import LauncherCall
 from kaldicheck.supervise.job import Job
@@ -18,6 +17,7 @@ from kaldicheck.supervise.signals import SignalState
 if TYPE_CHECKING:
     from kaldicheck.cluster.record import JobRecord
     from kaldicheck.engine.submitted_jobs import SubmittedJobs
+    from kaldicheck.findings import Finding, Report
 
 _TICK = 1.0
 _ANNOUNCE_AFTER = 4.0  # a launcher sleeps 3 s between looks; if it then ends, the summary is all that is needed
@@ -29,9 +29,9 @@ def submit(
     settings: list[str],
     max_loss: float,
     on_start: Callable[[], None],
-    on_finding: Callable[[Finding], None],
-) -> Report:
-    """Raises OSError or CannotFork if the launcher cannot be started. Its status is in `facts`, as for `run`."""
+    on_finding: "Callable[[Finding], None]",
+) -> "tuple[int, Report | None]":
+    """The launcher's wait status, and a report if a job needs one. Raises OSError or CannotFork if it cannot start."""
     token = new_token()
     follower = _Follower(call, token, max_loss, on_finding)
     with SignalState() as signals:
@@ -44,19 +44,18 @@ def submit(
         follower.launcher_ended.set()
     if job.exec_error:
         raise job.exec_error
-    signal = os.WTERMSIG(status) if os.WIFSIGNALED(status) else None
-    exit_code = None if signal else os.WEXITSTATUS(status)
-    report = Report()
+    has_exited = os.WIFEXITED(status) and not job.signals.interrupted
     with contextlib.suppress(Exception):  # nothing here may change the launcher's status
-        report = follower.conclude(None if job.signals.interrupted else exit_code)
-    report.facts.update(exit_code=exit_code, signal=signal, stopped_for=None)
-    return report
+        return status, follower.conclude(os.WEXITSTATUS(status) if has_exited else None)
+    return status, None
 
 
 class _Follower(threading.Thread):
     """Tells of errors and stuck jobs while the launcher runs. For a short, healthy call it loads nothing."""
 
-    def __init__(self, call: LauncherCall, token: str, max_loss: float, on_finding: Callable[[Finding], None]) -> None:
+    def __init__(
+        self, call: LauncherCall, token: str, max_loss: float, on_finding: "Callable[[Finding], None]"
+    ) -> None:
         super().__init__(daemon=True)
         self.launcher_ended = threading.Event()
         self._call, self._token, self._max_loss, self._on_finding = call, token, max_loss, on_finding
@@ -78,11 +77,11 @@ class _Follower(threading.Thread):
                         told.add(likeness)
                         self._on_finding(finding)
 
-    def conclude(self, exit_code: int | None) -> Report:
+    def conclude(self, exit_code: int | None) -> "Report | None":
         from kaldicheck.cluster.record import read_record
 
         if exit_code == 0 and all(_went_well(read_record(log, self._token)) for log in self._call.logs):
-            return Report()
+            return None
         if self._jobs:
             self.join(_TIME_TO_STOP)
         jobs = self._jobs if self._jobs and not self.is_alive() else self._follow()
@@ -98,4 +97,6 @@ class _Follower(threading.Thread):
 
 
 def _went_well(record: "JobRecord | None") -> bool:
+    from kaldicheck.findings import Report
+
     return record is not None and not record.unsupervised and Report(record.findings).verdict == "ok"

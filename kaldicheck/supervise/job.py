@@ -7,7 +7,7 @@ import signal
 from collections.abc import Mapping
 from typing import NoReturn
 
-from kaldicheck.findings import CannotCheck
+from kaldicheck.errors import CannotCheck
 from kaldicheck.host.environ import original_environ
 from kaldicheck.supervise import own_process, procfs
 from kaldicheck.supervise.foreground import Foreground

@@ -5,7 +5,6 @@ import os
 import signal
 import time
 from collections import deque
-from dataclasses import dataclass
 
 from kaldicheck.supervise.group_signals import GroupMember, sender_of
 from kaldicheck.supervise.limits import lacks_processes
@@ -45,12 +44,10 @@ class SignalState:
         signal.pthread_sigmask(signal.SIG_SETMASK, self._mask)
 
 
-@dataclass(eq=False, repr=False)
 class _Arrival:
-    number: int
-    sender: int  # 0 is the kernel
-    time: float
-    went_to_group: bool = False
+    def __init__(self, number: int, sender: int, time: float, went_to_group: bool = False) -> None:
+        self.number, self.time, self.went_to_group = number, time, went_to_group
+        self.sender = sender  # 0 is the kernel
 
     def is_like(self, other: "_Arrival", seconds: float) -> bool:
         return (self.number, self.sender) == (other.number, other.sender) and abs(self.time - other.time) < seconds
