@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 from kaldicheck import codes
 from kaldicheck.codes import Code
-from kaldicheck.errors import CannotCheck as CannotCheck
+from kaldicheck.errors import CannotCheck as CannotCheck  # released here, so programs and pickles name it here
 from kaldicheck.renderers import RENDERERS
 
 Severity = Literal["error", "warning", "note"]

@@ -11,7 +11,7 @@ import click
 
 from kaldicheck.cli.defaults import FILE_NAME, existing_files, user_files
 from kaldicheck.cli.output import tell
-from kaldicheck.findings import CannotCheck
+from kaldicheck.errors import CannotCheck
 from kaldicheck.render.escape import printable
 
 _LARGEST = 64 << 10

@@ -6,7 +6,7 @@ from typing import Any
 from kaldicheck.cli.defaults import user_files
 from kaldicheck.cli.defaults_file import Default
 from kaldicheck.cli.output import tell
-from kaldicheck.findings import CannotCheck
+from kaldicheck.errors import CannotCheck
 from kaldicheck.render.escape import printable
 
 # A recipe or a corpus may come from anyone, and bring a kaldicheck.toml with it.

@@ -7,7 +7,7 @@ import click
 from kaldicheck import __version__
 from kaldicheck.cli import COMMANDS, is_monitor, usage_status
 from kaldicheck.cli.subcommand import Subcommand
-from kaldicheck.findings import CannotCheck
+from kaldicheck.errors import CannotCheck
 
 
 def subcommand(name: str) -> click.Command:

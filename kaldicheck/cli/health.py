@@ -15,7 +15,8 @@ from kaldicheck.cli.plugin import (
     warning_option,
     write_or_report,
 )
-from kaldicheck.findings import CannotCheck, Report
+from kaldicheck.errors import CannotCheck
+from kaldicheck.findings import Report
 
 _WRITE_SECONDS = 2.0
 

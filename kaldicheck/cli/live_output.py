@@ -6,7 +6,8 @@ import sys
 from collections.abc import Hashable
 
 from kaldicheck.cli.output import show, tell, write_json
-from kaldicheck.findings import UNHEARD, CannotCheck, Finding, Report, StageView
+from kaldicheck.errors import CannotCheck
+from kaldicheck.findings import UNHEARD, Finding, Report, StageView
 from kaldicheck.render.style import Style
 
 

@@ -6,7 +6,8 @@ import sys
 from collections.abc import Callable
 from typing import TextIO
 
-from kaldicheck.findings import CannotCheck, Report
+from kaldicheck.errors import CannotCheck
+from kaldicheck.findings import Report
 from kaldicheck.render.style import Style
 
 Renderer = Callable[[Report, Style], list[str]]

@@ -7,7 +7,8 @@ import click
 
 from kaldicheck import codes
 from kaldicheck.cli.output import show
-from kaldicheck.findings import CannotCheck, Finding, Report
+from kaldicheck.errors import CannotCheck
+from kaldicheck.findings import Finding, Report
 from kaldicheck.render.style import Style
 
 

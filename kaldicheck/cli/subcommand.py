@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from kaldicheck.cli.defaults import FILE_NAME, existing_files
-from kaldicheck.findings import CannotCheck
+from kaldicheck.errors import CannotCheck
 
 
 class Subcommand(click.Command):

@@ -8,7 +8,7 @@ import click
 from kaldicheck.cli.ark import dim_option, frames_option
 from kaldicheck.cli.options import strict_option
 from kaldicheck.cli.output import finish
-from kaldicheck.findings import CannotCheck
+from kaldicheck.errors import CannotCheck
 
 
 @click.command("tap", short_help="Check an archive as it passes through a pipe.")

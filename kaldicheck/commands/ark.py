@@ -6,7 +6,8 @@ from contextlib import AbstractContextManager
 from dataclasses import replace
 
 from kaldicheck.datadir.toolkits import Toolkit, is_table_for_kaldi, named_toolkit
-from kaldicheck.findings import CannotCheck, Report
+from kaldicheck.errors import CannotCheck
+from kaldicheck.findings import Report
 from kaldicheck.tables.align import check_aligned
 from kaldicheck.tables.describe import table_report
 from kaldicheck.tables.names import refuse_json, refuse_unusable

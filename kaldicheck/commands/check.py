@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Hashable
 
 from kaldicheck.datadir.toolkits import is_table_for_kaldi, named_toolkit
-from kaldicheck.findings import CannotCheck, Finding, Report
+from kaldicheck.errors import CannotCheck
+from kaldicheck.findings import Finding, Report
 from kaldicheck.kaldi.specifier import parse_rspecifier
 from kaldicheck.models.alignments import compare_with_data
 from kaldicheck.models.context import Context

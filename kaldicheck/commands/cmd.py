@@ -51,7 +51,7 @@ def submit(
 
 
 class _Follower(threading.Thread):
-    """Tells of errors and stuck jobs while the launcher runs. For a short, healthy call it loads nothing."""
+    """Tells of errors and stuck jobs while the launcher runs. For a short, healthy call it reads no log."""
 
     def __init__(
         self, call: LauncherCall, token: str, max_loss: float, on_finding: "Callable[[Finding], None]"

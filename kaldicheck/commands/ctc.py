@@ -23,7 +23,8 @@ from kaldicheck.ctc.targets import check_targets
 from kaldicheck.ctc.tokens import FORMATS, read_tokens
 from kaldicheck.datadir.faults import FileFaults
 from kaldicheck.datadir.opening import open_data
-from kaldicheck.findings import CannotCheck, Report
+from kaldicheck.errors import CannotCheck
+from kaldicheck.findings import Report
 
 _SAMPLED_TEXTS = 200
 

@@ -6,7 +6,8 @@ from kaldicheck.datadir.check import check_data_set, describe
 from kaldicheck.datadir.directory import Depth, Waivers
 from kaldicheck.datadir.opening import find_data_sets
 from kaldicheck.datadir.toolkits import named_toolkit
-from kaldicheck.findings import CannotCheck, Report
+from kaldicheck.errors import CannotCheck
+from kaldicheck.findings import Report
 
 
 def check_data(

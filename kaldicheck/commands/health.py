@@ -5,7 +5,8 @@ import time
 from typing import Any
 
 from kaldicheck import codes
-from kaldicheck.findings import CannotCheck, Finding, Report
+from kaldicheck.errors import CannotCheck
+from kaldicheck.findings import Finding, Report
 from kaldicheck.health.alarms import alarms_of
 from kaldicheck.health.arguments import Paths, absolute_paths, deadline_after
 from kaldicheck.health.changes import compare

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from kaldicheck.engine.journal.files import journal_directory
 from kaldicheck.engine.journal.log_ends import with_lines
 from kaldicheck.engine.journal.reading import list_runs, with_records
-from kaldicheck.findings import CannotCheck
+from kaldicheck.errors import CannotCheck
 from kaldicheck.host.isolation import IsolatedTask
 from kaldicheck.runs import Job, Run
 

@@ -4,7 +4,8 @@ import os
 from collections.abc import Callable, Collection, Mapping, Sequence
 
 from kaldicheck.engine.live import LiveRun, Settings
-from kaldicheck.findings import CannotCheck, Finding, Report, StageView
+from kaldicheck.errors import CannotCheck
+from kaldicheck.findings import Finding, Report, StageView
 from kaldicheck.supervise.setup import Supervisor
 
 

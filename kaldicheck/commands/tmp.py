@@ -3,7 +3,8 @@
 import functools
 from typing import Any
 
-from kaldicheck.findings import CannotCheck, Report
+from kaldicheck.errors import CannotCheck
+from kaldicheck.findings import Report
 from kaldicheck.health.arguments import Paths, absolute_paths, deadline_after
 from kaldicheck.health.cleaning import clean_directories, cleaning_lines, leftover_facts
 from kaldicheck.health.directories import Inspector

@@ -13,7 +13,7 @@ from kaldicheck.datadir.directory import USUAL_FRAME_SHIFT, DataDirectory
 from kaldicheck.datadir.faults import Fault, FileFaults
 from kaldicheck.datadir.keyed import KeyedFile
 from kaldicheck.datadir.segments import FRAME_LENGTH
-from kaldicheck.findings import CannotCheck
+from kaldicheck.errors import CannotCheck
 
 _MOST_CHANNELS = 8
 

@@ -10,7 +10,7 @@ from kaldicheck.ctc.tokens import TokenList
 from kaldicheck.datadir.directory import DataDirectory
 from kaldicheck.datadir.faults import FileFaults
 from kaldicheck.datadir.keyed import KeyedFile, check_unique
-from kaldicheck.findings import CannotCheck
+from kaldicheck.errors import CannotCheck
 
 
 def require_choice(option: str, value: str | None, choices: Collection[str]) -> None:

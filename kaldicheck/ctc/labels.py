@@ -8,7 +8,7 @@ from itertools import chain
 from typing import cast
 
 from kaldicheck.ctc.tokens import TokenList
-from kaldicheck.findings import CannotCheck
+from kaldicheck.errors import CannotCheck
 
 UNITS = ("char", "word", "piece", "id")
 CASES = ("keep", "lower", "upper")

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from kaldicheck.findings import CannotCheck
+from kaldicheck.errors import CannotCheck
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from kaldicheck.datadir.text_file import as_utf8, read_regular_file
-from kaldicheck.findings import CannotCheck
+from kaldicheck.errors import CannotCheck
 
 FORMATS = {
     "symbol-id": "'symbol id' lines (Kaldi, WeNet)",

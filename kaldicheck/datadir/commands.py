@@ -8,7 +8,7 @@ import subprocess
 import time
 from dataclasses import dataclass
 
-from kaldicheck.findings import CannotCheck
+from kaldicheck.errors import CannotCheck
 from kaldicheck.host.environ import original_environ
 
 _KEPT_OUTPUT = 1 << 20

@@ -19,7 +19,7 @@ from kaldicheck.datadir.keyed import KeyedFile, LineFormat, parse_number, read_k
 from kaldicheck.datadir.segments import Segments, read_segments
 from kaldicheck.datadir.toolkits import ESPNET, KALDI, Toolkit
 from kaldicheck.datadir.values import check_choices, check_locations, check_range
-from kaldicheck.findings import CannotCheck
+from kaldicheck.errors import CannotCheck
 
 USUAL_FRAME_SHIFT = 0.01
 LAYOUTS = {

@@ -10,7 +10,8 @@ from kaldicheck.datadir.directory import LAYOUTS, DataDirectory, list_directory
 from kaldicheck.datadir.faults import FileFaults
 from kaldicheck.datadir.manifests import forms
 from kaldicheck.datadir.toolkits import ESPNET, KALDI, Toolkit, marked_toolkit, named_toolkit
-from kaldicheck.findings import CannotCheck, Finding
+from kaldicheck.errors import CannotCheck
+from kaldicheck.findings import Finding
 
 ManifestFiles = dict[str, forms.Form]  # one manifest, or recordings and then their supervisions
 

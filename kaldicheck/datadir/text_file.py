@@ -10,7 +10,8 @@ from dataclasses import replace
 
 from kaldicheck import codes
 from kaldicheck.datadir.faults import Fault, FileFaults, Scope
-from kaldicheck.findings import CannotCheck, Severity
+from kaldicheck.errors import CannotCheck
+from kaldicheck.findings import Severity
 from kaldicheck.kaldi.quoting import shell_path
 from kaldicheck.tables.scp import BOM, how_saved
 from kaldicheck.units import size_text

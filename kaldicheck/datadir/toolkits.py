@@ -6,7 +6,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
 
-from kaldicheck.findings import CannotCheck
+from kaldicheck.errors import CannotCheck
 from kaldicheck.kaldi.specifier import parse_rspecifier
 
 

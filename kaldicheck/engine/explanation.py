@@ -10,7 +10,8 @@ from kaldicheck.diagnose.confidence import confidence_of
 from kaldicheck.diagnose.ranking import log_of, ranked
 from kaldicheck.diagnose.unfinished import note_silent_writer
 from kaldicheck.engine.finished_jobs import FinishedJobs
-from kaldicheck.findings import CannotCheck, Finding, Report
+from kaldicheck.errors import CannotCheck
+from kaldicheck.findings import Finding, Report
 from kaldicheck.logs.attempts import is_only_diagnostic, left_over, pauses
 from kaldicheck.logs.quick_scan import LogSummary
 from kaldicheck.logs.stages.rebuild import THE_JOB

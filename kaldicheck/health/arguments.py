@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
-from kaldicheck.findings import CannotCheck
+from kaldicheck.errors import CannotCheck
 
 Paths = Iterable[str | os.PathLike[str]]
 _MOST_PATHS = 200

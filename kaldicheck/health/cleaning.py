@@ -5,7 +5,8 @@ import time
 from typing import Any
 
 from kaldicheck import codes
-from kaldicheck.findings import CannotCheck, Finding
+from kaldicheck.errors import CannotCheck
+from kaldicheck.findings import Finding
 from kaldicheck.health.directories import Inspection
 from kaldicheck.health.disk_summary import age_text, entry_facts
 from kaldicheck.health.leftovers import Leftover, find_leftovers, remove

@@ -6,7 +6,7 @@ import random
 import time
 from typing import BinaryIO
 
-from kaldicheck.findings import CannotCheck
+from kaldicheck.errors import CannotCheck
 from kaldicheck.kaldi.quoting import shell_path
 from kaldicheck.kaldi.specifier import parse_rxfilename
 from kaldicheck.tables.formats.binary import compressed_size

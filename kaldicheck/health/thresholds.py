@@ -3,7 +3,8 @@
 import re
 from typing import NamedTuple
 
-from kaldicheck.findings import CannotCheck, Severity
+from kaldicheck.errors import CannotCheck
+from kaldicheck.findings import Severity
 from kaldicheck.units import parse_size
 
 _MARGIN_OF_FLOOR, _MARGIN_OF_TOTAL = 0.25, 0.05

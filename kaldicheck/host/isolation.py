@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Generic, NoReturn, TypeVar
 
-from kaldicheck.findings import CannotCheck
+from kaldicheck.errors import CannotCheck
 from kaldicheck.units import duration_text
 
 T = TypeVar("T")

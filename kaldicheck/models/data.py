@@ -10,7 +10,8 @@ from kaldicheck.datadir.directory import Depth, Waivers
 from kaldicheck.datadir.manifests import forms
 from kaldicheck.datadir.opening import find_data_sets, open_directory
 from kaldicheck.datadir.toolkits import KALDI, marked_toolkit, named_toolkit
-from kaldicheck.findings import MAX_LISTED_KEYS, CannotCheck, Finding
+from kaldicheck.errors import CannotCheck
+from kaldicheck.findings import MAX_LISTED_KEYS, Finding
 from kaldicheck.models.context import Context
 from kaldicheck.models.files import list_names, open_file
 from kaldicheck.models.recipe.config import check_feature_configs

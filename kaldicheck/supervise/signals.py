@@ -45,9 +45,11 @@ class SignalState:
 
 
 class _Arrival:
-    def __init__(self, number: int, sender: int, time: float, went_to_group: bool = False) -> None:
-        self.number, self.time, self.went_to_group = number, time, went_to_group
+    def __init__(self, number: int, sender: int, time: float) -> None:
+        self.number = number
         self.sender = sender  # 0 is the kernel
+        self.time = time
+        self.went_to_group = False
 
     def is_like(self, other: "_Arrival", seconds: float) -> bool:
         return (self.number, self.sender) == (other.number, other.sender) and abs(self.time - other.time) < seconds

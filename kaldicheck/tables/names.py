@@ -5,7 +5,7 @@ import re
 import zlib
 from contextlib import closing, suppress
 
-from kaldicheck.findings import CannotCheck
+from kaldicheck.errors import CannotCheck
 from kaldicheck.kaldi.specifier import parse_rspecifier, parse_rxfilename, parse_wspecifier
 from kaldicheck.tables.inputs import NotRegular, open_regular
 

@@ -7,7 +7,8 @@ import select
 import threading
 
 from kaldicheck import codes
-from kaldicheck.findings import CannotCheck, Finding, Report
+from kaldicheck.errors import CannotCheck
+from kaldicheck.findings import Finding, Report
 
 _CHUNK = 1 << 17
 _BACKLOG = 128  # chunks that the check may lag behind, before it holds the stream up

@@ -12,7 +12,7 @@ from support import sh
 
 from kaldicheck.cli import COMMANDS
 from kaldicheck.cli.group import subcommand
-from kaldicheck.findings import CannotCheck
+from kaldicheck.errors import CannotCheck
 
 pytestmark = pytest.mark.usefixtures("work")
 

@@ -8,7 +8,7 @@ import soundfile
 
 from kaldicheck.commands.ark import check_tables
 from kaldicheck.commands.check import check_paths
-from kaldicheck.findings import CannotCheck
+from kaldicheck.errors import CannotCheck
 
 both_commands = pytest.mark.parametrize("check", [check_tables, check_paths])
 

@@ -16,7 +16,7 @@ from support import sh
 from kaldicheck.commands.report import report
 from kaldicheck.engine.journal import files, reading, writer
 from kaldicheck.engine.journal.peak_memory import PeakMemory
-from kaldicheck.findings import CannotCheck
+from kaldicheck.errors import CannotCheck
 from kaldicheck.render.html.page import run_page
 from kaldicheck.render.runs import list_lines, report_lines, status_lines
 from kaldicheck.render.style import Style

@@ -13,7 +13,7 @@ from typing import Literal
 
 from kaldicheck.datadir.text_file import as_utf8
 from kaldicheck.datadir.toolkits import FUNASR, LHOTSE, NEMO, WENET, Toolkit
-from kaldicheck.findings import CannotCheck
+from kaldicheck.errors import CannotCheck
 from kaldicheck.tables.gzipped import GZIP_ERRORS, GZIP_MAGIC
 from kaldicheck.tables.names import SHARD_LIST
 

@@ -14,7 +14,8 @@ import psutil
 
 from kaldicheck import codes
 from kaldicheck.engine.journal import files, identity, stored
-from kaldicheck.findings import CannotCheck, Finding, Report
+from kaldicheck.errors import CannotCheck
+from kaldicheck.findings import Finding, Report
 from kaldicheck.host.isolation import call_with_timeout
 from kaldicheck.runs import Job, Loss, Objective, Run, State, Step
 from kaldicheck.units import time_text

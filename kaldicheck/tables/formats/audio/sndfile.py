@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from kaldicheck.findings import CannotCheck
+from kaldicheck.errors import CannotCheck
 from kaldicheck.tables.formats.audio.file import AudioFile, BadAudio
 
 try:
