@@ -26,6 +26,8 @@ NO_MESSAGE = "no-message"  # a stage failed without a word
 UNHEARD = "unheard"  # some of what a stage printed was not heard
 UNHEARD_BY_CHOICE = "unheard-by-choice"  # the script threw away the words that were not heard
 _CODES_OF_MANY_KINDS = (codes.STAGE_FAILED, codes.SUPERVISION_LIMITED)
+# The digits in exp/tri2 and data/train_100 name another step's files. A job's own directory is 3/ or output.3/.
+_DIGITS_OF_A_JOB = r"^((?:exp(?:_\w+)?/(?:[^\W\d][\w-]*/){1,3}|data/[^\W\d][\w-]*/))|\d+"
 _SEVERITY_ORDER = {"error": 0, "warning": 1, "note": 2}
 
 
@@ -78,13 +80,14 @@ class Finding:
     made_earlier: bool = field(default=False, metadata={INTERNAL: True})  # its file comes from an earlier step
     other_paths: list[str] = field(default_factory=list, metadata={INTERNAL: True})  # the files of its other cases
     lost: int | None = field(default=None, metadata={INTERNAL: True})  # records that a stage left out, yet exited 0
+    other_logs: list[str] = field(default_factory=list, metadata={INTERNAL: True})  # those of its other jobs
 
     @property
     def likeness(self) -> Hashable:
         """Equal for the same fault in other jobs, whose files and figures differ in their digits."""
-        about = self.path or self.subject or ""
+        about = re.sub(_DIGITS_OF_A_JOB, r"\1", self.path or self.subject or "")
         kind = self.kind if self.code in _CODES_OF_MANY_KINDS and not self.path else None
-        return self.code, self.severity, self.stage.program if self.stage else None, kind, re.sub(r"\d+", "", about)
+        return self.code, self.severity, self.stage.program if self.stage else None, kind, about
 
     @property
     def is_routine(self) -> bool:
@@ -154,6 +157,10 @@ def _merged(old: Finding, new: Finding, new_is_earlier: bool, is_new_job: bool) 
     if any(view.dim for view in other.pipeline) and not any(view.dim for view in kept.pipeline):
         kept, other = other, kept
     kept.keys, kept.hosts = _listed(kept.keys, other.keys), _listed(kept.hosts, other.hosts)
+    if is_new_job and other.stage and other.stage.log:
+        kept.other_logs = _listed(kept.other_logs, [other.stage.log, *other.other_logs])
+    else:
+        kept.other_logs = old.other_logs
     kept.jobs = (old.jobs or 1) + (new.jobs or 1) if is_new_job else old.jobs
     if not is_new_job and len(kept.keys) > (kept.count or 0):
         kept.count = len(kept.keys)

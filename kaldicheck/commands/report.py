@@ -44,7 +44,8 @@ def _with_logs(run: Run) -> Iterator[dict[int, Job]]:
 
 def _most_telling(run: Run) -> list[int]:
     """Jobs at fault, then the last ones of each step. Of the jobs that had one log, it holds only the last."""
-    jobs, named = run.jobs, {finding.stage.log for finding in run.report.findings if finding.stage}
+    jobs, findings = run.jobs, run.report.findings
+    named = {log for finding in findings if finding.stage for log in (finding.stage.log, *finding.other_logs)}
     last = {job.log: number for number, job in enumerate(jobs)}
     seen: dict[int, int] = {}
     ranked = []

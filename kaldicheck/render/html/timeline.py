@@ -102,7 +102,8 @@ class _Tree:
         }
         # A job may exit 0 after an error. Of several jobs that wrote one log, the error's is not known.
         writers = Counter(job.log for job in run.jobs)
-        logs = {error.stage.log: error.code for error in reversed(errors) if error.stage and error.stage.log}
+        staged = [(error, error.stage.log) for error in reversed(errors) if error.stage and error.stage.log]
+        logs = {log: error.code for error, shown in staged for log in (shown, *error.other_logs)}
         self._error_codes = {log: code for log, code in logs.items() if writers[log] == 1}
         self._above_failure: set[int] = set()
         above: int | None
