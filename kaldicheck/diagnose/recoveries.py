@@ -59,9 +59,9 @@ class Recoveries:
         cases = self._inside.pop(stage.id, set())
         if stage.is_command:
             self._command_succeeded = not stage.failed
-        elif is_script(stage) and stage.callers and stage.failed and cases:
+        elif stage.failed and cases and self._may_be_tried_again(stage):
             self._note_failed_call(stage, cases)
-        elif is_script(stage) and stage.callers and not stage.failed and self._awaiting:
+        elif not stage.failed and self._awaiting and stage.callers and (is_script(stage) or stage.is_kaldi):
             self._repeated |= self._awaiting.pop(self._call_key(stage), set())
             if stage.program == DATA_FIXER:
                 self._repeated |= self._awaiting.pop(_directory_key(stage), set())
@@ -79,6 +79,13 @@ class Recoveries:
         remarks |= dict.fromkeys(repeated, "a later call got over this")
         return [_as_note(finding, remarks[id(finding)]) if id(finding) in remarks else finding for finding in found]
 
+    def _may_be_tried_again(self, stage: Stage) -> bool:
+        """A loop may also give one program other data each time, so its call must be tested and read no pipe."""
+        if not stage.callers or not stage.is_kaldi:
+            return bool(stage.callers) and is_script(stage)
+        is_fed = stage.streams.stdin_pipe and not stage.streams.inherits_stdin
+        return not is_fed and self._calls.on_failure(stage) == "handled"
+
     def _note_failed_call(self, stage: Stage, cases: set[int]) -> None:
         self._awaiting[self._call_key(stage)] |= cases
         if _is_step(stage) and self._calls.on_failure(stage) == "handled":
@@ -92,6 +99,8 @@ class Recoveries:
         """Of a script that succeeds, only a launcher's working directory is known."""
         if stage.program in LAUNCHERS:
             return stage.cwd, tuple(stage.argv)
+        if stage.is_kaldi:
+            return stage.callers[0].id, stage.cwd, tuple(stage.argv), stage.stdin_file, stage.streams.stdout_file
         text = self._calls.text_of(stage.callers[0], stage)
         return stage.id if text is None or changes_directory(text) else (stage.callers[0].id, tuple(stage.argv))
 

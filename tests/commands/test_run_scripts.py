@@ -100,6 +100,25 @@ def test_a_step_that_succeeds_when_called_again_is_no_failure():
     assert run("steps/need.sh data/x\ntouch data/x\nsteps/need.sh data/x").report["verdict"] == "ok"
 
 
+@pytest.mark.parametrize(
+    ("text", "status"),
+    [
+        ("until copy-feats scp:late.scp ark:out; do cp data/feats.scp late.scp; done", 0),
+        ("for x in absent data/feats.scp; do cp $x in.scp; copy-feats scp:in.scp ark:out; cat out >> all; done", 65),
+        ("for x in data/text data/feats.scp; do cat $x | copy-feats scp:- ark:out || echo no; done", 65),
+        ("for x in data/text data/feats.scp; do copy-feats scp:- ark:out < $x || echo no; done", 65),
+    ],
+)
+def test_a_program_is_tried_again_only_by_the_same_tested_call(text, status):
+    assert run(f"{text}\necho finished").status == status
+
+
+def test_steps_whose_names_differ_in_a_digit_have_a_finding_each():
+    result = run("for x in tri1 tri2; do run.pl JOB=1:2 exp/$x/log/JOB.log gmm-info exp/$x/JOB/final.mdl; done")
+    found = [(finding["path"].split("/")[1], finding["jobs"]) for finding in result.report["findings"]]
+    assert found == [("tri1", 2), ("tri2", 2)]
+
+
 def test_the_same_call_in_another_directory_is_no_second_try():
     text = "PATH=$PWD/steps:$PATH; mkdir -p b/data; touch b/data/x\nneed.sh data/x\ncd b\nneed.sh data/x"
     assert run(text).status == 65
