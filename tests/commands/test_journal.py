@@ -108,6 +108,27 @@ def test_objectives_by_iteration(corpus):
     assert f"like per frame = {second['value']} over" in Path("exp/log/update.1.log").read_text()
 
 
+def test_a_training_that_runs_as_one_job_has_iterations_and_objectives(corpus):
+    Path("proto").write_text("<AffineTransform> <InputDim> 13 <OutputDim> 2\n<Softmax> <InputDim> 2 <OutputDim> 2\n")
+    script(
+        "train.sh",
+        f"""{WAIT}feat-to-len scp:data/feats.scp ark,t:- | awk '{{ printf $1; while ($2--) printf " 1"; print "" }}' |
+          ali-to-post ark:- ark:post
+        nnet-initialize proto 0.nnet
+        nnet-train-frmshuff --use-gpu=no scp:data/feats.scp ark:post 0.nnet 1.nnet 2> dnn/log/iter01.tr.log
+        until_exists go""",
+    )
+    start = "kaldicheck run run.pl dnn/log/train_nnet.log ./train.sh"
+    assert sh(f"{UNTIL_SHOWN} {start} & trap 'touch go; wait' EXIT; until_shown ', iteration 1'").status == 0
+    assert [(point["training"], point["iteration"]) for point in reported()["facts"]["objectives"]] == [("dnn", 1)]
+
+
+def test_the_page_marks_each_job_of_an_error(corpus):
+    pipeline = r"copy-feats scp:absent.scp ark:- \| cat"
+    sh(f"kaldicheck run run.pl JOB=1:3 exp/log/copy.JOB.log {pipeline}")
+    assert sh("kaldicheck report --html -").out.count("job failed") == 3
+
+
 def test_the_number_of_a_job_is_no_iteration(corpus):
     script(
         "train.sh",

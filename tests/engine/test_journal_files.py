@@ -71,6 +71,13 @@ def test_a_summary_that_cannot_be_read_is_named(summary, content, why):
     assert (status.status, str(summary) in status.out) == (0, True)
 
 
+def test_an_older_run_does_not_pass_for_one_whose_disk_was_full(summary):
+    summary.with_name(f"20270101-000000-abcdef{files.RECORDS}").touch()
+    with pytest.raises(CannotCheck, match=r"abcdef\.json has not been written"):
+        report(None)
+    assert report(summary.stem).state == "ended"
+
+
 WRONG_VALUES = (None, "\x1b", 99, float("nan"), 10**30, [[]])
 
 

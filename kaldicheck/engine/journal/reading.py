@@ -49,14 +49,15 @@ def _list_runs() -> tuple[list[Run], list[UnreadableJournal]]:
     except OSError as error:
         raise CannotCheck(f"cannot read {directory}: {error.strerror}") from error
     runs, faults = [], []
-    for entry in itertools.chain.from_iterable(by_run.values()):
+    for run_id in by_run:
+        path = os.path.join(directory, run_id + files.SUMMARY)
         try:
-            if entry.name.endswith(files.SUMMARY):
-                runs.append(_read_run(entry.path))
+            runs.append(_read_run(path))
         except FileNotFoundError:
-            pass  # pruned meanwhile
+            if os.path.exists(os.path.join(directory, run_id + files.RECORDS)):  # else it was pruned meanwhile
+                faults.append(UnreadableJournal(path, "has not been written; its disk may have been full"))
         except OSError as error:
-            faults.append(UnreadableJournal(entry.path, f"cannot be read: {error.strerror}"))
+            faults.append(UnreadableJournal(path, f"cannot be read: {error.strerror}"))
         except UnreadableJournal as fault:
             faults.append(fault)
     return sorted(runs, key=lambda run: run.started), faults

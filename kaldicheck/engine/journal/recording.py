@@ -58,6 +58,7 @@ class Journal:
         self._follow_output(command)
         self._sent: dict[str, Any] = {}
         self._summed_up = 0.0
+        self._ended: float | None = None
 
     def forked(self, stage: Stage) -> None:
         self._timeline.enter(stage)
@@ -66,8 +67,8 @@ class Journal:
         process = self._timeline.started(stage)
         if process.launch:
             process.launch.iteration = self._note_iteration(process, process.launch.call.head[-1])
-        elif stage.is_kaldi and stage.streams.log and not process.job():
-            self._note_iteration(process, stage.streams.log)
+        elif stage.is_kaldi and stage.streams.log:
+            self._note_log_of_program(process, stage.streams.log)
         elif stage.is_command or (process.work and process.work.is_top and _prints_to_its_log(stage)):
             self._follow_output(stage, process.parent.stage.streams.log if process.parent else None)
 
@@ -76,8 +77,9 @@ class Journal:
         if process and process.launch and not process.launch.call.is_local:
             self._add_jobs_elsewhere(process, stage, process.launch)
         elif stage.is_kaldi and stage.streams.log and not stage.failed:
-            job = process.job() if process else None
-            if not (job and job.launch and job.launch.iteration is None):  # train.3.log may be job 3 of an array
+            launch = job.launch if process and (job := process.job()) else None
+            # train.3.log may be job 3 of an array. nnet1 runs as one job, and keeps logs of its own.
+            if not (launch and launch.iteration is None and launch.has_log(stage.streams.log)):
                 self._add_objectives(stage.program, stage.streams.log, lambda: stage.captured.stderr)
         self._timeline.ended(stage)
 
@@ -105,6 +107,7 @@ class Journal:
         self._writer.flush()
 
     def command_ended(self) -> None:
+        self._ended = time.time()
         self._take_scores(is_last=True)
 
     def finish(self, report: Report, seconds: float = _SECONDS_TO_FINISH) -> str | None:
@@ -113,7 +116,7 @@ class Journal:
         facts = {name: value for name, value in report.facts.items() if name != "command"}
         findings = clipped(report.findings[:_MAX_FINDINGS])
         summary = {"findings": findings, "facts": facts, "activities": [], "steps": steps}
-        self._writer.send("summary", summary | {"state": "ended", "updated": time.time()})
+        self._writer.send("summary", summary | {"state": "ended", "updated": self._ended or time.time()})
         replies = self._writer.finish(seconds)
         return "its file system does not answer" if replies is None else next(iter(replies), None)
 
@@ -132,6 +135,17 @@ class Journal:
     def _take_scores(self, is_last: bool) -> None:
         for line in self._relay.scores(is_last) if self._relay else ():
             self._record(os.fsdecode(line))
+
+    def _note_log_of_program(self, process: "Process", log: str) -> None:
+        """The name of a job's own log was read when it was launched."""
+        launch = job.launch if (job := process.job()) else None
+        if launch is None:
+            self._note_iteration(process, log)
+        elif not launch.has_log(log):
+            from kaldicheck.kaldi.iterations import iteration_of
+
+            if iteration := iteration_of(log):
+                launch.iteration = iteration.number
 
     def _note_iteration(self, process: "Process", log: str) -> int | None:
         """A log of another name shows that the step has left its training."""
