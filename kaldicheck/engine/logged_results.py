@@ -20,8 +20,9 @@ from kaldicheck.logs.reading import LogReader
 from kaldicheck.stages import Stage
 from kaldicheck.supervise.excerpt import HEAD, TAIL, joined
 
-_DECODES_OR_MAPS = re.compile(
+_MAY_HIDE_A_FAULT = re.compile(
     rb"latgen|-decode-|decode-faster|-nnet3-cuda|\*\* Replaced|not in symbol table|LOG \(ivector-"
+    rb"|L_disambig\.fst"
 )
 _TRAINS = re.compile(rb"\nLOG \((?:%s)[\[:]" % "|".join(TRAINERS).encode())
 _SECONDS = 5.0
@@ -49,7 +50,7 @@ class LoggedResults:
         with open(log, "rb") as file:
             text, size = file.read(HEAD + TAIL), os.fstat(file.fileno()).st_size
             text = text if size <= len(text) else joined(text[:HEAD], os.pread(file.fileno(), TAIL, size - TAIL))
-        if not (_TRAINS.search(text) or _DECODES_OR_MAPS.search(text)):
+        if not (_TRAINS.search(text) or _MAY_HIDE_A_FAULT.search(text)):
             return
         jobs = read_jobs(LogReader().read(io.BufferedReader(io.BytesIO(text))), log, itertools.count(1), 0.0)
         stages = [stage for job in jobs for stage in job.rebuild.stages()]

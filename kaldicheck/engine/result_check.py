@@ -9,28 +9,57 @@ from kaldicheck.diagnose.files_read import Call, all_calls, files_read
 from kaldicheck.engine.checked_files import CheckedFiles
 from kaldicheck.engine.dimension_check import dimension_faults
 from kaldicheck.engine.input_check import graph_faults
+from kaldicheck.engine.silent_faults import SCORER, composed_lang
 from kaldicheck.findings import Finding
 from kaldicheck.kaldi.command import parse_command
 from kaldicheck.kaldi.traits import names_of
 from kaldicheck.kaldi.word_mappers import LM_COMPILER, LM_MAPPER, TEXT_MAPPER
 from kaldicheck.models.lang.arpa import ARPA_LM
+from kaldicheck.models.lang.composition import FILES_COMPARED, compare_composed
 from kaldicheck.models.lang.symbols import check_symbol_table
 from kaldicheck.models.lang.vocabulary import compare_lm
 from kaldicheck.models.record import Checked
-from kaldicheck.models.text_sample import compare_text_sample
+from kaldicheck.models.text_sample import compare_scored_texts, compare_text_sample
 
 _SPLIT = re.compile(r"/split\d+(?:utt|reco)?/\d+(?=/[^/]+$)")
 
 
 def result_faults(call: Call, files: CheckedFiles) -> Iterator[Finding]:
     """Raises TimeoutError."""
-    for fault in (*graph_faults(files_read(call), files), *dimension_faults(call, files)):
+    misfits = *graph_faults(files_read(call), files), *dimension_faults(call, files), *_lang_faults(call, files)
+    for fault in misfits:
         yield dataclasses.replace(fault, message=f"{call.program} exited 0, but {fault.message}")
     for inner in all_calls(call):
         if inner.program == TEXT_MAPPER:
             yield from _without_notes(_unknown_in_text(inner, files))
     if call.program in (LM_COMPILER, LM_MAPPER):
         yield from _without_notes(_unknown_in_lm(call, files))
+    if call.program == SCORER:
+        yield from _without_notes(_unmatched_references(call, files))
+
+
+def _lang_faults(call: Call, files: CheckedFiles) -> list[Finding]:
+    lang = composed_lang(call.argv)
+    if lang is None:
+        return []
+    paths = [os.path.join(lang, name) for name in FILES_COMPARED]
+    if not all(map(files.is_as_read, paths)):
+        return []
+    faults = files.once(compare_composed, paths, lambda: compare_composed(lang, files.context))
+    return faults if all(map(files.is_as_read, paths)) else []  # the next step may have begun to write one
+
+
+def _unmatched_references(call: Call, files: CheckedFiles) -> list[Finding]:
+    """A scoring script tries dozens of weights, and the hypotheses of one show how all are spelled."""
+    paths = [read.path for read in files_read(call) if read.argument.table and not read.argument.is_scp]
+    if len(paths) != 2 or not all(map(files.is_as_read, paths)):
+        return []
+    references, hypotheses = paths
+    return files.once(
+        (compare_scored_texts, os.path.dirname(hypotheses)),
+        [references],
+        lambda: compare_scored_texts(references, hypotheses, files.context),
+    )
 
 
 def _without_notes(findings: list[Finding]) -> list[Finding]:

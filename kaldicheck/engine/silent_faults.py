@@ -1,11 +1,14 @@
 """Which stages may exit 0 though their files do not belong together. Asking costs a healthy run nothing."""
 
+import os
 from collections.abc import Sequence
 
 from kaldicheck.kaldi.command import Argument, parse_command
 from kaldicheck.kaldi.word_mappers import LM_COMPILER, TEXT_MAPPER, WORD_MAPPERS
 from kaldicheck.stages import Stage
 
+SCORER = "compute-wer"
+_COMPOSERS = ("fsttablecompose", "fstcompose")
 _APPLIED_TO = {"ivector-extractor": "features", "plda": "ivectors", "matrix": "ivectors", "ivectors": "ivectors"}
 
 
@@ -25,6 +28,14 @@ def extractor_config(argv: Sequence[str]) -> str | None:
     return given[0].path if is_alone else None
 
 
+def composed_lang(argv: Sequence[str]) -> str | None:
+    """The directory whose L_disambig.fst and G.fst it composes. Recipes compose other pairs just to print a figure."""
+    command = parse_command(argv)
+    paths = [os.path.split(one.path or "") for one in command.inputs] if command.program in _COMPOSERS else []
+    is_pair = [name for _, name in paths] == ["L_disambig.fst", "G.fst"]
+    return paths[0][0] if is_pair and os.path.normpath(paths[0][0]) == os.path.normpath(paths[1][0]) else None
+
+
 def may_hide_a_fault(stage: Stage) -> bool:
     if stage.failed or not stage.executed:
         return False
@@ -33,6 +44,8 @@ def may_hide_a_fault(stage: Stage) -> bool:
     if not stage.is_kaldi:
         return stage.program in WORD_MAPPERS
     if dimensions_taken_on_trust(stage.argv) or extractor_config(stage.argv):
+        return True
+    if stage.program == SCORER or composed_lang(stage.argv) is not None:
         return True
     inputs = parse_command(stage.argv).inputs
     return any((one.kind == "graph" and not one.table) or TEXT_MAPPER in one.command_text for one in inputs)

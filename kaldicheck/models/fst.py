@@ -70,7 +70,7 @@ def check_fst(path: str, context: Context, advice: str | None = None) -> Checked
     checked = Checked(path, FST)
     try:
         with open_file(path, context) as file:
-            header = _read_header(file)
+            header = read_header(file)
             arcs = _count_arcs(file, header, path, context)
     except OSError as error:
         checked.findings.append(unreadable(path, error, context, advice))
@@ -138,7 +138,8 @@ def _take_string(file: BinaryIO) -> str:
     return os.fsdecode(_take(file, size))
 
 
-def _read_header(file: BinaryIO) -> FstHeader:
+def read_header(file: BinaryIO) -> FstHeader:
+    """Raises DamagedFst."""
     magic = file.read(4)
     if not magic:
         raise DamagedFst(codes.TABLE_TRUNCATED, "is empty")

@@ -1,6 +1,6 @@
 """The arcs of an FST with the states that they join, a block at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +25,9 @@ class Arcs(NamedTuple):
 
     def is_sorted(self, labels: Numbers) -> bool:
         return not np.any((labels[1:] < labels[:-1]) & (self.sources[1:] == self.sources[:-1]))
+
+    def only(self, chosen: Mask) -> "Arcs":
+        return Arcs(self.sources[chosen], self.inputs[chosen], self.outputs[chosen], self.targets[chosen], self.finals)
 
 
 class Unfinished(Exception):
@@ -58,6 +61,10 @@ def _arcs_of(block: States, header: FstHeader) -> Arcs:
         raise DamagedFst(codes.TABLE_CORRUPT, "is a damaged FST: it has an impossible state, label or weight")
     states = np.arange(block.first, block.first + len(block.arc_counts), dtype=np.int32)
     return Arcs(np.repeat(states, block.arc_counts), inputs, outputs, targets, states[block.final_weights < np.inf])
+
+
+def joined(blocks: Iterable[Arcs]) -> Arcs:
+    return Arcs(*map(np.concatenate, zip(*blocks, strict=True)))
 
 
 def among(labels: Numbers, wanted: list[int]) -> Mask:

@@ -82,15 +82,21 @@ def check_lang_file(path: str, context: Context) -> Checked:
     return checked
 
 
-def _check(path: str, context: Context, large_files: list[str]) -> Checked:
-    checked = Checked(path, LANG_DIRECTORY)
-    lang = LangParts(path, TextReader(context, FaultCases(checked.findings)))
+def read_tables_and_lists(checked: Checked, context: Context) -> LangParts:
+    """Of a lang directory. Their faults, and those of later checks of the parts, go to `checked`."""
+    lang = LangParts(checked.path, TextReader(context, FaultCases(checked.findings)))
     lang.phones, lang.words = (_read_table(lang, name, checked) for name in ("phones.txt", "words.txt"))
     if lang.reader.exists(separator := lang.file("subword_separator.txt")):
         lang.is_subword = True
         if len((lang.reader.read(separator, _SEPARATOR.advice or "") or b"-").split()) != 1:
             lang.faults.add(_SEPARATOR, separator)
     check_lists(lang)
+    return lang
+
+
+def _check(path: str, context: Context, large_files: list[str]) -> Checked:
+    checked = Checked(path, LANG_DIRECTORY)
+    lang = read_tables_and_lists(checked, context)
     check_lang_topology(lang)
     for name in large_files:
         if (name not in _LMS or lang.reader.exists(lang.file(name))) and not context.out_of_time(lang.file(name)):

@@ -37,7 +37,7 @@ def _check_arcs(lang: LangParts, fst: Checked) -> None:
     is_sorted, has_end, has_words, has_unknown = True, False, False, False
     wordless = []
     for arcs in read_arcs(fst, lang.reader.context, REMAKE_GRAMMAR):
-        if words and not _labels_agree(lang, fst.path, arcs, words, disambig):
+        if words and not labels_agree(lang, fst.path, arcs, words, disambig):
             return
         is_sorted &= arcs.is_sorted(arcs.inputs)
         has_end |= len(arcs.finals) > 0
@@ -65,7 +65,7 @@ def _check_arcs(lang: LangParts, fst: Checked) -> None:
         lang.faults.add(_CYCLE, fst.path)
 
 
-def _labels_agree(lang: LangParts, path: str, arcs: Arcs, words: SymbolTable, disambig: list[int]) -> bool:
+def labels_agree(lang: LangParts, path: str, arcs: Arcs, words: SymbolTable, disambig: list[int]) -> bool:
     if not all(labels_fit(lang, path, labels, words, REMAKE_GRAMMAR) for labels in (arcs.inputs, arcs.outputs)):
         return False
     marks = [words.ids[mark] for mark in (SENTENCE_START, SENTENCE_END) if mark in words.ids]

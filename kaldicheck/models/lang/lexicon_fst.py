@@ -3,7 +3,7 @@
 import numpy as np
 
 from kaldicheck.models.fst import FstHeader, check_fst
-from kaldicheck.models.lang.arcs import Arcs, Mask, Numbers, Unfinished, among, read_arcs
+from kaldicheck.models.lang.arcs import Arcs, Mask, Numbers, Unfinished, among, joined, read_arcs
 from kaldicheck.models.lang.faults import contradiction
 from kaldicheck.models.lang.parts import REMAKE_LANG, LangParts
 from kaldicheck.models.lang.symbols import EPSILON, SymbolTable
@@ -30,7 +30,7 @@ def check_lexicon_fst(lang: LangParts, name: str) -> Checked:
     lang.faults.findings += fst.findings
     if not blocks:
         return fst
-    arcs = Arcs(*map(np.concatenate, zip(*blocks, strict=True)))
+    arcs = joined(blocks)
     del blocks
     if not arcs.is_sorted(arcs.outputs):
         lang.faults.add(_UNSORTED, path)
@@ -47,7 +47,7 @@ def check_lexicon_fst(lang: LangParts, name: str) -> Checked:
     if not fits or not _pronounces_all(lang, path, arcs, words):
         return fst
     if lang.lists.get("disambig"):
-        _check_word_disambiguation(lang, path, arcs, phones, words)
+        check_word_disambiguation(lang, path, arcs, phones, words)
     _check_passed_symbols(lang, path, arcs, phones, words)
     if (
         lang.boundaries
@@ -77,7 +77,7 @@ def _pronounces_all(lang: LangParts, path: str, arcs: Arcs, words: SymbolTable) 
     return not len(silent)
 
 
-def _check_word_disambiguation(lang: LangParts, path: str, arcs: Arcs, phones: SymbolTable, words: SymbolTable) -> None:
+def check_word_disambiguation(lang: LangParts, path: str, arcs: Arcs, phones: SymbolTable, words: SymbolTable) -> None:
     """Without these arcs, every backoff arc of G.fst is lost from the graph."""
     for symbol in lang.lists["wdisambig"]:
         if symbol not in phones.ids or symbol not in words.ids:
