@@ -1,7 +1,7 @@
 """The pipe health of the Kaldi pipelines on this host, from one look. It never signals or traces them."""
 
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from kaldicheck import codes
 from kaldicheck.findings import Finding
@@ -18,6 +18,7 @@ from kaldicheck.units import counted
 _SECOND_LOOK = 0.5  # seconds; a CPU limiter stops and continues a process many times a second
 _LONGEST_TRACER_STOP = 30
 _TRACER_LOOKS = 25
+_LONGEST_LOG_HEADER = 1 << 18  # it holds the job's command
 
 
 @dataclass
@@ -96,19 +97,25 @@ def _stopped_by_a_signal(process: Process, table: ProcessTable, idle: SchedulerI
 
 
 def _orphaned_chain(stage: Process, table: ProcessTable) -> list[Process]:
-    """The stage and the shells, launchers and supervisors that it runs under, if whoever started those is gone."""
+    """The stage and all that it runs under, if whoever started those is gone."""
     chain = [stage]
     for parent in table.ancestors(stage):
         top = chain[-1]
+        if _ends_in_copy_of_run_pl(chain) and not _is_run_pl(parent):
+            return chain
         if parent.session != top.session:
             # A child starts in its parent's session, and leaves it only by leading a new one.
-            return chain if top.session != top.pid else []
-        part_of_job = parent.is_kaldi or parent.is_supervisor or parent.program in SHELLS or _is_run_pl(parent)
-        if not part_of_job or parent.pid == 1:
-            # In a container, process 1 both starts jobs and adopts them.
-            return chain if parent.pid == 1 and not _is_run_pl(parent) and _lost_run_pl(chain) else []
+            is_adopted = top.session != top.pid
+            # A script or a program with stages of its own is what people start with nohup.
+            return chain if is_adopted and (_lost_run_pl(chain) or all(map(_is_plain_part, chain))) else []
+        if parent.pid == 1:  # in a container, it both starts jobs and adopts them
+            return chain if not _is_run_pl(parent) and _lost_run_pl(chain) else []
         chain.append(parent)
     return []
+
+
+def _is_plain_part(process: Process) -> bool:
+    return process.is_kaldi or process.is_supervisor or process.program in SHELLS or _is_run_pl(process)
 
 
 def _is_run_pl(process: Process) -> bool:
@@ -117,20 +124,35 @@ def _is_run_pl(process: Process) -> bool:
 
 def _lost_run_pl(chain: list[Process]) -> bool:
     """run.pl forks a copy of itself for each job, and that copy pipes the job's text into a bare bash."""
-    launchers, top = list(filter(_is_run_pl, chain)), chain[-1]
-    fed = top.argv == ["bash"] and 0 in top.descriptors and top.descriptors[0].is_pipe
-    return launchers[-1].forked_without_exec if launchers else fed and chain[0].view().log is not None
+    if _ends_in_copy_of_run_pl(chain):
+        return True
+    # People pipe commands into bash too, so without the copy only the log shows whose job this is.
+    return len(chain) > 1 and _is_bare_bash(chain[-1]) and _has_log_of_run_pl(chain[-2])
+
+
+def _ends_in_copy_of_run_pl(chain: list[Process]) -> bool:
+    return len(chain) > 2 and _is_run_pl(chain[-1]) and chain[-1].forked_without_exec and _is_bare_bash(chain[-2])
+
+
+def _is_bare_bash(process: Process) -> bool:
+    stdin = process.descriptors.get(0)
+    return process.argv == ["bash"] and (stdin.is_pipe if stdin else process.denied)
+
+
+def _has_log_of_run_pl(process: Process) -> bool:
+    start = process.start_of_file(2, _LONGEST_LOG_HEADER)
+    return start.startswith(b"# ") and b"\n# Started at " in start
 
 
 def _orphan_finding(chain: list[Process]) -> Finding:
-    stage = chain[0]
-    finding = Finding(
-        codes.ORPHANED, "note", f"{stage.label} has outlived the process that started it", stage=stage.view()
-    )
+    stage, view = chain[0], chain[0].view()
     # People leave `program &` behind on purpose; a job without its launcher is never meant.
-    if _lost_run_pl(chain):
-        finding.severity = "warning"
-        finding.message = f"{stage.label} is orphaned: the run.pl that started its job is gone"
-        finding.advice = "end it before running that step again, or both will write the same files"
-        finding.evidence = [f"log: {finding.stage.log}"] if finding.stage and finding.stage.log else []
-    return finding
+    if not _lost_run_pl(chain):
+        return Finding(codes.ORPHANED, "note", f"{stage.label} has outlived the process that started it", stage=view)
+    # The job's own log, which the bare bash opens for its child: a script may give each stage another.
+    job = chain[-3 if _is_run_pl(chain[-1]) else -2]
+    view = replace(view, log=job.view().log or view.log)
+    message = f"{stage.label} is orphaned: the run.pl that started its job is gone"
+    advice = "end it before running that step again, or both will write the same files"
+    evidence = [f"log: {view.log}"] if view.log else []
+    return Finding(codes.ORPHANED, "warning", message, advice, view, evidence=evidence)

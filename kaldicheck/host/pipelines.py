@@ -117,14 +117,8 @@ def _data_pipes(process: Process) -> list[tuple[str, bool]]:
 def _command_and_script(process: Process) -> str:
     """Only bash keeps its script open."""
     text = " ".join(process.argv)
-    if is_shell(process.argv) and _BASH_SCRIPT_DESCRIPTOR in process.descriptors:
-        script = f"/proc/{process.pid}/fd/{_BASH_SCRIPT_DESCRIPTOR}"
-        try:
-            if os.path.isfile(script):
-                with open(script, "rb") as file:
-                    return f"{text}\n{os.fsdecode(file.read(_LONGEST_SCRIPT))}"
-        except OSError:
-            pass
+    if is_shell(process.argv) and (script := process.start_of_file(_BASH_SCRIPT_DESCRIPTOR, _LONGEST_SCRIPT)):
+        return f"{text}\n{os.fsdecode(script)}"
     return text
 
 

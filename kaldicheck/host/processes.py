@@ -182,6 +182,17 @@ class Process:
         """Whether its open files are hidden from us, as another user's are."""
         return self._descriptors is None
 
+    def start_of_file(self, descriptor: int, size: int) -> bytes:
+        """Empty unless that is a regular file that we may read: reading a FIFO would take the job's data."""
+        path = f"/proc/{self.pid}/fd/{descriptor}"
+        try:
+            if os.path.isfile(path):
+                with open(path, "rb") as file:
+                    return file.read(size)
+        except OSError:
+            pass
+        return b""
+
     def view(self) -> StageView:
         stderr = self.descriptors.get(2)
         return StageView(self.program, self.argv, log=stderr.target if stderr and stderr.is_file else None)

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import sys
 from pathlib import Path
 
 import pytest
@@ -134,3 +135,57 @@ def test_a_supervised_job_whose_launcher_was_killed(alone, command, supervisor):
     launcher = rf"$(grep -lsaPz '^/[^ ]*run.pl$' /proc/[0-9]*/cmdline | xargs grep -Lsa kaldicheck-wrappers | {first})"
     result = alone(supervised(job, f"{HEALTH}; echo $? > before; kill -9 {launcher}; sleep 0.5; {HEALTH}"))
     assert (Path("before").read_text(), result.status, result.codes) == ("0\n", 1, ["orphaned"])
+
+
+def write_scripts():
+    scripts = {
+        "o.sh": "#!/bin/bash\nsleep 60 | copy-feats ark:- ark:out.ark 2> stage.log",
+        "outer.sh": "#!/bin/sh\ntimeout 60 ./o.sh; :",
+        "o.py": f"#!{sys.executable}\nimport os; os.system('./o.sh')",
+        "steps.sh": "#!/bin/bash\nrun.pl log/inner.log ./o.sh; :",
+        "own/run.pl": "#!/bin/bash\n(./o.sh; :) &",
+    }
+    Path("own").mkdir()
+    for name, text in scripts.items():
+        Path(name).write_text(text + "\n")
+        Path(name).chmod(0o755)
+
+
+# The pids of run.pl and its copies, oldest first.
+LAUNCHERS = r"grep -lsaPz '^/[^ ]*run.pl$' /proc/[0-9]*/cmdline | xargs grep -LsaPz '/kaldicheck(-wrappers.*)?$'"
+LAUNCHERS += " | cut -d/ -f3 | sort -n"
+
+
+@pytest.mark.parametrize(
+    ("under", "script", "killed"),
+    [
+        *(("", script, 1) for script in ("o.sh", "outer.sh", "o.py", "steps.sh")),
+        ("", "o.sh", 2),
+        ("", "steps.sh", 2),
+        *((f"kaldicheck {c} --supervisor {s}", "o.sh", 1) for c in ("run", "cmd") for s in ("trace", "wrappers")),
+    ],
+)
+def test_a_script_whose_launcher_was_killed(alone, under, script, killed):
+    write_scripts()
+    then = f"{HEALTH}; echo $? > before; kill -9 $({LAUNCHERS} | head -{killed}); sleep 0.5; {HEALTH}"
+    result = alone(supervised(f"{under} run.pl log/job.log ./{script}", then))
+    assert (Path("before").read_text(), result.status, result.codes) == ("0\n", 1, ["orphaned"])
+    assert result.first["stage"]["log"] == os.path.abspath("log/job.log")
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        "nohup ./o.sh",
+        "setsid ./o.sh",
+        "nohup ./o.py",
+        "nohup ./steps.sh",
+        "nohup kaldicheck run ./steps.sh",
+        "echo './o.sh >> my.log 2>&1' | nohup bash",
+        "own/run.pl",
+    ],
+)
+def test_a_script_that_was_left_running_on_purpose_is_no_orphan(alone, start):
+    write_scripts()
+    result = alone(f"setsid -w bash -c {shlex.quote(start + ' &')} &> out; until_exists out.ark; {HEALTH}")
+    assert (result.codes, result.report["facts"]["stages"]["running"]) == ([], 1)
