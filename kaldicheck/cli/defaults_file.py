@@ -17,6 +17,8 @@ from kaldicheck.render.escape import printable
 _LARGEST = 64 << 10
 _SECONDS_TO_ANSWER = 2.0
 _LONGEST_QUOTE = 80
+# Without such an option nothing is run or written. For a number, `false` could mean "never" as well as "as usual".
+_METAVARS_WITH_OFF = ("COMMAND", "SPECIFIER", "FILE")
 
 
 class DefaultsFile(NamedTuple):
@@ -32,7 +34,7 @@ class Default(NamedTuple):
     file: DefaultsFile
     key: str
     option: click.Option
-    value: Any  # as click takes it from a command line
+    value: Any  # as click takes it from a command line; None undoes what an earlier file set
 
 
 def read_files() -> list[DefaultsFile]:
@@ -123,6 +125,10 @@ def _as_typed(option: click.Option, key: str, value: Any) -> Any:
     if option.is_bool_flag:
         _require(value, (bool,), "true or false, without quotes")
         return value != (f"--{key}" in option.secondary_opts)
+    if option.metavar in _METAVARS_WITH_OFF and not option.required:
+        if value is False or value == "":
+            return None
+        _require(value, (str,), "text in quotes, or false")
     if option.multiple:
         return [_word(option, each) for each in (value if isinstance(value, list) else [value])]
     return _word(option, value)

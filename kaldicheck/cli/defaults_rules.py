@@ -66,7 +66,11 @@ def chosen(command: str, tables: list[dict[str, Default]], typed: dict[str, Any]
         }
         defaults |= taken
         later |= {name: default.value for name, default in taken.items()}
-    return {name: default for name, default in defaults.items() if name not in _NEEDS or later.get(_NEEDS[name])}
+    return {
+        name: default
+        for name, default in defaults.items()
+        if default.value is not None and (name not in _NEEDS or later.get(_NEEDS[name]))
+    }
 
 
 def origins(defaults: Iterable[Default]) -> str:
@@ -87,7 +91,7 @@ def _conflicts(name: str, value: Any, others: dict[str, Any]) -> bool:
 def _is_allowed(command: str, name: str, default: Default) -> bool:
     """Tells the user of one that is not."""
     risk = _RISK_BY_NAME.get(name, _RISK_BY_METAVAR.get(default.option.metavar or ""))
-    if not risk or default.file.is_users or default.value is False:
+    if not risk or default.file.is_users or default.value is False or default.value is None:
         return True
     refusal = f"{default.key} is not taken from the working directory's {default.file.path}, since it can {risk}"
     remedy = f"give {max(default.option.opts, key=len)}, or set it in {user_files()[0]}"

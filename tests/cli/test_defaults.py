@@ -146,6 +146,7 @@ def test_an_unknown_key_has_the_commands_own_usage_status(name):
         ("strict = true", "strict has to stand in the table of a command"),
         ("[run]\nstrict = 'false'", "strict in [run]: it takes true or false"),
         ("[run]\nstrict = 1", "strict in [run]: it takes true or false"),
+        ("[run]\nnotify = true", "notify in [run]: it takes text in quotes, or false"),
         ("[run]\nstall = true", "stall in [run]: it takes a number"),
         ("[run]\nstall = nan", "stall in [run]: it takes a number"),
         ("[run]\nstall = 00:10:00", "stall in [run]: it takes a number"),
@@ -230,6 +231,33 @@ def test_the_working_directory_may_turn_harm_off_and_name_a_file_to_read(capfd):
     assert not options("data")["run_commands"]
     assert subcommand("ctc").make_context("ctc", ["d"]).params["tokens"] == "units.txt"
     assert capfd.readouterr().err == ""
+
+
+@pytest.mark.parametrize("off", ["false", "''"])
+@pytest.mark.parametrize(
+    ("name", "key"),
+    [
+        ("run", "notify"),
+        ("run", "json"),
+        ("report", "html"),
+        ("ark", "aligned-with"),
+        ("data", "bad-keys"),
+        ("health", "state"),
+        ("health", "prometheus"),
+    ],
+)
+def test_the_working_directory_may_turn_off_a_command_or_a_file(name, key, off, capfd):
+    plain, typed = options(name), options(name, f"--{key} typed")
+    users(f"[{name}]\n{key} = 'mine'")
+    here(f"[{name}]\n{key} = {off}")
+    assert (options(name), options(name, f"--{key} typed"), capfd.readouterr().err) == (plain, typed, "")
+
+
+def test_the_working_directory_cannot_undo_the_age_that_protects_files():
+    users("[tmp]\nolder-than = 500")
+    here("[tmp]\nolder-than = false")
+    with pytest.raises(CannotCheck, match="it takes a number"):
+        options("tmp")
 
 
 def test_the_users_file_is_trusted_in_its_own_directory():
