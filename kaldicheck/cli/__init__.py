@@ -1,5 +1,6 @@
 """The `kaldicheck` command. Its parts load on demand, and so does click."""
 
+import contextlib
 import gc
 import os
 import signal
@@ -74,14 +75,15 @@ def _run_without_options(name: str, words: list[str]) -> int:
 
 
 def _give_up(name: str, reason: str) -> NoReturn:
-    import click
-
+    from kaldicheck.cli.output import print_lines, tell
     from kaldicheck.render.escape import printable
 
+    is_told = False
     if is_monitor(name):  # monitors read stdout only, and take "|" for the start of perfdata
-        click.echo(f"KALDICHECK {name.upper()} UNKNOWN: {printable(reason).replace('|', '/')}")
-    else:
-        click.echo(f"kaldicheck {name}: {printable(reason)}", err=True)
+        with contextlib.suppress(CannotCheck):
+            is_told = print_lines([f"KALDICHECK {name.upper()} UNKNOWN: {printable(reason).replace('|', '/')}"])
+    if not is_told:
+        tell([printable(f"kaldicheck {name}: {reason}")])
     sys.exit(usage_status(name))
 
 

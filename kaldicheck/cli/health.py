@@ -1,5 +1,6 @@
 """`kaldicheck health`."""
 
+import contextlib
 from collections.abc import Callable
 from typing import Any
 
@@ -44,13 +45,28 @@ def command(quiet: bool, prometheus: str | None, json_path: str | None, **option
     report = check_health(**options)
     if prometheus is not None:
         _write_output(report, "--prometheus", lambda: _write_metrics(report, prometheus), options["state"])
-    if json_path is not None:
+    if json_path not in (None, "-"):
         _write_output(report, "--json", lambda: write_json(report, json_path), options["state"])
     if changes := report.facts.get("changes"):
         silent = not changes["new"] and not changes["recovered"]
     else:
         silent = quiet and report.verdict == "ok"
-    return print_status("HEALTH", report, silent=silent or json_path == "-")
+    try:
+        if json_path == "-":
+            write_json(report, json_path)
+        return print_status("HEALTH", report, silent=silent or json_path == "-")
+    except CannotCheck:
+        if changes and not silent:
+            _leave_to_next_check(options["state"], changes)
+        raise
+
+
+def _leave_to_next_check(state: str, changes: dict[str, list[str]]) -> None:
+    from kaldicheck.health.changes import keep_unprinted
+    from kaldicheck.host.isolation import call_with_timeout
+
+    with contextlib.suppress(CannotCheck):
+        call_with_timeout(_WRITE_SECONDS, state, lambda: keep_unprinted(state, changes["new"], changes["recovered"]))
 
 
 def _write_output(report: Report, option: str, write: Callable[[], None], state: str) -> None:

@@ -1,6 +1,5 @@
 """Prints and stores what the commands report."""
 
-import contextlib
 import os
 import sys
 from collections.abc import Callable
@@ -29,18 +28,32 @@ def finish(
     *,
     bad_keys_path: str | None = None,
     render: Renderer | None = None,
-    stream: TextIO | None = None,
+    on_stderr: bool = False,
 ) -> int:
     """Print and store the report of a file check, and return its exit status."""
     from kaldicheck.render.text import report_lines
 
-    if json_path != "-":
-        stream = stream or sys.stdout
-        show((render or report_lines)(report, Style.of(stream)), stream)
-    write_json(report, json_path)
-    if bad_keys_path:
-        write_file(bad_keys_path, b"".join(os.fsencode(key) + b"\n" for key in report.bad_keys))
+    render = render or report_lines
+    try:
+        if on_stderr:
+            tell(render(report, style_of(sys.stderr)))
+        elif json_path != "-":
+            print_lines(render(report, style_of(sys.stdout)))
+    finally:  # the files are worth having even if stdout takes nothing
+        write_json(report, json_path)
+        if bad_keys_path:
+            write_file(bad_keys_path, b"".join(os.fsencode(key) + b"\n" for key in report.bad_keys))
     return int(report.verdict == "failed" or (strict and report.verdict == "warning"))
+
+
+def style_of(stream: TextIO | None) -> Style:
+    """Python has None for a standard stream that was closed at its start."""
+    return Style.of(stream) if stream else Style()
+
+
+def print_lines(lines: list[str]) -> bool:
+    """Print a command's result, already escaped. False if the reader has left, as `head` does. Raises CannotCheck."""
+    return _write_stdout(style_of(sys.stdout).encode(lines))
 
 
 def show(lines: list[str], stream: TextIO) -> bool:
@@ -64,15 +77,32 @@ def write_json(report: Report, path: str | None) -> None:
 
 
 def write_file(path: str, content: bytes) -> None:
+    if path == "-":
+        _write_stdout(content)
+        return
     try:
-        if path == "-":
-            with contextlib.suppress(BrokenPipeError):
-                _write_all(1, content)
-        else:
-            with open(path, "wb") as file:
-                file.write(content)
+        with open(path, "wb") as file:
+            file.write(content)
     except OSError as error:
         raise CannotCheck(f"cannot write {path}: {error.strerror}") from error
+
+
+def _write_stdout(content: bytes) -> bool:
+    if sys.stdout is None:  # descriptor 1 may be some file of ours by now
+        raise CannotCheck("cannot write to stdout: it is closed")
+    rest = memoryview(content)
+    while rest:
+        try:
+            rest = rest[os.write(1, rest) :]
+        except BlockingIOError:  # another program left it non-blocking, and its reader lags
+            import select
+
+            select.select([], [1], [])
+        except BrokenPipeError:
+            return False
+        except OSError as error:
+            raise CannotCheck(f"cannot write to stdout: {error.strerror}") from error
+    return True
 
 
 def _write_all(fd: int, content: bytes) -> None:

@@ -6,10 +6,9 @@ from collections.abc import Callable
 import click
 
 from kaldicheck import codes
-from kaldicheck.cli.output import show
+from kaldicheck.cli.output import print_lines, style_of
 from kaldicheck.errors import CannotCheck
 from kaldicheck.findings import Finding, Report
-from kaldicheck.render.style import Style
 
 
 def _threshold(text: str) -> str:
@@ -54,5 +53,5 @@ def print_status(name: str, report: Report, *, silent: bool, perfdata: bool = Tr
     from kaldicheck.render.monitoring import monitoring_lines, status_of
 
     if not silent:
-        show(monitoring_lines(name, report, Style.of(sys.stdout), perfdata=perfdata), sys.stdout)
+        print_lines(monitoring_lines(name, report, style_of(sys.stdout), perfdata=perfdata))
     return int(status_of(report))

@@ -31,4 +31,4 @@ def command(dim: int | None, frames: int | None, strict: bool, json_path: str | 
     with open(os.devnull, "r+b") as nothing:  # the neighbours need not wait for the report
         os.dup2(nothing.fileno(), 0)
         os.dup2(nothing.fileno(), 1)
-    return finish(report, json_path, strict, stream=sys.stderr)
+    return finish(report, json_path, strict, on_stderr=True)

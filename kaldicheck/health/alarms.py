@@ -19,6 +19,7 @@ from kaldicheck.health.thresholds import Thresholds
 class Alarms:
     raised: dict[str, Finding] = field(default_factory=dict)
     within_margin: dict[str, Finding] = field(default_factory=dict)  # what slightly stricter thresholds would raise
+    unlisted: set[str] = field(default_factory=set)  # shortages that are told under another path, or not at all
 
     def add(self, finding: Finding, name: str | None = None) -> None:
         """Of two with one subject, the error counts."""
@@ -56,4 +57,6 @@ def alarms_of(
         if inspection.disk:
             for finding in shortages(inspection.disk, thresholds, inspection.temporary, with_margin=True):
                 alarms.within_margin[subject_of(finding)] = finding
+            short = shortages(inspection.disk, thresholds, inspection.temporary)
+            alarms.unlisted |= set(map(subject_of, short)) - set(alarms.raised)
     return alarms

@@ -18,6 +18,7 @@ _HORIZON = 6 * _HOUR
 _WINDOW = 2 * _HOUR
 _OLDEST = 72 * _HOUR  # an infrequent check keeps its last samples even though they are outside the window
 _MOST_SAMPLES = 240
+_MOST_UNPRINTED = 100
 # Over a short time only a large loss is a trend: any burst of writes would "fill the disk within hours".
 _SHORTEST_TREND = 600
 _LARGE_LOSS = 0.05
@@ -38,18 +39,13 @@ def compare(path: str, inspections: list[Inspection], alarms: Alarms, checked: f
             return AlarmChanges()
         result = AlarmChanges(_filling_disks(history, inspections, list(alarms.raised.values()), checked))
         raised = alarms.raised | {subject_of(finding): finding for finding in result.findings}
-        before, history.checked = with_current_subjects(history.alarms, raised), checked
-        history.alarms = {subject: (finding.severity, finding.message) for subject, finding in raised.items()}
-        for subject, (severity, message) in before.items():
-            now, near = raised.get(subject), alarms.within_margin.get(subject)
-            only_just_eased = _rank(now) < _RANKS.get(severity, 0) <= _rank(near)
-            if only_just_eased or (not now and _overshadowed(subject, list(alarms.raised.values()))):
-                history.alarms[subject] = (severity, message)
-            elif not now:
-                result.recovered.append(message)
-        for subject, (severity, message) in history.alarms.items():
-            if subject not in before or before[subject][0] != severity:
-                result.new.append(message)
+        history.checked = checked
+        _update_alarms(history, raised, alarms, result)
+        if history.unprinted:
+            (new, recovered), history.unprinted = history.unprinted, None
+            result.new = list(dict.fromkeys(new + result.new))[-_MOST_UNPRINTED:]
+            result.recovered = list(dict.fromkeys(recovered + result.recovered))[-_MOST_UNPRINTED:]
+        _agree_with_report(history, result)
         if history.damaged_copy:
             message = f"{path} was not a valid state file and is started anew; its content is in {history.damaged_copy}"
             result.findings.append(Finding(codes.STATE_RESET, "note", message, path=path))
@@ -62,8 +58,53 @@ def compare_output(path: str, option: str, failure: str | None) -> AlarmChanges:
         before = history.unwritten.pop(option, None)
         if failure:
             history.unwritten[option] = failure
-            return AlarmChanges(new=[] if before else [failure])
-        return AlarmChanges(recovered=[before] if before else [])
+        result = AlarmChanges(
+            new=[failure] if failure and not before else [], recovered=[before] if before and not failure else []
+        )
+        _agree_with_report(history, result)
+        return result
+
+
+def keep_unprinted(path: str, new: list[str], recovered: list[str]) -> None:
+    """Leave changes that could not be printed to the next check."""
+    with kept_history(path) as history:
+        history.unprinted = new, recovered
+
+
+def _update_alarms(history: HealthState, raised: dict[str, Finding], alarms: Alarms, result: AlarmChanges) -> None:
+    before = with_current_subjects(history.alarms, raised)
+    left_out = [subject for subject in before if history.hidden.get(subject)]
+    history.alarms = {subject: (finding.severity, finding.message) for subject, finding in raised.items()}
+    history.eased, history.hidden = {}, {}
+    for subject, (severity, message) in before.items():
+        now, near = raised.get(subject), alarms.within_margin.get(subject)
+        if not now and (subject in alarms.unlisted or _overshadowed(subject, list(alarms.raised.values()))):
+            history.hidden[subject] = subject in left_out
+            history.alarms[subject] = (severity, message)
+        elif subject not in left_out and _rank(now) < _RANKS.get(severity, 0) <= _rank(near):
+            history.eased[subject] = history.alarms.get(subject)
+            history.alarms[subject] = (severity, message)
+        elif not now:
+            result.recovered.append(message)
+    for subject, (severity, message) in history.alarms.items():
+        if subject not in before or before[subject][0] != severity:
+            result.new.append(message)
+    if not result.new and not result.recovered:  # one that is back in sight is no new alarm, but it needs a report
+        result.new += [raised[subject].message for subject in left_out if subject in raised]
+
+
+def _agree_with_report(history: HealthState, result: AlarmChanges) -> None:
+    """Any change prints the whole report, with each level as it is now. Later checks must be compared with that."""
+    if not result.new and not result.recovered:
+        return
+    for subject, now in history.eased.items():
+        held = history.alarms.pop(subject, None)
+        if now:
+            history.alarms[subject] = now
+            result.new.append(now[1])
+        elif held:
+            result.recovered.append(held[1])
+    history.eased, history.hidden = {}, dict.fromkeys(history.hidden, True)
 
 
 def _rank(finding: Finding | None) -> int:

@@ -31,6 +31,10 @@ class HealthState:
     alarms: dict[str, tuple[str, str]] = field(default_factory=dict)  # severity and message, by subject
     trends: dict[str, Trend] = field(default_factory=dict)  # by mount point
     unwritten: dict[str, str] = field(default_factory=dict)  # why the file of an option could not be written
+    # Alarms that the last check held at their level, though it did not find them so:
+    eased: dict[str, tuple[str, str] | None] = field(default_factory=dict)  # within the margin; what it found instead
+    hidden: dict[str, bool] = field(default_factory=dict)  # out of sight; whether a report has gone without them
+    unprinted: tuple[list[str], list[str]] | None = None  # new and recovered alarms that stdout did not take
     damaged_copy: str | None = None  # where an unreadable file was put
 
 
@@ -82,12 +86,24 @@ def _parse(content: bytes, path: str) -> HealthState | None:
             return None
         if document["format"] > FORMAT:
             raise CannotCheck(f"{path} has format {document['format']}, from a newer kaldicheck, and is left as it is")
-        alarms = {subject: (str(severity), str(text)) for subject, (severity, text) in document["alarms"].items()}
+        alarms = {subject: _parse_alarm(alarm) for subject, alarm in document["alarms"].items()}
         trends = {mount: _parse_trend(trend) for mount, trend in document["trends"].items()}
         unwritten = {option: str(reason) for option, reason in document.get("unwritten", {}).items()}
-        return HealthState(float(document["checked"]), alarms, trends, unwritten)
+        history = HealthState(float(document["checked"]), alarms, trends, unwritten)
+        for subject, alarm in document.get("eased", {}).items():
+            history.eased[subject] = _parse_alarm(alarm) if alarm else None
+        history.hidden = {subject: bool(left_out) for subject, left_out in document.get("hidden", {}).items()}
+        if document.get("unprinted"):
+            new, recovered = document["unprinted"]
+            history.unprinted = list(map(str, new)), list(map(str, recovered))
+        return history
     except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
         return None
+
+
+def _parse_alarm(stored: Any) -> tuple[str, str]:
+    severity, message = stored
+    return str(severity), str(message)
 
 
 def _parse_trend(stored: Any) -> Trend:

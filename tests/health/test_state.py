@@ -91,7 +91,8 @@ def test_a_file_of_format_1_opens_whole(work):
     Path("state").write_text(FORMAT_1)
     with kept_history("state") as history:
         assert (len(history.alarms), len(history.trends), history.damaged_copy) == (3, 2, None)
-    assert json.loads(Path("state").read_text()) == json.loads(FORMAT_1) | {"unwritten": {}}
+    added = {"unwritten": {}, "eased": {}, "hidden": {}, "unprinted": None}
+    assert json.loads(Path("state").read_text()) == json.loads(FORMAT_1) | added
 
 
 def test_the_alarms_in_a_file_of_format_1_are_not_repeated(alone):
@@ -161,6 +162,47 @@ def test_stalls_that_were_stored_without_their_logs_are_not_repeated(work):
 def test_a_level_that_hovers_at_a_threshold_is_reported_once(alone, fills, printed):
     step = f"head -c ${{kib}}k /dev/zero > exp/x; {CHECK} | grep -oP 'HEALTH \\K[A-Z]+' || echo -"
     assert alone(f"small exp size=10000k; for kib in {fills}; do {step}; done").out.split() == printed.split()
+
+
+def printed_after(alone, steps, arguments):
+    """The status that each check prints. A step is the KiB in use of 10,000, and a command."""
+    check = f"{CHECK} {arguments} | grep -oP 'HEALTH \\K[A-Z]+' || echo -"
+    script = "".join(f"head -c {kib}k /dev/zero > exp/x; {command}; {check}\n" for kib, command in steps)
+    return " ".join(alone(f"small exp size=10000k\n{script}").out.split())
+
+
+@pytest.mark.parametrize(
+    ("other", "high", "eased", "printed"),
+    [
+        ("other", 9512, 9492, "CRITICAL WARNING - CRITICAL - -"),
+        ("other", 9008, 8900, "CRITICAL OK - WARNING - -"),
+        ("--json other/file", 9512, 9492, "CRITICAL WARNING - CRITICAL - -"),
+        ("--prometheus other/file", 9008, 8900, "WARNING OK - WARNING - -"),
+    ],
+)
+def test_a_level_that_other_news_showed_as_eased_is_reported_when_it_returns(alone, other, high, eased, printed):
+    steps = [(high, ":"), (eased, "mkdir other"), (eased, ":"), (high, ":"), (eased, ":"), (high, ":")]
+    assert printed_after(alone, steps, other) == printed
+
+
+def test_an_alarm_that_the_last_report_could_not_see_is_reported_when_it_shows_again(work):
+    blind = Finding("not-checked", "warning", "could not look", path="/exp")
+    results = [check("state", [], found, time.time()) for found in ([FULL], [blind], [blind], *[[blind, FULL]] * 2)]
+    assert [result.new for result in results] == [[FULL.message], [blind.message], [], [FULL.message], []]
+    assert not any(result.recovered for result in results)
+
+
+def test_a_full_disk_that_is_now_told_under_another_path_has_not_recovered(alone):
+    step = "kaldicheck health --state state exp/a exp > out"
+    alone(f"small exp size=1m; head -c 1m /dev/zero > exp/x; {step}; mkdir exp/a; {step}")
+    recovered = [line for line in Path("out").read_text().splitlines() if line.startswith("recovered")]
+    assert recovered == [f"recovered from: {os.path.abspath('exp/a')} does not exist"]
+
+
+@pytest.mark.parametrize("lost", [">&-", "> /dev/full", "--json - > /dev/full"])
+def test_a_change_that_could_not_be_printed_is_left_to_the_next_check(alone, lost):
+    steps = [(9600, f"{CHECK} {lost}"), (9600, ":"), (0, f"{CHECK} {lost}"), (0, ":")]
+    assert printed_after(alone, steps, "") == "CRITICAL - OK -"
 
 
 @pytest.mark.parametrize("option", ["--prometheus", "--json"])
