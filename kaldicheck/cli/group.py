@@ -6,6 +6,7 @@ import click
 
 from kaldicheck import __version__
 from kaldicheck.cli import COMMANDS, is_monitor, usage_status
+from kaldicheck.cli.help_options import CommandWithHelp, printing
 from kaldicheck.cli.subcommand import Subcommand
 from kaldicheck.errors import CannotCheck
 
@@ -15,7 +16,7 @@ def subcommand(name: str) -> click.Command:
     return Subcommand(name, declared, COMMANDS, is_monitor=is_monitor(name))
 
 
-class _Commands(click.Group):
+class _Commands(CommandWithHelp, click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return COMMANDS
 
@@ -29,7 +30,15 @@ class _Commands(click.Group):
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
-@click.version_option(__version__, "-V", "--version", message="kaldicheck %(version)s")
+@click.option(
+    "-V",
+    "--version",
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=printing(lambda _: f"kaldicheck {__version__}"),
+    help="Show the version and exit.",
+)
 def _kaldicheck() -> None:
     """Check Kaldi-style speech pipelines: running recipes, their logs, tables and data, and the host.
 

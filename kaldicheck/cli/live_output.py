@@ -5,10 +5,9 @@ import os
 import sys
 from collections.abc import Hashable
 
-from kaldicheck.cli.output import show, tell, write_json
+from kaldicheck.cli.output import show, style_of, tell, write_json
 from kaldicheck.errors import CannotCheck
 from kaldicheck.findings import UNHEARD, Finding, Report, StageView
-from kaldicheck.render.style import Style
 
 
 class LiveOutput:
@@ -17,7 +16,7 @@ class LiveOutput:
     def __init__(self, verbose: bool = False) -> None:
         self._verbose = verbose
         self._told: set[Hashable] = set()
-        self._style = Style.of(sys.stderr) if sys.stderr else Style()
+        self._style = style_of(sys.stderr)
 
     def finding(self, finding: Finding) -> None:
         from kaldicheck.render.failure import news_lines
@@ -42,10 +41,13 @@ class LiveOutput:
         try:
             write_json(report, json_path)
         except CannotCheck as error:
-            self._keep_elsewhere(report, str(error))
+            _tell_somehow(report, str(error), _kept_elsewhere(report))
         else:
             if not printed and not json_path and report.verdict != "ok":
-                self._keep_elsewhere(report, "cannot write to stderr")
+                # Ctrl-C ends a `tee` on stderr too, which is no fault to complain of.
+                why = None if report.facts["interrupted"] else "cannot write to stderr"
+                run = report.facts["journal"]
+                _tell_somehow(report, why, f"see `kaldicheck report {run}`" if run else _kept_elsewhere(report))
 
     def _print(self, report: Report, on_terminal: bool) -> bool:
         from kaldicheck.render.as_text import UNHEARD_SHOWN
@@ -62,24 +64,30 @@ class LiveOutput:
                 self.finding(note)
         return not on_terminal or tell([closing_line(report, self._style)])
 
-    def _keep_elsewhere(self, report: Report, why: str) -> None:
-        """The disk that the job filled is often the one that the report was meant for."""
-        import tempfile
 
-        from kaldicheck.render.escape import printable
+def _kept_elsewhere(report: Report) -> str | None:
+    """Says where. The disk that the job filled is often the one that the report was meant for."""
+    import tempfile
 
-        line = f"kaldicheck: {report.verdict.upper()}; {printable(why)}"
-        for directory in filter(None, [os.environ.get("TMPDIR"), "/tmp", "/var/tmp", "/dev/shm"]):
-            with contextlib.suppress(OSError):
-                descriptor, path = tempfile.mkstemp(".json", "kaldicheck-report.", directory)
-                os.close(descriptor)
-                try:
-                    write_json(report, path)
-                except CannotCheck:
-                    os.unlink(path)
-                else:
-                    line += f"; the report is in {printable(path)}"
-                    break
-        if not tell([line]):
-            with contextlib.suppress(OSError), open("/dev/tty", "w") as terminal:
-                show([line], terminal)
+    for directory in filter(None, [os.environ.get("TMPDIR"), "/tmp", "/var/tmp", "/dev/shm"]):
+        with contextlib.suppress(OSError):
+            descriptor, path = tempfile.mkstemp(".json", "kaldicheck-report.", directory)
+            os.close(descriptor)
+            try:
+                write_json(report, path)
+            except CannotCheck:
+                os.unlink(path)
+            else:
+                return f"the report is in {path}"
+    return None
+
+
+def _tell_somehow(report: Report, why: str | None, where: str | None) -> None:
+    """One line in the place of a report that did not get where it should, on stderr or else on the terminal."""
+    from kaldicheck.render.escape import printable
+
+    outcome = "the command was interrupted" if report.facts["interrupted"] else report.verdict.upper()
+    line = printable("kaldicheck: " + "; ".join(filter(None, [outcome, why, where])))
+    if not tell([line]):
+        with contextlib.suppress(OSError), open("/dev/tty", "w") as terminal:
+            show([line], terminal)

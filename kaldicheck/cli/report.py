@@ -5,7 +5,7 @@ import sys
 import click
 
 from kaldicheck.cli.options import json_option, strict_option
-from kaldicheck.cli.output import finish, write_file
+from kaldicheck.cli.output import finish, style_of, write_file
 from kaldicheck.findings import Report
 
 
@@ -46,9 +46,8 @@ def _list(json_path: str | None) -> int:
     from kaldicheck.render.escape import printable
     from kaldicheck.render.run_facts import run_facts
     from kaldicheck.render.runs import list_lines
-    from kaldicheck.render.style import Style
 
     runs, unreadable = list_runs()
-    lines = list_lines(runs, Style.of(sys.stdout)) if runs else [printable(f"No journal in {journal_directory()}")]
+    lines = list_lines(runs, style_of(sys.stdout)) if runs else [printable(f"No journal in {journal_directory()}")]
     lines += [printable(str(fault)) for fault in unreadable]
     return finish(Report(facts={"runs": list(map(run_facts, runs))}), json_path, False, render=lambda *_: lines)

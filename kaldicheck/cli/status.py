@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from kaldicheck.cli.options import json_option
-from kaldicheck.cli.output import show, write_json
+from kaldicheck.cli.output import finish, print_lines, style_of
 from kaldicheck.findings import Report
 from kaldicheck.render.style import Style
 
@@ -30,15 +30,14 @@ def command(watch: bool, json_path: str | None) -> int:
     if watch and json_path:
         raise click.UsageError("--watch cannot go with --json")
     while watch:
-        style = Style.of(sys.stdout)
-        if not show(_one_screen(_lines(status(), style), style), sys.stdout):
+        style = style_of(sys.stdout)
+        if not print_lines(_one_screen(_lines(status(), style), style)):
             return 0
         time.sleep(_WATCH_SECONDS)
     found = status()
-    if json_path != "-":
-        show(_lines(found, Style.of(sys.stdout)), sys.stdout)
     findings = [finding for run in found.running for finding in run.report.findings]
-    write_json(Report(findings, facts={"runs": list(map(run_facts, found.running))}), json_path)
+    report = Report(findings, facts={"runs": list(map(run_facts, found.running))})
+    finish(report, json_path, False, render=lambda _, style: _lines(found, style))
     return 0
 
 
@@ -53,7 +52,7 @@ def _lines(found: "Status", style: Style) -> list[str]:
 
 
 def _one_screen(lines: list[str], style: Style) -> list[str]:
-    if not sys.stdout.isatty():
+    if not (sys.stdout and sys.stdout.isatty()):
         return [*lines, ""]
     room, shown = shutil.get_terminal_size().lines - 2, []
     for line in lines:

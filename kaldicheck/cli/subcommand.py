@@ -7,10 +7,11 @@ from typing import Any
 import click
 
 from kaldicheck.cli.defaults import FILE_NAME, existing_files
+from kaldicheck.cli.help_options import CommandWithHelp
 from kaldicheck.errors import CannotCheck
 
 
-class Subcommand(click.Command):
+class Subcommand(CommandWithHelp):
     """The command that a module declares, with the shared parts added."""
 
     def __init__(self, name: str, declared: click.Command, all_names: Collection[str], is_monitor: bool) -> None:

@@ -45,6 +45,9 @@ def command(older_than: float, quiet: bool, json_path: str | None, **options: An
 
     report = check_tmp(older_than=older_than * _HOUR, **options)
     stale = any(not leftover["kept_because"] for leftover in report.facts.get("leftovers", []))
-    write_or_report(report, lambda: write_json(report, json_path))
+    if json_path == "-":
+        write_json(report, json_path)
+    else:
+        write_or_report(report, lambda: write_json(report, json_path))
     silent = json_path == "-" or (quiet and report.verdict == "ok" and not stale)
-    return print_status("TMP", report, silent=silent, perfdata=not sys.stdout.isatty())
+    return print_status("TMP", report, silent=silent, perfdata=not (sys.stdout and sys.stdout.isatty()))
