@@ -12,6 +12,7 @@ from kaldicheck.diagnose.file_faults import with_file_fault
 from kaldicheck.diagnose.from_message import add_own_words, error, from_message, own_error_line
 from kaldicheck.diagnose.graph import Graph
 from kaldicheck.diagnose.inputs import find_fault
+from kaldicheck.diagnose.interpreters import no_interpreter
 from kaldicheck.findings import NO_MESSAGE, UNKNOWN_MESSAGE, Finding
 from kaldicheck.stages import Stage
 from kaldicheck.units import size_text
@@ -20,7 +21,14 @@ from kaldicheck.units import size_text
 def find_cause(stage: Stage, graph: Graph, evidence: Evidence) -> Finding:
     """The finding of the first rule that applies."""
     failure = Failure(stage, graph, evidence)
-    first = (endings.over_a_limit, endings.killed, endings.broken_pipe, endings.never_started, refusals.refused)
+    first = (
+        endings.over_a_limit,
+        endings.killed,
+        endings.broken_pipe,
+        no_interpreter,
+        endings.never_started,
+        refusals.refused,
+    )
     later = (
         _stated_reason,
         writes.failed_write,
@@ -66,6 +74,9 @@ def _stated_reason(failure: Failure) -> Finding | None:
         return misread  # the name that it could not open was empty
     if message.code == codes.DISK_FULL:
         return writes.out_of_space(stage, path, evidence)
+    is_unmade = message.code == codes.PERMISSION_DENIED and stage.program == "mkdir"
+    if is_unmade and path and (closed := reads.in_closed_directory(stage, path, evidence)):
+        return closed
     finding = from_message(stage, message)
     if message.code == codes.PERMISSION_DENIED and path:
         finding.message += f" to {path}"

@@ -36,6 +36,15 @@ def access_advice(path: str) -> str:
     return f"`namei -l {shell_path(path)}` shows the owner and mode of each part of that path"
 
 
+def in_closed_directory(stage: Stage, path: str, evidence: Evidence) -> Finding | None:
+    """For a stage that is known to have tried to create that path."""
+    if not (closed := evidence.closed_directory(path, stage.cwd)):
+        return None
+    message = f"{stage.program} may not create {path}: {closed} is not writable"
+    advice = f"write elsewhere, or get permission to write there: `ls -ld {shell_path(closed)}` shows owner and mode"
+    return error(codes.PERMISSION_DENIED, message, advice, path)
+
+
 def unopened_file(stage: Stage, path: str, evidence: Evidence) -> Finding:
     """Kaldi does not say why it could not open a file, so look."""
     access = evidence.can_read(path, stage.cwd)
@@ -49,7 +58,9 @@ def unopened_file(stage: Stage, path: str, evidence: Evidence) -> Finding:
         return in_table
     if is_shell(stage.argv) and evidence.can_create(path, stage.cwd) == "missing":
         message = f"{stage.program} could not open {path}: the directory {os.path.dirname(path)} does not exist"
-        return error(codes.FILE_MISSING, message, "check the path, or make the directory", path)
+        closed = evidence.closed_directory(path, stage.cwd)
+        remedy = f"the directory cannot be made while {closed} is not writable" if closed else "or make the directory"
+        return error(codes.FILE_MISSING, message, f"check the path{';' if closed else ','} {remedy}", path)
     advice = "check the path, and that the step that makes this file succeeded"
     if access == "missing" or not stage.is_kaldi:
         return error(codes.FILE_MISSING, f"{stage.program} needs {path}, which does not exist", advice, path)

@@ -50,7 +50,8 @@ def ruled_out(stage: Stage, code: Code) -> list[str]:
     if stage.host_at_failure is None:
         return []
     cleared = []
-    work = stage.host_at_failure.outputs or [disk for disk in stage.host_at_failure.others if disk.path == stage.cwd]
+    outputs = [disk for disk in stage.host_at_failure.outputs if disk.path != "/dev/full"]
+    work = outputs or [disk for disk in stage.host_at_failure.others if disk.path == stage.cwd]
     tmp = [disk for disk in stage.host_at_failure.others if disk.path == "/tmp"][:1]
     for name, disks, own_code in (("disk", work, codes.DISK_FULL), ("/tmp", tmp, codes.TMP_FULL)):
         if disks and code != own_code and not any(is_full(disk) or lacks_inodes(disk) for disk in disks):

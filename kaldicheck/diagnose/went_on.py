@@ -18,6 +18,7 @@ from kaldicheck.stages import Stage
 
 _REMEMBERED = 100
 _COPIERS = ("cp", "ln", "mv")
+_FILE_MAKERS = (*_COPIERS, "mkdir")
 _COMPLAINT = re.compile(
     r"(?i)error|exception|fail|cannot|could not|not found|not exist|no such|missing|invalid|usage|must|expect"
 )
@@ -33,8 +34,8 @@ class Unreported(NamedTuple):
 
     @property
     def is_whole_cause(self) -> bool:
-        """Whoever misses a copy has no fault to add."""
-        return self.stage.program in _COPIERS
+        """Whoever misses a copy, or a directory that could not be made, has no fault to add."""
+        return self.stage.program in _FILE_MAKERS
 
 
 class WentOn:
@@ -54,7 +55,7 @@ class WentOn:
         is_step = is_script(stage) and not _is_optional(stage) and any(map(_complained, origins))
         if is_step and self._is_untested(stage):
             return origins
-        if is_step or stage.program in _COPIERS or _left_a_variable_empty(stage, graph):
+        if is_step or stage.program in _FILE_MAKERS or _left_a_variable_empty(stage, graph):
             self._unreported.append(Unreported(stage, origins, graph, blame))
         return []
 
@@ -74,7 +75,7 @@ class WentOn:
         for earlier in reversed(self._unreported):
             if earlier.stage.ended <= stage.ended and stage not in earlier.origins:
                 for path in needed:
-                    if _makes(earlier.stage, _place(stage, path)) and self._is_missing(path, stage):
+                    if self._left_out(earlier.stage, _place(stage, path)) and self._is_missing(path, stage):
                         return earlier
         return None
 
@@ -82,6 +83,13 @@ class WentOn:
         """The num_jobs that a script above this stage failed to read."""
         script, path = self._unread_job_count or (None, None)
         return path if any(above.id == script for above in (stage, *stage.callers)) else None
+
+    def _left_out(self, earlier: Stage, place: str) -> bool:
+        if earlier.program != "mkdir":
+            return _makes(earlier, place)
+        # It also fails over a directory that is there already.
+        unmade = (word for word in earlier.argv[1:] if not word.startswith("-") and self._is_missing(word, earlier))
+        return any(f"{place}/".startswith(f"{_place(earlier, word)}/") for word in unmade)
 
     def _is_missing(self, path: str, stage: Stage) -> bool:
         return self._evidence.can_read(path, stage.cwd) == "missing"

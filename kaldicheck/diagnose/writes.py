@@ -6,6 +6,7 @@ from kaldicheck import codes
 from kaldicheck.diagnose.evidence import Evidence
 from kaldicheck.diagnose.failure import Failure
 from kaldicheck.diagnose.from_message import error, own_error_line
+from kaldicheck.diagnose.reads import in_closed_directory
 from kaldicheck.diagnose.space import full_output, is_temporary_file, no_room
 from kaldicheck.findings import Finding
 from kaldicheck.health.space import is_full, lacks_inodes
@@ -116,6 +117,8 @@ def _by_errno(stage: Stage, path: str, reason: str) -> Finding | None:
 def _not_created(stage: Stage, path: str, evidence: Evidence) -> Finding | None:
     access = evidence.can_create(path, stage.cwd)
     directory = os.path.dirname(path) or "."
+    if access == "missing" and (closed := in_closed_directory(stage, path, evidence)):
+        return closed
     if access == "missing":
         message = f"{stage.program} could not create {path}: the directory {directory} does not exist"
         return error(codes.FILE_MISSING, message, f"mkdir -p {shell_path(directory)}", path)

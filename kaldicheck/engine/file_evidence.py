@@ -5,6 +5,7 @@ import glob
 import os
 import time
 from collections.abc import Callable, Collection, Hashable, Iterator
+from pathlib import PurePath
 from typing import TYPE_CHECKING
 
 from kaldicheck.diagnose.evidence import Access
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 _SECONDS_A_QUESTION = 5.0
 _SECONDS_AT_ONCE = 15.0
 _SMALL_FILE = 1 << 20
+_FIRST_LINE = 256
 _CLOCK_TICK = 0.01  # by which file times may lag
 _NETWORK_START = 4 << 20  # room for a transition model before it
 _OBJECTS = ("matrix", "vector", "wav")
@@ -98,6 +100,13 @@ class FileEvidence:
             return access
         return "fine" if os.access(place if os.path.exists(place) else directory, os.W_OK) else "denied"
 
+    def closed_directory(self, path: str, cwd: str | None) -> str | None:
+        if self._after_the_fact or self.can_read(path, cwd) != "missing":
+            return None
+        above = (str(parent) for parent in PurePath(path).parents)
+        nearest = next((directory for directory in above if self.is_directory(directory, cwd)), None)
+        return None if not nearest or os.access(os.path.join(cwd or "", nearest), os.W_OK) else nearest
+
     def faults(self, rspecifier: str, cwd: str | None, values: bool, for_kaldi: bool = True) -> list[Finding]:
         result = self._scan(rspecifier, cwd, quick=not values, for_kaldi=for_kaldi)
         return result.findings if result else []
@@ -152,12 +161,17 @@ class FileEvidence:
         return found
 
     def small_text(self, path: str, cwd: str | None) -> str | None:
-        place = os.path.join(cwd or "", path)
-        with contextlib.suppress(OSError, ValueError):
-            if cwd and os.path.isfile(place) and not place.startswith(("/dev/", "/proc/")):
-                with open(place, "rb") as file:
-                    return os.fsdecode(file.read()) if os.path.getsize(place) <= _SMALL_FILE else None
-        return None
+        start = _start_of(path, cwd, _SMALL_FILE + 1)
+        return None if start is None or len(start) > _SMALL_FILE else os.fsdecode(start)
+
+    def first_line(self, path: str, cwd: str | None) -> str | None:
+        start = _start_of(path, cwd, _FIRST_LINE)
+        return None if start is None else os.fsdecode(start.partition(b"\n")[0])
+
+    def on_path(self, name: str) -> str | None:
+        import shutil
+
+        return None if self._after_the_fact else shutil.which(name)
 
     def dead_link(self, path: str, cwd: str | None) -> tuple[str, str] | None:
         while cwd and path.strip("/"):
@@ -167,6 +181,11 @@ class FileEvidence:
                     return path, os.readlink(place)
             path = os.path.dirname(path)
         return None
+
+    def names_in(self, directory: str, cwd: str | None) -> list[str]:
+        with contextlib.suppress(OSError, ValueError):
+            return os.listdir(os.path.join(cwd, directory)) if cwd else []
+        return []
 
     def is_directory(self, path: str, cwd: str | None) -> bool:
         return os.path.isdir(os.path.join(cwd or "", path))
@@ -220,6 +239,15 @@ class FileEvidence:
         finally:
             self._last_spent = time.monotonic()
             self._budget = max(0, self._budget - (self._last_spent - start))
+
+
+def _start_of(path: str, cwd: str | None, size: int) -> bytes | None:
+    place = os.path.join(cwd or "", path)
+    with contextlib.suppress(OSError, ValueError):
+        if cwd and os.path.isfile(place) and not place.startswith(("/dev/", "/proc/")):
+            with open(place, "rb") as file:
+                return file.read(size)
+    return None
 
 
 def _size_and_ends(path: str) -> tuple[int, bytes, bytes]:

@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import os
+import re
 import signal
 from collections.abc import Mapping
 from typing import NoReturn
@@ -121,6 +122,8 @@ def with_interpreter(argv: list[str], environ: Mapping[str, str], cwd: str | Non
     with contextlib.suppress(OSError, ValueError), open(path or "", "rb") as file:
         first = os.fsdecode(file.readline(256))
         words = [word for word in first[2:].split() if not (word.startswith("-") or word.endswith("/env"))]
+        if crlf := re.fullmatch(r"#! *(\S*/env) +(\S+\r)\n", first):
+            return [*crlf.groups(), *argv]  # env finds no program of that name
         if first.startswith("#!") and words:
             return [words[0], *argv]
     return argv

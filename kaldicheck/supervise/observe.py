@@ -131,12 +131,14 @@ def note_usage(stage: Stage, pid: int) -> None:
 
 
 def host_at_failure(stage: Stage, pid: int, named: dict[str, Signature | None]) -> HostAtFailure:
+    if stage.program == "mkdir":
+        stage.cwd = _start_of_mkdir(stage, pid)
     cwd = stage.cwd or "."
     # Of the files that it names, it wrote those that changed, and could not create those that are still absent.
     meant = [name for name, old in named.items() if (old is None and stage.is_kaldi) or name in stage.written]
     outputs = [*meant, *procfs.files_open_for_writing(pid), *filter(None, [stage.streams.stdout_file])]
     moment = HostAtFailure(
-        outputs=_disk_states(outputs, cwd),
+        outputs=_disk_states([path for path in outputs if not _is_device(path, cwd)], cwd),
         others=_disk_states([cwd, *temporary_directories(), *filter(None, [stage.streams.log])], cwd),
     )
     for letter, limit in _LIMITS.items():
@@ -153,6 +155,24 @@ def host_at_failure(stage: Stage, pid: int, named: dict[str, Signature | None]) 
         refusal = probe_write(existing_ancestor(os.path.dirname(os.path.join(cwd, name))))
         moment.over_quota = name if refusal and refusal.errno == errno.EDQUOT else None
     return moment
+
+
+def _start_of_mkdir(stage: Stage, pid: int) -> str | None:
+    """`mkdir -p` enters each directory on its way, but names its paths from where it started."""
+    start = procfs.link(procfs.number(procfs.read(pid, "status"), b"PPid"), "cwd")
+    ways = [word.split("/") for word in stage.argv[1:] if start and not word.startswith("-")]
+    passed = (os.path.join(start, "/".join(way[:depth]) or "/") for way in ways for depth in range(1, len(way)))
+    return start if any(os.path.realpath(place) == stage.cwd for place in passed) else stage.cwd
+
+
+def _is_device(path: str, cwd: str) -> bool:
+    """What goes to one takes no room on the file system that holds its name. /dev/full stands for a full disk."""
+    if path.startswith(("/dev/std", "/dev/fd/", "/proc/")):  # here these would name our own streams
+        return True
+    with contextlib.suppress(OSError, ValueError):
+        mode = os.stat(os.path.join(cwd, path)).st_mode
+        return path != "/dev/full" and (stat.S_ISCHR(mode) or stat.S_ISBLK(mode))
+    return False
 
 
 def _worker(pid: int) -> str | None:

@@ -99,6 +99,8 @@ class Session:
         status = self.job.wait(self._setup.relay)
         command = self.command
         command.ended, command.executed = time.time(), self.job.exec_error is None
+        if not command.executed:
+            command.rename(self.argv)  # no interpreter ran it
         observe.note_status(command, status)
         self._pass_output_on()
         if (command.failed or command.is_examined) and self.supervisor != "outer":
@@ -217,6 +219,8 @@ class Session:
     def _ended(self, stage: Stage) -> None:
         self.processes += 1
         self._command_recorded |= stage.is_command
+        if stage.is_command and not stage.executed:  # it never ran, so it printed nothing
+            stage.captured.heard_all = True
         if stage.outcome.signal == signal.SIGKILL:
             stage.oom_killed = self._oom_counters.moved_for(stage)
         self.open_stages.ended(stage)

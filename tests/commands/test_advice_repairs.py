@@ -58,7 +58,7 @@ REPAIRS = [
     (
         r"sed -i --follow-symlinks 's/\r$//' SCRIPT",
         r"""script "$P" true; sed -i 's/$/\r/; 1s,/bin/,/usr/bin/env ,' "$P" """,
-        f'{RUN} "$P"',
+        '"$P" 2> e.log || { kaldicheck explain e.log; false; }',
     ),
 ]
 DICTIONARY = "test_a_dictionary_is_as_it_was_after_the_repair"
