@@ -9,6 +9,7 @@ from kaldicheck.diagnose.from_message import error, files_read, from_message, ow
 from kaldicheck.diagnose.graph import Graph
 from kaldicheck.diagnose.inputs import find_fault, input_files
 from kaldicheck.diagnose.python.dimensions import dimension_change
+from kaldicheck.diagnose.xconfigs import with_output_layer
 from kaldicheck.findings import Finding
 from kaldicheck.kaldi.command import Command, parse_command
 from kaldicheck.printed import Message
@@ -31,7 +32,7 @@ def explain_mismatch(stage: Stage, message: Message, graph: Graph, evidence: Evi
     if message.kind in _ABOUT_IVECTORS:
         return _ivectors(command, message)
     if message.kind == "output-dimension":
-        return _outputs(stage, message, graph)
+        return with_output_layer(_outputs(stage, message, graph), message, stage, evidence)
     got = int(message.fields["got"]) if "got" in message.fields else None
     if got and (changed := _changed_by_python(stage, message, got, graph, evidence)):
         return changed
@@ -44,6 +45,8 @@ def explain_mismatch(stage: Stage, message: Message, graph: Graph, evidence: Evi
             finding.message += f": {own_words(message)}{files_read(stage)}"
             finding.advice = "make all of its inputs with the same feature options as the model's"
         return finding
+    if source is None and message.kind == "lda-dimension" and (spliced := _before_splicing(stage, message, evidence)):
+        return spliced
     if source is None:
         path, source = _untraced_features(stage, got, graph)
     if "stats" in message.fields:
@@ -86,6 +89,26 @@ def _features(command: Command, message: Message, got: int, source: str, path: s
     reason = next(filter(None, reasons), None)
     text = f"{taker} wants {want}; {source}" + (f": probably {reason.what}" if reason else "")
     return error(codes.DIMENSION_MISMATCH, text, reason.advice if reason else _AS_IN_TRAINING, path)
+
+
+def _before_splicing(stage: Stage, message: Message, evidence: Evidence) -> Finding | None:
+    """For a program that splices the features itself, if no other splicing of them would fit its transform."""
+    table = parse_command(stage.argv).input_of("features")
+    first = evidence.first_record(table.word, stage.cwd) if table and table.path else None
+    want, got = int(message.fields["want"]), int(message.fields["got"])
+    if not (table and first and first.dim) or got % first.dim or got == first.dim:
+        return None
+    frames, sizes = got // first.dim, (want, want - 1)  # an affine transform has one column more
+    trained = next((size // frames for size in sizes if size % frames == 0), None)
+    if not trained or any(size % first.dim == 0 for size in sizes):
+        return None
+    reason = likely_reason(trained, first.dim, is_gmm=False, is_online=False, has_deltas=False)
+    text = (
+        f"the transform wants {want}; {table.path} has {first.dim}, and splicing {frames} frames makes that {got}:"
+        f" probably it was trained on features of dimension {trained}"
+    )
+    advice = "give it a data directory with the features of its training; for i-vectors that is often the _hires one"
+    return error(codes.DIMENSION_MISMATCH, text, reason.advice if reason else advice, table.path)
 
 
 def _ivectors(command: Command, message: Message) -> Finding:

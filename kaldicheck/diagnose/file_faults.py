@@ -9,7 +9,7 @@ from kaldicheck import codes
 from kaldicheck.diagnose.calls import is_script
 from kaldicheck.diagnose.failure import Failure
 from kaldicheck.diagnose.files_read import call_of
-from kaldicheck.diagnose.option_sources import empty_source, was_pasted, with_rate_source
+from kaldicheck.diagnose.option_sources import empty_source, was_pasted, with_frequency_source, with_rate_source
 from kaldicheck.findings import NO_MESSAGE, UNKNOWN_MESSAGE, Finding
 from kaldicheck.kaldi.programs import LAUNCHERS
 from kaldicheck.logs.messages.scripts import EMPTIED_BY_FIXER, UNDECIDED_KINDS, VAGUE_KINDS
@@ -51,6 +51,8 @@ def with_file_fault(finding: Finding, failure: Failure) -> Finding:
     complains = finding.code == codes.STAGE_FAILED and bool(stage.said.having("input"))
     if finding.kind == "sample-rate":
         return with_rate_source(finding, failure)
+    if finding.kind == "frequency-range":
+        return with_frequency_source(finding, failure)
     if finding.kind in _REFUSED_VALUES or finding.kind in _TOO_FEW_TO_SPLIT:
         source = _source_of_value(failure) if finding.kind in _REFUSED_VALUES else _fault_of_split_file(failure)
         return _in_place_of(finding, source, stage.program) if source else finding

@@ -9,11 +9,13 @@ from kaldicheck import codes
 from kaldicheck.diagnose.calls import text_of
 from kaldicheck.diagnose.evidence import Evidence
 from kaldicheck.diagnose.failure import Failure
+from kaldicheck.diagnose.files_read import all_calls, call_of
 from kaldicheck.findings import Finding
 from kaldicheck.kaldi.command import parse_command
 from kaldicheck.kaldi.config_files import config_options
 from kaldicheck.kaldi.pasted_files import empty_options, files_pasted_into
 from kaldicheck.kaldi.scripts import script_arguments
+from kaldicheck.logs.messages.kaldi_features import KEEP_OPTIONS
 from kaldicheck.stages import Stage
 
 _RATE = "sample-frequency"
@@ -93,11 +95,59 @@ def with_rate_source(finding: Finding, failure: Failure) -> Finding:
     text = failure.evidence.small_text(config, stage.cwd) if config else None
     if not config or text is None:
         return finding
-    if _RATE in _options_in(text, stage):
-        return dataclasses.replace(finding, message=f"{finding.message} by {config}")
     state = f"sets no --{_RATE}" if text.strip() else "is empty"
-    finding = dataclasses.replace(finding, message=f"{finding.message}, the default, since {config} {state}")
-    if not text.strip():
+    source = f" by {config}" if _RATE in _options_in(text, stage) else f", the default, since {config} {state}"
+    finding = dataclasses.replace(finding, message=finding.message + source)
+    rate = _fields_of(stage, finding).get("got", "")
+    if other := _set_to_rate(rate, failure):
+        finding.code, finding.path = codes.MODEL_MISMATCH, config
+        finding.message += f"; in the same pipeline, {other} is set to {rate} Hz"
+        finding.advice = f"set --{_RATE}={rate} in {config}"
+    elif not text.strip():
         finding.code, finding.other_paths = codes.MODEL_MISMATCH, [config]
+    if not text.strip():
         finding.advice = f"if {config} has lost its options, put them all back; if not, {finding.advice}"
     return finding
+
+
+def _set_to_rate(rate: str, failure: Failure) -> str | None:
+    """A program whose features are pasted to the stage's, and which would refuse the audio once it is resampled."""
+    stage, graph, evidence = failure
+    for call in (call for reader in graph.downstream(stage) for call in all_calls(call_of(reader, graph))):
+        command = parse_command(call.argv)
+        if call.program != stage.program and command.input_of("wav"):
+            config = command.options.get("config")
+            text = (evidence.small_text(config, stage.cwd) if config else None) or ""
+            value = {**_options_in(text, stage), **command.options}.get(_RATE)
+            if value and _number(value) == _number(rate):
+                return call.program
+    return None
+
+
+def with_frequency_source(finding: Finding, failure: Failure) -> Finding:
+    """For mel bins above half the sample rate, as from the config of a recipe for other audio."""
+    stage, options = failure.stage, parse_command(failure.stage.argv).options
+    fields, config = _fields_of(stage, finding), None if "high-freq" in options else options.get("config")
+    high, limit = _number(fields.get("high", "")), _number(fields.get("nyquist", ""))
+    if not high > limit:
+        return finding
+    text = (failure.evidence.small_text(config, stage.cwd) if config else None) or ""
+    if _number(_options_in(text, stage).get("high-freq", "")) == high:
+        finding.message, finding.path = f"{finding.message}; {config} sets that --high-freq", config
+    finding.advice = (
+        f"for audio at {2 * limit:g} Hz, set --high-freq={limit:g} or less; for other audio, set --{_RATE} to its rate."
+        f" {KEEP_OPTIONS}"
+    )
+    return finding
+
+
+def _fields_of(stage: Stage, finding: Finding) -> dict[str, str]:
+    return next((message.fields for message in stage.said.messages if message.kind == finding.kind), {})
+
+
+def _number(text: str) -> float:
+    """NaN, which equals nothing, if it is none."""
+    try:
+        return float(text)
+    except ValueError:
+        return float("nan")

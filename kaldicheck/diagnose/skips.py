@@ -8,12 +8,14 @@ from kaldicheck.datadir.repairs import remake
 from kaldicheck.diagnose.dimensions import explain_mismatch
 from kaldicheck.diagnose.evidence import Evidence
 from kaldicheck.diagnose.failure import Failure
+from kaldicheck.diagnose.files_read import call_of, files_read
 from kaldicheck.diagnose.from_message import own_words
 from kaldicheck.diagnose.graph import Graph
 from kaldicheck.diagnose.inputs import UNREADABLE, find_fault, input_files, input_scps, named_path
 from kaldicheck.findings import Finding
 from kaldicheck.kaldi.command import parse_command
 from kaldicheck.kaldi.quoting import shell_path, shell_word
+from kaldicheck.kaldi.scripts import chunk_length_option, script_path
 from kaldicheck.printed import Message
 from kaldicheck.stages import Stage
 
@@ -72,7 +74,46 @@ def skip_reason(stage: Stage, graph: Graph, evidence: Evidence) -> Finding:
     elif first.code == codes.KEY_MISSING and (disorder := _broken_promise(stage, graph, evidence)):
         reason.code, reason.path, reason.advice = disorder.code, disorder.path, disorder.advice
         reason.message = disorder.message
+    elif first.kind == "no-transform":
+        _name_speaker_without_transform(stage, reason, evidence)
+    elif first.kind == "no-hypothesis" and stage.said.done == 0:
+        _name_unrelated_texts(stage, reason, graph, evidence)
+    elif first.kind == "too-short-for-egs":
+        reason.advice = _shorter_chunks(stage) or reason.advice
     return reason
+
+
+def _shorter_chunks(stage: Stage) -> str | None:
+    """A driver overrides what is given to the script that makes its examples, so the outermost option counts."""
+    for script in reversed(stage.callers):
+        if option := chunk_length_option(script_path(script.argv) or ""):
+            if option == "--egs.frames-per-eg":  # it takes one number
+                return f"give {script.program} a lower {option}"
+            return f"add a shorter length to {option} of {script.program}, as in 150,110,50"
+    return None
+
+
+def _first_key(path: str, stage: Stage, evidence: Evidence) -> str | None:
+    return next(iter((evidence.first_line(path, stage.cwd) or "").split()), None)
+
+
+def _name_speaker_without_transform(stage: Stage, reason: Finding, evidence: Evidence) -> None:
+    command = parse_command(stage.argv)
+    mapping, transforms = command.input_of("utt2spk"), command.input_of("transform")
+    if not (mapping and mapping.path and transforms and transforms.path):
+        return
+    if speaker := evidence.entries(mapping.path, stage.cwd, reason.keys[:1]).get(reason.keys[0]):
+        reason.message, reason.path = f"{transforms.path} has no transform for speaker {speaker}", transforms.path
+        if stage.said.done == 0 and (other := _first_key(transforms.path, stage, evidence)):
+            reason.message += f", nor for any other in {mapping.path}: its first is for {other}"
+
+
+def _name_unrelated_texts(stage: Stage, reason: Finding, graph: Graph, evidence: Evidence) -> None:
+    paths = [read.path for read in files_read(call_of(stage, graph))]
+    keys = [_first_key(path, stage, evidence) for path in paths]
+    if len(paths) == 2 and all(keys):
+        reason.message = f"{paths[0]} and {paths[1]} share no key: they start with {keys[0]} and {keys[1]}"
+        reason.advice, reason.other_paths = "score with the data directory that was decoded", paths
 
 
 def _keys_named_in(messages: list[Message], stage: Stage, graph: Graph, evidence: Evidence) -> list[str]:

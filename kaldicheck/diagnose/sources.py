@@ -7,6 +7,7 @@ import re
 from kaldicheck import codes
 from kaldicheck.diagnose.calls import is_script
 from kaldicheck.diagnose.evidence import Evidence
+from kaldicheck.diagnose.missing_models import explain_missing_model
 from kaldicheck.diagnose.option_sources import explain_configured_file
 from kaldicheck.findings import Finding
 from kaldicheck.kaldi.programs import LAUNCHERS
@@ -16,13 +17,16 @@ from kaldicheck.kaldi.scripts import (
     is_supplied_by_user,
     is_trained,
     maker_of,
+    maker_of_training_lattices,
     script_arguments,
+    script_path,
     split_source,
 )
 from kaldicheck.stages import Stage
 
 _TAKE_JOB_COUNT = (*LAUNCHERS, "split_data.sh")
 _EMPTY_JOB_COUNT = re.compile(r"^JOB=1:$|/split(?:utt)?/")
+_LFS_POINTER = "version https://git-lfs.github.com/spec/"
 _OF_AN_ARCHIVE = (codes.TABLE_TRUNCATED, codes.TABLE_CORRUPT, codes.STALE_OFFSET)
 _ABOUT_CONTENT = (
     *(codes.TABLE_TRUNCATED, codes.TABLE_CORRUPT, codes.EMPTY_TABLE, codes.MALFORMED_LINE, codes.WRONG_KIND),
@@ -45,7 +49,10 @@ def follow_to_source(finding: Finding, stage: Stage, unread_job_count: str | Non
         finding.path = os.path.normpath(os.path.join(os.path.dirname(link), target))
     elif finding.code == codes.FILE_MISSING and evidence.can_read(path, stage.cwd) != "fine":
         _explain_missing(finding, path, stage, evidence)
+        explain_missing_model(finding, path, stage, evidence)
         explain_configured_file(finding, path, stage, evidence)
+    elif finding.code in _ABOUT_CONTENT and (evidence.first_line(path, stage.cwd) or "").startswith(_LFS_POINTER):
+        _explain_pointer(finding, path, stage, evidence)
     elif finding.code in _ABOUT_CONTENT and is_kept_by_mkgraph(path):
         finding.advice = f"delete it, and utils/mkgraph.sh makes it again: rm {shell_path(path)}"
     elif finding.code in _OF_AN_ARCHIVE and path.endswith(".ark") and (maker := maker_of(path)):
@@ -57,6 +64,13 @@ def follow_to_source(finding: Finding, stage: Stage, unread_job_count: str | Non
         finding.message += f"; that file is a copy of {original}"
         finding.advice = f"restore {original}, or run the step that makes it again"
         finding.path, finding.made_earlier = original, True
+
+
+def _explain_pointer(finding: Finding, path: str, stage: Stage, evidence: Evidence) -> None:
+    original = _original_of(path, stage, evidence) or path
+    finding.message = f"{stage.program} failed: {original} is only a Git LFS pointer: its content was never fetched"
+    finding.advice = "with git-lfs, run `git lfs install --local && git lfs pull` in the clone that the file is from"
+    finding.path, finding.made_earlier = original, True
 
 
 def _needer(stage: Stage) -> str:
@@ -83,6 +97,11 @@ def _explain_missing(finding: Finding, path: str, stage: Stage, evidence: Eviden
         finding.made_earlier = path.startswith("data/")
     elif (source := re.sub(r"(?<=/)spk2utt$", "utt2spk", path)) != path and not afterwards:
         finding.advice = f"make it: utils/utt2spk_to_spk2utt.pl < {shell_path(source)} > {shell_path(path)}"
+    elif maker := maker_of_training_lattices(path, [script_path(s.argv) or "" for s in (stage, *stage.callers)]):
+        if evidence.can_read(os.path.join(os.path.dirname(path), "ali.1.gz"), stage.cwd) == "fine":
+            finding.message += f"; {os.path.dirname(path) or '.'} holds alignments"
+        finding.advice = f"{maker} makes the lattices to train on, in a directory of their own: give that directory"
+        finding.made_earlier = True
     elif maker := maker_of(path):
         finding.advice = f"{maker} makes it: check the path, and run that step first{afterwards}"
         if is_trained(path):

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from kaldicheck import codes
 from kaldicheck.engine.checked_files import CheckedFiles
 from kaldicheck.findings import Finding
+from kaldicheck.kaldi.scripts import takes_model_from_parent
 from kaldicheck.models.alignments import compare_with_data
 from kaldicheck.models.data import DATA_DIRECTORY
 from kaldicheck.models.files import read_ends
@@ -24,7 +25,6 @@ _MOST_PATHS = 8
 _LONGEST_SCRIPT = 1 << 18
 _LARGEST_UTT2SPK = 8 << 20  # the check of a data directory cannot stop at a deadline
 _COMMENT = re.compile(r"(?:^|\s)#.*")
-_TAKES_PARENT = re.compile(r"dirname \"?\$\{?dir\b|\$\{?dir\}?/\.\.")  # decoding scripts find their model so
 _READS_ALIGNMENTS = re.compile(r"ali[-_]?dir")
 _APPLIES_MODEL = re.compile(r"decode|align|denlats")  # other scripts may rightly give a model other features
 _SUBSTITUTED_SCRIPT = re.compile(r"(?:\$\(|`)([\w./-]+\.sh)\s")  # what it reads is read for its caller
@@ -83,7 +83,7 @@ def _named_paths(script: Stage, text: str, files: CheckedFiles) -> list[str]:
     """Without the directory that it writes, which is the last word of a script that makes a directory."""
     words = [word.partition("=")[2] if word.startswith("--") else word for word in _own_words(script)[1:]]
     words = [os.path.normpath(word) for word in words if word and "\0" not in word]
-    parents = [os.path.dirname(word) for word in words[-1:] if _TAKES_PARENT.search(text)]
+    parents = [os.path.dirname(word) for word in words[-1:] if takes_model_from_parent(text)]
     if words[1:] and "mkdir" in text and not _is_input(words[-1], script, files):
         words.pop()
     paths = [path for path in dict.fromkeys([*words, *parents]) if path and _is_checked_kind(path, files)]

@@ -34,7 +34,7 @@ _MAKERS = {
         "utils/prepare_lang.sh"
     ),
     r"ali\.\d+\.gz": "steps/align_si.sh (or another alignment or training script)",
-    r"lat\.\d+\.gz": "steps/decode.sh (or another script that makes lattices)",
+    r"lat\.\d+\.gz": "steps/decode.sh (but for lattices to train on, an alignment or denlats script)",
     r"final\.dubm": "steps/online/nnet2/train_diag_ubm.sh",
     r"raw_(?:mfcc|fbank|plp)_[^/]+\.\d+\.ark": "steps/make_mfcc.sh (or another feature script)",
     r"cmvn_[^/]+\.ark": "steps/compute_cmvn_stats.sh",
@@ -44,6 +44,18 @@ _MAKERS = {
     r"ivector_online\.scp|ivector_period": "steps/online/nnet2/extract_ivectors_online.sh",
     r"configs(?:/vars|/(?:init|ref|final)\.config)?": "steps/nnet3/xconfig_to_configs.py",
     r"final\.(?:mdl|occs|mat)|tree": "the training or alignment script of that directory",
+}
+# By the script that reads them. Lattices of a decoding would be taken as well, and would train a worse model.
+_MAKERS_OF_TRAINING_LATTICES = {
+    r"(?:^|/)chain2?/(?:train\.py|get_(?:raw_)?egs\.sh)$": "steps/align_fmllr_lats.sh or steps/nnet3/align_lats.sh",
+    r"(?:^|/)nnet3/get_egs_discriminative\.sh$": "steps/nnet3/make_denlats.sh",
+    r"(?:^|/)steps/train_(?:mmi|mmi_fmmi|mpe|smbr)\.sh$": "steps/make_denlats.sh",
+}
+_CHUNK_LENGTHS = {
+    r"/(?:chain/train|nnet3/train(?:_raw)?_rnn)\.py$": "--egs.chunk-width",
+    r"/nnet3/train(?:_raw)?_dnn\.py$": "--egs.frames-per-eg",
+    r"/(?:nnet3|chain)/get_egs(?:_targets|_discriminative)?\.sh$": "--frames-per-eg",
+    r"/chain2/get_raw_egs\.sh$": "--frames-per-chunk",
 }
 
 
@@ -96,6 +108,16 @@ def egs_directory(argv: Sequence[str]) -> str | None:
     return driver_option(argv, "--egs.dir") or (directory and os.path.join(directory, "egs"))
 
 
+def chunk_length_option(script: str) -> str | None:
+    """The option from which a script gives nnet3-get-egs and its like their --num-frames."""
+    return next((option for pattern, option in _CHUNK_LENGTHS.items() if re.search(pattern, script)), None)
+
+
+def takes_model_from_parent(text: str) -> bool:
+    """Whether a script looks for its model one level above its output, as those that decode do."""
+    return bool(re.search(r"dirname \"?\$\{?dir\b|\$\{?dir\}?/\.\.", text))
+
+
 def only_reports_or_tidies(script: str) -> bool:
     """Whether no later step needs what this script does."""
     return bool(re.search(_REPORTS_OR_TIDIES, script))
@@ -114,6 +136,12 @@ def split_source(path: str) -> tuple[str, str] | None:
 def maker_of(path: str) -> str | None:
     """The step that makes a file of this name."""
     return next((step for pattern, step in _MAKERS.items() if re.search(rf"(?:^|/)(?:{pattern})$", path)), None)
+
+
+def maker_of_training_lattices(path: str, scripts: Sequence[str]) -> str | None:
+    """The step that makes this file, if it holds lattices and one of the scripts that needed it trains on them."""
+    makers = _MAKERS_OF_TRAINING_LATTICES.items() if re.search(r"(?:^|/)lat\.\d+\.gz$", path) else ()
+    return next((step for pattern, step in makers for script in scripts if re.search(pattern, script)), None)
 
 
 def is_kept_by_mkgraph(path: str) -> bool:

@@ -13,6 +13,12 @@ _DRIVER_LOG = re.compile(r"(?:train\.(\d{1,6})\.\d+|(?:average|select)\.(\d{1,6}
 _LOOP = re.compile(r"^while \[ \$(?P<counter>\w+) -l[te] .*?^done\b", re.MULTILINE | re.DOTALL)
 
 
+def iteration_of_model(path: str) -> int | None:
+    """The iteration that starts from this file."""
+    number, _, suffix = os.path.basename(path).partition(".")
+    return int(number) if re.fullmatch(r"[0-9]{1,6}", number) and suffix in ITERATION_MODELS else None
+
+
 def iteration_in_driver(program: str, log: str) -> int | None:
     """Of the Python drivers of nnet3 and chain training."""
     match = _DRIVER.fullmatch(program) and _DRIVER_LOG.fullmatch(os.path.basename(log))

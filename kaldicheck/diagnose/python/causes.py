@@ -12,6 +12,7 @@ from kaldicheck.diagnose.python.blame import PROGRAMMING_ERRORS
 from kaldicheck.diagnose.python.handlers import went_on_from_its_exception
 from kaldicheck.diagnose.python.tables import file_of_key, key_in_tables, table_fault
 from kaldicheck.diagnose.space import no_room
+from kaldicheck.diagnose.xconfigs import refused_line
 from kaldicheck.findings import UNKNOWN_MESSAGE, Finding
 from kaldicheck.health.space import is_full, lacks_inodes
 from kaldicheck.logs.messages.python import MORE_SHARED_MEMORY
@@ -64,7 +65,7 @@ def exception(failure: Failure) -> Finding | None:
     if message.code == codes.BAD_AUDIO and path and failure.evidence.can_read(path, stage.cwd) in ("missing", "denied"):
         return reads.unopened_file(stage, path, failure.evidence)
     if not message.meaning or message.kind == "syntax-error":
-        return table_fault(failure, raised, _unknown(failure, raised))
+        return refused_line(failure) or table_fault(failure, raised, _unknown(failure, raised))
     finding = from_message(stage, message)
     if message.code == codes.PERMISSION_DENIED and path:
         finding.message, finding.advice = f"{finding.message} to {path}", reads.access_advice(path)

@@ -3,7 +3,7 @@
 from kaldicheck import codes
 from kaldicheck.logs.messages.entry import Entry
 
-_KEEP_OPTIONS = "A trained model needs the options that it was trained with"
+KEEP_OPTIONS = "A trained model needs the options that it was trained with"
 
 # fmt: off
 ENTRIES = [
@@ -24,16 +24,16 @@ ENTRIES = [
           r"^Bad values in options: low-freq (?P<low>\S+) and high-freq (?P<high>\S+) vs\. nyquist (?P<nyquist>\S+)",
           "Bad values in options: low-freq 20 and high-freq 7600 vs. nyquist 4000", "Bad values in options: vtln-low 1",
           "was asked for mel bins from {low} to {high} Hz, but its sample rate holds nothing above {nyquist} Hz",
-          f"make --low-freq, --high-freq and --sample-frequency agree. {_KEEP_OPTIONS}"),
+          f"make --low-freq, --high-freq and --sample-frequency agree. {KEEP_OPTIONS}"),
     Entry("too-many-cepstra", "cause", codes.STAGE_FAILED,
           r"^num-ceps cannot be larger than num-mel-bins\D+(?P<ceps>\d+)\D+(?P<bins>\d+)",
           "num-ceps cannot be larger than num-mel-bins. It should be smaller or equal. You provided num-ceps: 40  and "
           "num-mel-bins: 23", "num-ceps is 13", "was asked for {ceps} cepstra from only {bins} mel bins",
-          f"set --num-mel-bins={{ceps}} or more. {_KEEP_OPTIONS}"),
+          f"set --num-mel-bins={{ceps}} or more. {KEEP_OPTIONS}"),
     Entry("too-many-mel-bins", "cause", codes.STAGE_FAILED, r"^Assertion failed: .*--num-mel-bins too large",
           'Assertion failed: (first_index != -1 && "You may have set --num-mel-bins too large.")', "--num-mel-bins=80",
           "was asked for more mel bins than its window and sample rate can fill",
-          f"lower --num-mel-bins, or raise --frame-length. {_KEEP_OPTIONS}"),
+          f"lower --num-mel-bins, or raise --frame-length. {KEEP_OPTIONS}"),
     Entry("no-cmvn-frames", "input", codes.EMPTY_RECORD,
           r"^Insufficient stats for cepstral mean and variance normalization: count = (?P<count>\S+)",
           "Insufficient stats for cepstral mean and variance normalization: count = 0", "Insufficient memory",

@@ -15,6 +15,15 @@ ENTRIES = [
     Entry("unvoiced", "skip", None, r"^No (?:frames|features) were judged (?:as )?voiced for utterance (?P<key>\S+)",
           "No features were judged as voiced for utterance u1", "No features for utterance u1",
           "found no voiced frame in {key}", "listen to those utterances, or lower --vad-energy-threshold"),
+    Entry("no-transform", "skip", codes.KEY_MISSING, r"^No fMLLR transform available for utterance (?P<key>[^\s,]+)",
+          "No fMLLR transform available for utterance u1, producing no output for this utterance",
+          "No fMLLR transform was written", "found no fMLLR transform for {key}",
+          "give it transforms of this data directory's speakers: steps/decode_fmllr.sh estimates them for test data, "
+          "and steps/align_fmllr.sh for training data"),
+    Entry("no-hypothesis", "skip", codes.KEY_MISSING, r"^Key (?P<key>\S+) is in .+, but not in ",
+          "Key u1 is in ark:ref.txt, but not in ark:-", "Key u1 is in ark:ref.txt",
+          "found {key} in its first text, and not in its second",
+          "check that the reference is of the data directory that was decoded, and that the decoding lost nothing"),
     Entry("no-entry", "skip", codes.KEY_MISSING,
           r"^(?:No|Did not find|Could not find|Couldn't find|Cannot find|Missing|AlignEqual: no) "
           r"(?P<what>[\w -]{1,40}?) (?:available |found |present (?:in input )?)?"
@@ -50,7 +59,8 @@ ENTRIES = [
     Entry("too-short-for-egs", "skip", None, r"^Not producing egs for utterance (?P<key>\S+) because it is too short",
           "Not producing egs for utterance u1 because it is too short: 98 frames.", "Not producing output for u1",
           "found {key} shorter than any chunk",
-          "add a shorter length to --num-frames (the scripts' --frames-per-eg), as in 150,110,50"),
+          "add a shorter length to --num-frames (get_egs.sh's --frames-per-eg, train.py's --egs.chunk-width), as in "
+          "150,110,50"),
     Entry("outside-limit", "skip", None,
           r"^(?:(?:Segment|File:) (?P<key>\S+) (?:is )?too short|Skipping (?P<long_key>\S+) that has \d+ frames"
           r"|Utterance too long, skipping! (?P<longer_key>\S+)|Minimum chunk size .* utterance: (?P<chunk_key>\S+))",
@@ -65,9 +75,17 @@ ENTRIES = [
           r"^(?:Empty aligned lattice for (?P<key>[^\s,]+)|Lattice for (?P<other_key>\S+) did (?:not )?align correct)",
           "Empty aligned lattice for u1, producing no output.", "Empty lattice for utterance u1",
           "could not align the lattice of {key}", _SAME_LANG),
+    Entry("segment-times", "skip", codes.BAD_SEGMENT,
+          r"^Segment (?:start|end) is .*out of file data range \[0, ?(?P<length>[\d.e+-]+)s\]; skipping segment "
+          r"'(?P<key>\S+)\s+\S+\s+(?P<start>[^\s']+)\s+(?P<end>[^\s']+)",
+          "Segment start is out of file data range [0, 2.3s]; skipping segment 'u1-a u1 50 51'",
+          "Segment u1 too short, skipping it.",
+          "found that the segment {key}, from {start} to {end} s, does not fit into its recording of {length} s",
+          "check that the times in segments are seconds, and were made for this audio; `kaldicheck data` on the data "
+          "directory lists such segments"),
     Entry("segment-outside", "skip", codes.BAD_SEGMENT,
           r"^(?:Segment (?:start|end)|Start sample|End sample) .*out of .*skipping segment '?(?P<key>[^\s']+)",
-          "Segment start is out of file data range [0, 2.3s]; skipping segment 'u1-a u1 50 51'",
+          "Start sample out of range 800000 [length:] 36800, skipping segment u1-a",
           "Segment u1 too short, skipping it.", "found that the segment {key} lies outside its recording",
           "`kaldicheck data` on the data directory lists such segments"),
     Entry("no-recording", "skip", codes.KEY_MISSING,

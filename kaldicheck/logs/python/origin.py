@@ -88,7 +88,12 @@ class Origin:
     @cached_property
     def messages(self) -> list[Message]:
         """One for each exception of the chain."""
-        return [_classified(exception) for exception in self.chain]
+        messages = [_classified(exception) for exception in self.chain]
+        # Kaldi's xconfig parser logs the line that it was reading, and raises the exception again.
+        is_parsing = any(frame.function == "xconfig_line_to_object" for frame in self.final.frames)
+        if is_parsing and self.traceback.before.startswith("*** "):
+            messages[0].fields["xconfig"] = self.traceback.before.removeprefix("*** ")
+        return messages
 
     @property
     def message(self) -> Message:
