@@ -124,6 +124,11 @@ def test_the_same_call_in_another_directory_is_no_second_try():
     assert run(text).status == 65
 
 
+def test_a_failed_redirection_is_not_blamed_on_the_harmless_failure_before_it():
+    result = run("mkdir data\ncat < absent/list || exit 1")
+    assert (result.codes, result.first["path"]) == (["file-missing"], "absent/list")
+
+
 def test_a_retry_that_fails_too_is_a_failure():
     result = run("./retry.pl run.pl log/a.log steps/copy.sh absent.scp\necho finished")
     assert (result.status, culprit(result)) == (65, ("copy-feats", "file-missing", "absent.scp"))
