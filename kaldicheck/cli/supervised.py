@@ -33,6 +33,7 @@ def run_supervised(
             verify=not no_verify,
             relay=not no_relay,
             journal=not no_journal,
+            strict=strict,
             on_start=lambda: step_aside(keep_outputs=(json_path or "").startswith(("/dev/", "/proc/"))),
             on_finding=output.finding,
             on_pipeline=output.pipeline if verbose else None,

@@ -24,6 +24,7 @@ def run(
     relay: bool = True,
     journal: bool = False,
     notify: str | None = None,
+    strict: bool = False,
     on_start: Callable[[], None] | None = None,
     on_finding: Callable[[Finding], None] | None = None,
     on_pipeline: Callable[[list[StageView]], None] | None = None,
@@ -34,14 +35,15 @@ def run(
     go to the command, unless another of its threads takes them. `on_start` is called once it runs; `on_finding` with
     what should not wait for the end, and `on_pipeline` with each pipeline that ends, both from another thread. Without
     `relay`, the command writes straight to a pipe or terminal on this process's stdout and stderr. `cwd` and `env`
-    are as for `subprocess.run`; relative paths in the report start from `cwd`.
+    are as for `subprocess.run`; relative paths in the report start from `cwd`. With `strict`, `notify` is also told
+    of a run that ends with warnings.
     """
     argv = command_words(command, env)
     if not argv:
         raise CannotCheck("there is no command to run")
     settings = Settings(
         max_loss, ignore, verify, fail_fast, stall, kill_stalled, on_finding, on_pipeline,
-        relay=relay, journal=journal, notify=notify, cwd=_directory(cwd), environ=_environment(env),
+        relay=relay, journal=journal, notify=notify, strict=strict, cwd=_directory(cwd), environ=_environment(env),
     )  # fmt: skip
     return LiveRun(argv, settings).run(supervisor, on_start)
 

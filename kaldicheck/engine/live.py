@@ -47,6 +47,7 @@ class Settings(NamedTuple):
     notify: str | None = None
     cwd: str | None = None  # absolute
     environ: Mapping[str, str] | None = None
+    strict: bool = False
 
 
 class LiveRun:
@@ -220,20 +221,28 @@ class LiveRun:
         return Report(findings, pipes=pipes, facts=facts)
 
     def _passed_on(self, report: Report) -> Report:
-        """To the journal and the --notify command. Nothing here may change the command's status."""
-        known = len(self._notes)
-        try:
-            if self._journal:
-                self._why_no_journal = self._journal.finish(report)
-            if self._notifier:
-                interruption = self.session.job.signals.interrupted if report.facts["interrupted"] else None
-                self._notifier.finish(report, is_user_present=bool(interruption and interruption[0] == signal.SIGINT))
-        except Exception as error:
-            self.note(internal_error(error))
-        report.findings += self._notes[known:]
+        """The journal is last, to say why no notification came. Nothing here may change the command's status."""
+        for pass_on in (self._notify_of_end, self._finish_journal):
+            known = len(self._notes)
+            try:
+                pass_on(report)
+            except Exception as error:
+                self.note(internal_error(error))
+            report.findings += self._notes[known:]
         report.facts["journal"] = self._journal.id if self._journal and not self._why_no_journal else None
         report.facts["journal_error"] = self._why_no_journal
         return report
+
+    def _notify_of_end(self, report: Report) -> None:
+        if self._notifier:
+            interruption = self.session.job.signals.interrupted if report.facts["interrupted"] else None
+            is_user_present = bool(interruption and interruption[0] == signal.SIGINT)
+            has_failed = report.verdict == "failed" or (self._settings.strict and report.verdict == "warning")
+            self._notifier.finish(report, has_failed, is_user_present)
+
+    def _finish_journal(self, report: Report) -> None:
+        if self._journal:
+            self._why_no_journal = self._journal.finish(report)
 
     def _bare_failure(self, command: Stage) -> list[Finding]:
         """Whatever else went wrong, a failed command never gets a clean report unless the user asked for that."""

@@ -13,7 +13,7 @@ from kaldicheck.findings import Finding, Report
 from kaldicheck.host.environ import original_environ
 from kaldicheck.host.supervisors import NOTIFIER_NAME
 from kaldicheck.render.failure import run_lines
-from kaldicheck.render.runs import running_lines, where_lines
+from kaldicheck.render.runs import all_clear_lines, running_lines, where_lines
 from kaldicheck.render.style import Style
 from kaldicheck.stages import Stage, signal_name
 from kaldicheck.supervise.events import Receiver
@@ -44,6 +44,8 @@ class Notifier:
         self._command, self._note = command, note
         self._limit = RateLimit()
         self._untold: list[Finding] = []
+        self._told_errors: list[Finding] = []  # since the last all-clear
+        self._got_over: list[Finding] = []  # they are told again if they come back
         self._process: SideProcess | None = None
         try:
             self._process = SideProcess(NOTIFIER_NAME, functools.partial(_serve, notify, original_environ()))
@@ -59,18 +61,26 @@ class Notifier:
         if not self._process:
             return
         self._untold = [finding for finding in self._untold if finding in so_far]  # others have been withdrawn
+        self._untold += [finding for finding in self._got_over if finding in so_far]
+        self._got_over = [finding for finding in self._got_over if finding not in so_far]
         if self._untold and self._limit.allows(time.monotonic()):
             new, self._untold = self._untold, []
+            self._told_errors += [finding for finding in new if finding.severity == "error"]
             earlier = [finding for finding in so_far if finding not in new]
             self._send(self._process, running_lines(new, earlier, _STYLE))
+        elif self._told_errors and Report(so_far).verdict != "failed" and self._limit.allows(time.monotonic()):
+            self._send(self._process, all_clear_lines(self._told_errors, so_far, _STYLE, has_ended=False))
+            self._got_over, self._told_errors = self._got_over + self._told_errors, []
         self._process.flush()
         self._note_failures(self._process.replies())
 
-    def finish(self, report: Report, is_user_present: bool) -> None:
+    def finish(self, report: Report, has_failed: bool, is_user_present: bool) -> None:
         """A command that takes longer than this waits goes on by itself, up to its time limit."""
         if process := self._process:
-            if report.verdict == "failed" and not is_user_present:
+            if has_failed and not is_user_present:
                 self._send(process, run_lines(report, _STYLE))
+            elif self._told_errors and not is_user_present:
+                self._send(process, all_clear_lines(self._told_errors, report.findings, _STYLE, has_ended=True))
             self._process = None
             self._note_failures(process.finish(_SECONDS_TO_FINISH))
 

@@ -29,8 +29,19 @@ def running_lines(new: list[Finding], earlier: list[Finding], style: Style) -> l
     """The notification of a run that goes on."""
     report = Report(new)
     lines = [f"kaldicheck: {verdict_word(report, style)}, and the command still runs"]
-    lines += findings_lines(report.findings, style)
-    return lines + (["", "Also so far:", *_briefly(Report(earlier).findings, style)] if earlier else [])
+    return lines + findings_lines(report.findings, style) + _also_so_far(earlier, style)
+
+
+def all_clear_lines(got_over: list[Finding], left: list[Finding], style: Style, has_ended: bool) -> list[str]:
+    """The notification of a run whose errors did not last."""
+    state = "has ended" if has_ended else "still runs"
+    lines = [f"kaldicheck: {verdict_word(Report(left), style)}, and the command {state}"]
+    lines += [printable(f"No longer an error [{finding.code}]: {finding.message}") for finding in got_over]
+    return lines + _also_so_far([finding for finding in left if finding.severity == "warning"], style)
+
+
+def _also_so_far(findings: list[Finding], style: Style) -> list[str]:
+    return ["", "Also so far:", *_briefly(Report(findings).findings, style)] if findings else []
 
 
 def report_lines(run: Run, style: Style) -> list[str]:

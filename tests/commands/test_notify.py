@@ -28,6 +28,35 @@ def test_it_tells_of_a_cause_while_the_job_runs_and_again_at_the_end(kaldi):
     assert all("absent.ark" in text and os.getcwd() in text for text in (early, late))
 
 
+def retrying(rest):
+    """A job that fails, is told of, and succeeds at its second try. `told N` waits for so many notifications."""
+    Path("job.sh").write_text(
+        f"""{WAIT}told() {{ until_exists told.$1; }}
+        copy() {{ run.pl log/copy.log copy-feats scp:late.scp ark:out; }}
+        copy; told 1; cp data/feats.scp late.scp; copy; {rest}"""
+    )
+    result = sh(f"{RUN} --notify 'cat >> told; echo >> times; touch told.$(wc -l < times)' bash job.sh")
+    return result.status, Path("told").read_text().split("kaldicheck: ")[1:]
+
+
+@pytest.mark.parametrize(("rest", "heading"), [("told 2", "OK, and the command still runs"), ("true", "OK, and")])
+def test_an_error_that_was_told_and_got_over_gets_an_all_clear(corpus, rest, heading):
+    status, (alarm, all_clear) = retrying(rest)
+    assert (status, alarm.split(",")[0]) == (0, "FAILED")
+    assert all_clear.startswith(heading) and "late.scp" in all_clear and "Next:" not in all_clear
+
+
+def test_an_error_that_comes_back_after_its_all_clear_is_told_again(corpus):
+    status, told = retrying("told 2; rm late.scp; copy; told 3")
+    assert (status, [text.split(",")[0] for text in told]) == (65, ["FAILED", "OK", "FAILED", "FAILED"])
+
+
+@pytest.mark.parametrize(("option", "expected"), [("", (0, 0)), ("--strict", (65, 1))])
+def test_warnings_are_told_only_if_they_fail_the_run(corpus, option, expected):
+    result = sh(f"rm wav/spk2_03.wav; {RUN} {COUNTING} {option} compute-mfcc-feats scp,p:data/wav.scp ark:out")
+    assert (result.status, times()) == expected
+
+
 def test_it_tells_of_a_stall(kaldi):
     sh(f"mkfifo pipe; ({WAIT} until_exists times; : > pipe) & {RUN} --stall 1 {COUNTING} copy-feats ark:pipe ark:out")
     assert "[stalled]" in Path("told").read_text()
@@ -50,6 +79,7 @@ def test_a_command_that_fails_is_a_note():
     result = sh(f"{RUN} --notify no-such-mailer -c 'exit 3'")
     assert (result.status, result.codes[1:]) == (3, ["notify-failed"])
     assert "no-such-mailer" in result.err
+    assert "[notify-failed]" in sh("kaldicheck report").out
 
 
 def test_it_tells_under_a_limit_on_file_size():
