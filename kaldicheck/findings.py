@@ -26,8 +26,8 @@ NO_MESSAGE = "no-message"  # a stage failed without a word
 UNHEARD = "unheard"  # some of what a stage printed was not heard
 UNHEARD_BY_CHOICE = "unheard-by-choice"  # the script threw away the words that were not heard
 _CODES_OF_MANY_KINDS = (codes.STAGE_FAILED, codes.SUPERVISION_LIMITED)
-# The digits in exp/tri2 and data/train_100 name another step's files. A job's own directory is 3/ or output.3/.
-_DIGITS_OF_A_JOB = r"^((?:exp(?:_\w+)?/(?:[^\W\d][\w-]*/){1,3}|data/[^\W\d][\w-]*/))|\d+"
+# The digits in exp/tri2, exp/chain/tdnn1a and data/train_100 name a step. Those further down may number its jobs.
+_DIGITS_OF_A_JOB = r"^((?:exp(?:_\w+)?(?:/(?:chain|nnet3)\w*)?|data)/[^\W\d][\w-]*/)|\d+"
 _SEVERITY_ORDER = {"error": 0, "warning": 1, "note": 2}
 
 

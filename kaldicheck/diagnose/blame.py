@@ -154,8 +154,9 @@ def _passed_on(stage: Stage, graph: Graph) -> list[Stage]:
         return python.passed_on(stage, [child for child in children if not (refuses and _is_probe(child, graph))])
     if has_trait(stage.program, "runs-jobs"):
         return [child for child in children if _is_a_job(child, graph)]
-    moved_on = max([stage.moved_on, *(child.started for child in children if _failed_to_redirect(child, graph))])
-    children = [child for child in children if child.ended >= moved_on]
+    children = [child for child in children if child.ended >= stage.moved_on]
+    last = max(children, key=lambda child: child.ended, default=None)
+    children = [child for child in children if child is last or not found_directory_made(child)]
     if any(message.kind in SCRIPT_KINDS - RELAYED_KINDS for message in stage.said.messages):
         children = [child for child in children if not _is_probe(child, graph)]
     if is_shell(stage.argv):
@@ -173,13 +174,9 @@ def _passed_on(stage: Stage, graph: Graph) -> list[Stage]:
     return [child for child in python.recent(stage, children) if child.signals.broken_pipe is None]
 
 
-def _failed_to_redirect(stage: Stage, graph: Graph) -> bool:
-    """Such a fork is new work of its script, though it never starts its program."""
-    if stage.executed or graph.children(stage) or (stage.streams.stdin_pipe and not stage.streams.inherits_stdin):
-        return False
-    return any(
-        message.code == codes.FILE_MISSING and message.kind not in SCRIPT_KINDS for message in stage.said.messages
-    )
+def found_directory_made(stage: Stage) -> bool:
+    """Whether this is a mkdir that failed for none of the reasons that leave a directory unmade."""
+    return stage.program == "mkdir" and not (_has_own_reason(stage) or _says_no_space(stage))
 
 
 def _submits(stage: Stage) -> bool:

@@ -59,6 +59,10 @@ class Calls:
         call = self._call(stage, stage.callers[0], stage) if stage.callers else None
         return call.on_failure if call else None
 
+    def is_repeated(self, stage: Stage) -> bool:
+        call = self._call(stage, stage.callers[0], stage) if stage.callers else None
+        return bool(call and call.is_repeated)
+
     def add_chain(self, finding: Finding, stage: Stage) -> None:
         scripts = [s for s in (*reversed(stage.callers), stage) if is_script(s) and s.program not in LAUNCHERS]
         finding.scripts = [_shown(script_path(script.argv) or script.program, stage.cwd) for script in scripts]

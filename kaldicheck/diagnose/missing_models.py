@@ -15,7 +15,8 @@ from kaldicheck.stages import Stage
 def explain_missing_model(finding: Finding, path: str, stage: Stage, evidence: Evidence) -> None:
     for script in filter(is_script, (stage, *stage.callers)):
         iteration = iteration_of_model(path)
-        if iteration is not None and driver_option(script.argv, "--stage") == str(iteration):
+        counts_iterations = script.program.startswith("train")  # a recipe's --stage counts its own blocks
+        if counts_iterations and iteration is not None and driver_option(script.argv, "--stage") == str(iteration):
             return _resumed_without_it(finding, path, script, stage, evidence)
         if other := _model_elsewhere(path, script, stage, evidence):
             output, home = script_arguments(script.argv)[-1], shell_path(os.path.dirname(other))
@@ -33,13 +34,14 @@ def _resumed_without_it(finding: Finding, path: str, script: Stage, stage: Stage
     finding.made_earlier = True
     if f"final{suffix}" in names:
         finding.advice = (
-            f"a training deletes its earlier models, and {directory} holds a finished one: use its final{suffix}, or"
-            " train into a new directory without --stage"
+            f"a training deletes its earlier models. If {directory}/final{suffix} is of this training, that has"
+            " finished; if it is of an older one, give --stage the number of the model that was written last. To start"
+            " anew, train into a new directory without --stage"
         )
     elif latest:
         finding.advice = f"the latest model there is {latest}{suffix}: if it is of this training, give --stage {latest}"
     else:
-        finding.advice = f"{directory} has no model of an iteration to go on from: check the path, or leave out --stage"
+        finding.advice = f"{directory} has no trained model to go on from: check the path, or leave out --stage"
 
 
 def _model_elsewhere(path: str, script: Stage, stage: Stage, evidence: Evidence) -> str | None:

@@ -80,11 +80,8 @@ class Recoveries:
         return [_as_note(finding, remarks[id(finding)]) if id(finding) in remarks else finding for finding in found]
 
     def _may_be_tried_again(self, stage: Stage) -> bool:
-        """A loop may also give one program other data each time, so its call must be tested and read no pipe."""
-        if not stage.callers or not stage.is_kaldi:
-            return bool(stage.callers) and is_script(stage)
-        is_fed = stage.streams.stdin_pipe and not stage.streams.inherits_stdin
-        return not is_fed and self._calls.on_failure(stage) == "handled"
+        """Other loops may give a Kaldi program other data each time, under the same name."""
+        return self._calls.is_repeated(stage) if stage.is_kaldi else bool(stage.callers) and is_script(stage)
 
     def _note_failed_call(self, stage: Stage, cases: set[int]) -> None:
         self._awaiting[self._call_key(stage)] |= cases

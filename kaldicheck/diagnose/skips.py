@@ -105,13 +105,16 @@ def _name_speaker_without_transform(stage: Stage, reason: Finding, evidence: Evi
     if speaker := evidence.entries(mapping.path, stage.cwd, reason.keys[:1]).get(reason.keys[0]):
         reason.message, reason.path = f"{transforms.path} has no transform for speaker {speaker}", transforms.path
         if stage.said.done == 0 and (other := _first_key(transforms.path, stage, evidence)):
-            reason.message += f", nor for any other in {mapping.path}: its first is for {other}"
+            reason.message += f", nor for any other of these features: its first is for {other}"
 
 
 def _name_unrelated_texts(stage: Stage, reason: Finding, graph: Graph, evidence: Evidence) -> None:
-    paths = [read.path for read in files_read(call_of(stage, graph))]
+    reads = files_read(call_of(stage, graph))
+    paths = [read.path for read in reads]
     keys = [_first_key(path, stage, evidence) for path in paths]
-    if len(paths) == 2 and all(keys):
+    # A table that is wrongly said to be sorted hides keys that it has. A compressed one shows none at its start.
+    is_trusted_sorted = any(read.argument.table and "s" in read.argument.table.options for read in reads)
+    if len(paths) == 2 and not is_trusted_sorted and all(key and key.isprintable() for key in keys):
         reason.message = f"{paths[0]} and {paths[1]} share no key: they start with {keys[0]} and {keys[1]}"
         reason.advice, reason.other_paths = "score with the data directory that was decoded", paths
 

@@ -6,7 +6,7 @@ from collections import deque
 from typing import NamedTuple
 
 from kaldicheck import codes
-from kaldicheck.diagnose.blame import Blame
+from kaldicheck.diagnose.blame import Blame, found_directory_made
 from kaldicheck.diagnose.calls import Calls, is_script
 from kaldicheck.diagnose.evidence import Evidence
 from kaldicheck.diagnose.graph import Graph
@@ -55,7 +55,8 @@ class WentOn:
         is_step = is_script(stage) and not _is_optional(stage) and any(map(_complained, origins))
         if is_step and self._is_untested(stage):
             return origins
-        if is_step or stage.program in _FILE_MAKERS or _left_a_variable_empty(stage, graph):
+        leaves_a_gap = stage.program in _FILE_MAKERS and not found_directory_made(stage)
+        if is_step or leaves_a_gap or _left_a_variable_empty(stage, graph):
             self._unreported.append(Unreported(stage, origins, graph, blame))
         return []
 
@@ -87,7 +88,7 @@ class WentOn:
     def _left_out(self, earlier: Stage, place: str) -> bool:
         if earlier.program != "mkdir":
             return _makes(earlier, place)
-        # It also fails over a directory that is there already.
+        # It may have made some of its directories.
         unmade = (word for word in earlier.argv[1:] if not word.startswith("-") and self._is_missing(word, earlier))
         return any(f"{place}/".startswith(f"{_place(earlier, word)}/") for word in unmade)
 

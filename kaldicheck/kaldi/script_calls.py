@@ -17,6 +17,7 @@ _COMMENT = re.compile(r"(?:^|\s)#.*")
 _QUOTED = re.compile(r"\"[^\"]*\"|'[^']*'")
 _PLAIN_START = re.compile(r"(?:\s|[({]|(?:then|do|else|time|nice|env|bash|sh|perl|python[\d.]*|\w+=[^\s(`]*)\s)*")
 _TEST_START = re.compile(r"\s*(?:(?:then|do|else)\s+)?(?:if|elif|while|until|!)\s")
+_LOOP_START = re.compile(r"\s*(?:(?:then|do|else)\s+)?(?:until|while\s+!)\s+$")
 _ENDS_SCRIPT = re.compile(r"\b(?:exit|return)\b(?! 0)|\bdie\b|\.error\b")
 _IGNORES = re.compile(r"(?i)\bignor(?:e|ed|ing)\b|\b(?:may|can|allowed to) fail\b|\bok(?:ay)? (?:if|to)\b")
 _TESTED_GROUP = re.compile(r"(?:^|;)\s*(?:[)}]|done|fi|wait\b)[^|&;]*(?:\|\|(?!.*exit)|&&|;\s*(?:then|do)\b)")
@@ -28,6 +29,7 @@ _STAGE_BLOCK = re.compile(r"(\s*)if \[\[? \"?\$\{?stage\}?\"? -(?:le|eq) (-?\d{1
 class ScriptCall(NamedTuple):
     on_failure: OnFailure
     stage: int | None  # the value of the script's --stage that starts with the block that holds this call
+    is_repeated: bool = False  # it is the condition of a loop that goes on until it succeeds
 
 
 def find_call(text: str, script: str, arguments: Sequence[str]) -> ScriptCall | None:
@@ -40,13 +42,16 @@ def find_call(text: str, script: str, arguments: Sequence[str]) -> ScriptCall | 
         for match in name.finditer(code):
             before, after = code[: match.start()].rpartition(";")[2], code[match.end() :]
             if not re.search(r"(?:\becho\b[^&|]*|-[efx] +)$", before) and _may_be_given(after, arguments):
-                calls.append(ScriptCall(_on_failure(before, after, lines, number), _stage(lines, number)))
+                outcome = _on_failure(before, after, lines, number)
+                calls.append(ScriptCall(outcome, _stage(lines, number), bool(_LOOP_START.match(before))))
     if not calls:
         return None
     outcomes, stages = {call.on_failure for call in calls}, {call.stage for call in calls}
     takes_stage = has_option(text, "stage")
     return ScriptCall(
-        outcomes.pop() if len(outcomes) == 1 else "unclear", stages.pop() if len(stages) == 1 and takes_stage else None
+        outcomes.pop() if len(outcomes) == 1 else "unclear",
+        stages.pop() if len(stages) == 1 and takes_stage else None,
+        all(call.is_repeated for call in calls),
     )
 
 

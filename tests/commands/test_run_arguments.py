@@ -120,6 +120,18 @@ def test_a_stage_whose_model_is_gone(models, advice):
     assert first["path"] == "exp/5.mdl" and first["advice"].endswith(advice)
 
 
+def test_the_stage_of_a_recipe_is_no_iteration():
+    step = script("run.sh", "gmm-copy absent/0.mdl next; exit")
+    assert "--stage" not in sh(f"{step} --stage 0").first["message"]
+
+
+@pytest.mark.parametrize("hypotheses", ["ark,s,cs:reversed", "'ark:gunzip -c other.gz |'"])
+def test_texts_are_not_called_unrelated_without_their_keys(hypotheses):
+    succeed("echo a1 x > ref; printf 'b1 x\\na1 x\\n' > reversed; echo b1 x | gzip > other.gz")
+    result = sh(f"{RUN} align-text ark:ref {hypotheses} ark,t:o")
+    assert result.status == 1 and "share no key" not in result.first["message"]
+
+
 @pytest.mark.checkout
 @pytest.mark.usefixtures("recipe")
 class TestKaldisScripts:

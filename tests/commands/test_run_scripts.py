@@ -104,12 +104,14 @@ def test_a_step_that_succeeds_when_called_again_is_no_failure():
     ("text", "status"),
     [
         ("until copy-feats scp:late.scp ark:out; do cp data/feats.scp late.scp; done", 0),
+        ("while ! copy-feats scp:late.scp ark:out; do cp data/feats.scp late.scp; done", 0),
+        ("for x in data/text data/feats.scp; do cp $x in.scp; copy-feats scp:in.scp ark:out || echo no; done", 65),
         ("for x in absent data/feats.scp; do cp $x in.scp; copy-feats scp:in.scp ark:out; cat out >> all; done", 65),
         ("for x in data/text data/feats.scp; do cat $x | copy-feats scp:- ark:out || echo no; done", 65),
         ("for x in data/text data/feats.scp; do copy-feats scp:- ark:out < $x || echo no; done", 65),
     ],
 )
-def test_a_program_is_tried_again_only_by_the_same_tested_call(text, status):
+def test_a_program_is_tried_again_only_by_a_loop_that_waits_for_its_success(text, status):
     assert run(f"{text}\necho finished").status == status
 
 
@@ -127,6 +129,19 @@ def test_the_same_call_in_another_directory_is_no_second_try():
 def test_a_failed_redirection_is_not_blamed_on_the_harmless_failure_before_it():
     result = run("mkdir data\ncat < absent/list || exit 1")
     assert (result.codes, result.first["path"]) == (["file-missing"], "absent/list")
+
+
+def test_a_failed_redirection_does_not_hide_the_failure_that_it_was_to_show():
+    assert "nosuchmod" in run("python3 -c 'import nosuchmod' || { cat < absent.log; exit 1; }").first["message"]
+
+
+def test_a_directory_that_was_there_and_is_removed_later_is_not_blamed_on_mkdir():
+    assert culprit(run("mkdir data/bad; ls; rm -r data/bad; feat-to-dim ark:data/bad/a -"))[0] == "feat-to-dim"
+
+
+def test_jobs_with_a_numbered_directory_each_share_a_finding():
+    result = run("run.pl LMWT=7:9 exp/tri1/decode/log/LMWT.log gmm-info exp/tri1/decode/score_LMWT/a.mdl")
+    assert [finding["jobs"] for finding in result.report["findings"]] == [3]
 
 
 def test_a_retry_that_fails_too_is_a_failure():
