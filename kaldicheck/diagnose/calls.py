@@ -56,11 +56,11 @@ class Calls:
         return [(callee, caller, self._call(callee, caller, stage)) for callee, caller in pairs]
 
     def on_failure(self, stage: Stage) -> OnFailure | None:
-        call = self._call(stage, stage.callers[0], stage) if stage.callers else None
+        call = self._own_call(stage)
         return call.on_failure if call else None
 
     def is_repeated(self, stage: Stage) -> bool:
-        call = self._call(stage, stage.callers[0], stage) if stage.callers else None
+        call = self._own_call(stage)
         return bool(call and call.is_repeated)
 
     def add_chain(self, finding: Finding, stage: Stage) -> None:
@@ -91,6 +91,9 @@ class Calls:
                 script = caller if caller and option else trainer
                 return [script_path(script.argv) or script.program, option or "--stage", str(iteration)]
         return []
+
+    def _own_call(self, stage: Stage) -> ScriptCall | None:
+        return self._call(stage, stage.callers[0], stage) if stage.callers else None
 
     def _call(self, callee: Stage, caller: Stage, below: Stage) -> ScriptCall | None:
         if callee.id not in self._found:

@@ -112,13 +112,11 @@ def with_rate_source(finding: Finding, failure: Failure) -> Finding:
 
 def _set_to_rate(rate: str, failure: Failure) -> str | None:
     """A program whose features are pasted to the stage's, and which would refuse the audio once it is resampled."""
-    stage, graph, evidence = failure
+    stage, graph, _ = failure
     for call in (call for reader in graph.downstream(stage) for call in all_calls(call_of(reader, graph))):
         command = parse_command(call.argv)
         if call.program != stage.program and command.input_of("wav"):
-            config = command.options.get("config")
-            text = (evidence.small_text(config, stage.cwd) if config else None) or ""
-            value = {**_options_in(text, stage), **command.options}.get(_RATE)
+            value = {**_options_of(command.options.get("config"), failure), **command.options}.get(_RATE)
             if value and _number(value) == _number(rate):
                 return call.program
     return None
@@ -131,14 +129,18 @@ def with_frequency_source(finding: Finding, failure: Failure) -> Finding:
     high, limit = _number(fields.get("high", "")), _number(fields.get("nyquist", ""))
     if not high > limit:
         return finding
-    text = (failure.evidence.small_text(config, stage.cwd) if config else None) or ""
-    if _number(_options_in(text, stage).get("high-freq", "")) == high:
+    if _number(_options_of(config, failure).get("high-freq", "")) == high:
         finding.message, finding.path = f"{finding.message}; {config} sets that --high-freq", config
     finding.advice = (
         f"for audio at {2 * limit:g} Hz, set --high-freq={limit:g} or less; for other audio, set --{_RATE} to its rate."
         f" {KEEP_OPTIONS}"
     )
     return finding
+
+
+def _options_of(config: str | None, failure: Failure) -> dict[str, str]:
+    text = failure.evidence.small_text(config, failure.stage.cwd) if config else None
+    return _options_in(text or "", failure.stage)
 
 
 def _fields_of(stage: Stage, finding: Finding) -> dict[str, str]:

@@ -77,7 +77,7 @@ class Journal:
         if process and process.launch and not process.launch.call.is_local:
             self._add_jobs_elsewhere(process, stage, process.launch)
         elif stage.is_kaldi and stage.streams.log and not stage.failed:
-            launch = job.launch if process and (job := process.job()) else None
+            launch = process.launch_of_job() if process else None
             # train.3.log may be job 3 of an array. nnet1 runs as one job, and keeps logs of its own.
             if not (launch and launch.iteration is None and launch.has_log(stage.streams.log)):
                 self._add_objectives(stage.program, stage.streams.log, lambda: stage.captured.stderr)
@@ -138,7 +138,7 @@ class Journal:
 
     def _note_log_of_program(self, process: "Process", log: str) -> None:
         """The name of a job's own log was read when it was launched."""
-        launch = job.launch if (job := process.job()) else None
+        launch = process.launch_of_job()
         if launch is None:
             self._note_iteration(process, log)
         elif not launch.has_log(log):

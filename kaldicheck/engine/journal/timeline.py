@@ -83,6 +83,10 @@ class Process:
             process = process.parent
         return process.work if process else None
 
+    def launch_of_job(self) -> Launch | None:
+        job = self.job()
+        return job.launch if job else None
+
 
 class Timeline:
     def __init__(self, directory: str, record: Callable[[Step | Job], None]) -> None:
