@@ -4,7 +4,7 @@ Nothing is kept once it has been handed over, but for the failures that a parent
 """
 
 import time
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -19,12 +19,19 @@ _MAX_WAITING = 3000
 # A wav.scp can hold a million commands: of those that succeed, a few are enough to draw.
 _GOOD_COMMANDS_KEPT = 8
 _FAILED_COMMANDS_KEPT = 200
-_FAILURES_HELD = {True: 1000, False: 16}  # for a launcher, and for any other parent
+_FAILED_JOBS_HELD = 1000
+_FAILED_CHILDREN_HELD = 16
 
 
 class Batch(NamedTuple):
     stages: list[Stage]
     earlier: list[Stage]  # failed descendants, with their pipelines, that were in a batch before
+
+
+class _HeldFailure(NamedTuple):
+    ended: float
+    only_tidied: bool
+    stages: list[Stage]
 
 
 @dataclass(eq=False, repr=False)
@@ -36,7 +43,7 @@ class _OpenStage:
     inside_kaldi: bool = False  # a Kaldi stage started it, at any depth
     family: list["_OpenStage"] = field(default_factory=list)  # if inside Kaldi: its ended descendants
     commands_kept: list[int] = field(default_factory=lambda: [0, 0])  # successful and failed ones
-    held: deque[list[Stage]] | None = None
+    held: list[_HeldFailure] = field(default_factory=list)
 
 
 class OpenStages:
@@ -143,16 +150,30 @@ class OpenStages:
             del self._waiting[entry.stage.id]
             entry.handed_over = True
             if entry.stage.failed:
-                earlier.update({stage.id: stage for held in entry.held or () for stage in held})
-            entry.held = None
-        parents = {id(e.parent): e.parent for e in entries if e.stage.failed and e.parent and not e.parent.handed_over}
-        if parents:
+                earlier.update({stage.id: stage for held in entry.held for stage in held.stages})
+            entry.held.clear()
+        failed_children = defaultdict(list)
+        for entry in entries:
+            if entry.stage.failed and entry.parent and not entry.parent.handed_over:
+                failed_children[entry.parent].append(entry.stage)
+        if failed_children:
             telling = [stage for stage in (*earlier.values(), *stages) if _tells_of_failure(stage)]
-            for parent in parents.values():
-                if parent.held is None:
-                    parent.held = deque(maxlen=_FAILURES_HELD[parent.stage.program in LAUNCHERS])
-                parent.held.append(telling)
+            for parent, children in failed_children.items():
+                only_tidied = all(has_trait(child.program, "tidies") for child in children)
+                _hold(parent, _HeldFailure(max(child.ended for child in children), only_tidied, telling))
         return Batch(stages, list(earlier.values()))
+
+
+def _hold(parent: _OpenStage, failure: _HeldFailure) -> None:
+    """Keep the failures that ended last, which is not the order of handing over: `$(grep ...)` waits for a reader.
+
+    Tidying up has a count of its own, since it comes after the failure that a script passes on.
+    """
+    parent.held.append(failure)
+    runs_jobs = parent.stage.program in LAUNCHERS or has_trait(parent.stage.program, "runs-jobs")
+    alike = [held for held in parent.held if held.only_tidied == failure.only_tidied]
+    if len(alike) > (_FAILED_JOBS_HELD if runs_jobs else _FAILED_CHILDREN_HELD):
+        parent.held.remove(min(alike, key=lambda held: held.ended))
 
 
 def _callers(entry: _OpenStage) -> Iterator[Stage]:

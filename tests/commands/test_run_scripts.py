@@ -223,3 +223,21 @@ def test_a_validators_error_is_about_the_file_that_it_was_checking():
     lines = ["Checking dict/a.txt ...", "Checking dict/b.txt ...", "--> ERROR: odd text", *["--> OK"] * 99]
     write_script("utils/validate_dict_dir.pl", f"printf '%s\\n' {shlex.join(lines)}; exit 1")
     assert culprit(run("utils/validate_dict_dir.pl dict")) == ("validate_dict_dir.pl", "bad-lexicon", "dict/b.txt")
+
+
+@pytest.mark.parametrize(
+    "before",
+    [
+        "trap 'sleep 1' EXIT\nfor _ in {1..30}; do found=$(grep absent data/bad/utt2spk); done",
+        "trap 'for n in {1..30}; do rm absent.$n 2> /dev/null; sleep 0.02; done' EXIT",
+    ],
+    ids=["questions before it", "tidying up after it"],
+)
+def test_a_failure_is_not_forgotten_among_many_harmless_ones(before):
+    assert culprit(run(f"{before}\nsort data/absent > sorted || exit 1")) == ("sort", "file-missing", "data/absent")
+
+
+def test_a_failed_job_of_xargs_is_not_forgotten_among_later_answers():
+    write_script("job.sh", 'exec "$@"')
+    Path("jobs").write_text("sort data/absent\n" + "grep absent data/bad/utt2spk\nsleep 0.02\n" * 30)
+    assert culprit(run("xargs -L1 ./job.sh < jobs")) == ("sort", "file-missing", "data/absent")
