@@ -25,6 +25,9 @@ UNKNOWN_MESSAGE = "unknown-message"  # a stage failed, with words that the catal
 NO_MESSAGE = "no-message"  # a stage failed without a word
 UNHEARD = "unheard"  # some of what a stage printed was not heard
 UNHEARD_BY_CHOICE = "unheard-by-choice"  # the script threw away the words that were not heard
+WRAPPERS = "wrappers"  # the command was supervised, but through wrappers
+PASSED_OVER = "passed-over"  # left out on purpose: by an option such as --quick, or as no part of the subject
+_NO_GAPS = (UNHEARD_BY_CHOICE, WRAPPERS, PASSED_OVER)
 _CODES_OF_MANY_KINDS = (codes.STAGE_FAILED, codes.SUPERVISION_LIMITED)
 # The digits in exp/tri2, exp/chain/tdnn1a and data/train_100 name a step. Those further down may number its jobs.
 _DIGITS_OF_A_JOB = r"^((?:exp(?:_\w+)?(?:/(?:chain|nnet3)\w*)?|data)/[^\W\d][\w-]*/)|\d+"
@@ -93,6 +96,11 @@ class Finding:
     def is_routine(self) -> bool:
         """A note that healthy recipes give, and that `run` keeps to itself."""
         return self.kind == UNHEARD_BY_CHOICE or (self.code == codes.EARLY_CLOSE and not self.evidence)
+
+    @property
+    def is_gap(self) -> bool:
+        """It says that something which was to be checked was not. Its `path`, or else its `subject`, says what."""
+        return self.code in (codes.UNCHECKED, codes.SUPERVISION_LIMITED) and self.kind not in _NO_GAPS
 
     def add_path(self, path: str) -> None:
         if len(self.other_paths) < MAX_LISTED_KEYS and path != self.path and path not in self.other_paths:
@@ -211,6 +219,15 @@ class Report:
         severities = {finding.severity for finding in self.findings}
         return "failed" if "error" in severities else "warning" if "warning" in severities else "ok"
 
+    @property
+    def complete(self) -> bool:
+        """False if something was left unchecked. The verdict then holds only for the rest."""
+        return not any(finding.is_gap for finding in self.findings)
+
+    def fails(self, *, strict: bool = False) -> bool:
+        """Whether there is an error, or with `strict` a warning or something that was left unchecked."""
+        return self.verdict == "failed" or (strict and (self.verdict == "warning" or not self.complete))
+
     def text(self) -> str:
         """What the command prints, without colour. It is escaped, and so safe to show."""
         return RENDERERS["text"](self)
@@ -220,8 +237,8 @@ class Report:
         return RENDERERS["json"](self)
 
     def raise_if_failed(self, *, strict: bool = False) -> None:
-        """Raise CheckFailed if there is an error, or with `strict` a warning."""
-        if self.verdict == "failed" or (strict and self.verdict == "warning"):
+        """Raise CheckFailed if the report `fails`."""
+        if self.fails(strict=strict):
             raise CheckFailed(self)
 
 

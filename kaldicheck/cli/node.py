@@ -39,7 +39,7 @@ def main(argv: list[str], words: list[str]) -> NoReturn:
         keep_record(record)
         leave(run_unsupervised(argv, reason))
     strict = "strict" in given
-    if report.verdict == "failed" or (strict and report.verdict == "warning"):
+    if report.fails(strict=strict):
         with contextlib.suppress(Exception):  # nothing here may change the job's status
             _print(report)
     leave(exit_status(report, "keep-status" in given, strict))

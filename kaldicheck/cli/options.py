@@ -5,7 +5,7 @@ import click
 json_option = click.option(
     "--json", "json_path", metavar="FILE", help="Also write the report as JSON; '-' puts it on stdout, alone."
 )
-strict_option = click.option("--strict", is_flag=True, help="Fail on warnings too.")
+strict_option = click.option("--strict", is_flag=True, help="Also fail on a warning, or on what was not checked.")
 ignore_option = click.option(
     "--ignore", multiple=True, metavar="CODE|PROGRAM", help="Drop such findings. May be repeated."
 )

@@ -43,7 +43,7 @@ def finish(
         write_json(report, json_path)
         if bad_keys_path:
             write_file(bad_keys_path, b"".join(os.fsencode(key) + b"\n" for key in report.bad_keys))
-    return int(report.verdict == "failed" or (strict and report.verdict == "warning"))
+    return int(report.fails(strict=strict))
 
 
 def style_of(stream: TextIO | None) -> Style:

@@ -9,7 +9,7 @@ from kaldicheck.cli.options import ignore_option, max_loss_option
 # What to look for, as opposed to how to tell it. `cmd` takes these too.
 _JUDGING_OPTIONS = [
     click.option("--keep-status", is_flag=True, help="Exit with the command's own status, whatever is found."),
-    click.option("--strict", is_flag=True, help="Exit 65 on warnings too."),
+    click.option("--strict", is_flag=True, help="Also exit 65 on a warning, or on what was not checked."),
     ignore_option,
     max_loss_option,
     click.option("--no-verify", is_flag=True, help="Do not read back the tables that stages wrote."),

@@ -19,8 +19,7 @@ def exit_status(report: "Report", keep_status: bool, strict: bool) -> int:
         return STALLED if report.facts["stopped_for"] == "stalled" else HIDDEN_FAILURE
     if report.facts["signal"]:
         die_by(report.facts["signal"])
-    is_faulty = report.verdict == "failed" or (strict and report.verdict == "warning")
-    return int(report.facts["exit_code"]) or (HIDDEN_FAILURE if is_faulty and not keep_status else 0)
+    return int(report.facts["exit_code"]) or (HIDDEN_FAILURE if report.fails(strict=strict) and not keep_status else 0)
 
 
 def leave(status: int) -> NoReturn:

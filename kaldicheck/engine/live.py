@@ -237,8 +237,7 @@ class LiveRun:
         if self._notifier:
             interruption = self.session.job.signals.interrupted if report.facts["interrupted"] else None
             is_user_present = bool(interruption and interruption[0] == signal.SIGINT)
-            has_failed = report.verdict == "failed" or (self._settings.strict and report.verdict == "warning")
-            self._notifier.finish(report, has_failed, is_user_present)
+            self._notifier.finish(report, report.fails(strict=self._settings.strict), is_user_present)
 
     def _finish_journal(self, report: Report) -> None:
         if self._journal:

@@ -14,6 +14,7 @@ def report_json(report: Report) -> str:
     document = {
         "format": FORMAT,
         "verdict": report.verdict,
+        "complete": report.complete,
         "findings": report.findings,
         "tables": report.tables,
         "pipes": report.pipes,

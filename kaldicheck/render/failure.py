@@ -8,7 +8,7 @@ from kaldicheck.render.columns import shortened
 from kaldicheck.render.escape import printable
 from kaldicheck.render.pipeline import pipeline_lines
 from kaldicheck.render.style import Style
-from kaldicheck.render.text import SEVERITY_COLOURS, keys_text, verdict_word
+from kaldicheck.render.text import SEVERITY_COLOURS, keys_text, unchecked_text, verdict_word
 from kaldicheck.stages import signal_name
 from kaldicheck.units import counted, duration_text
 
@@ -26,7 +26,7 @@ def run_lines(report: Report, style: Style) -> list[str]:
 
 
 def explain_lines(report: Report, style: Style) -> list[str]:
-    lines = [f"kaldicheck: {verdict_word(report, style)} ({report.summary[0]})"]
+    lines = [f"kaldicheck: {verdict_word(report, style)} ({report.summary[0]}){unchecked_text(report)}"]
     if report.verdict != "ok":
         lines += findings_lines(report.findings, style)
     notes = [
@@ -68,7 +68,7 @@ def closing_line(report: Report, style: Style) -> str:
     seen = (
         f", {counted(processes, 'process', 'processes')}" if report.facts["supervisor"] != "none" else ", unsupervised"
     )
-    return f"kaldicheck: {verdict_word(report, style)} ({seconds}{seen})"
+    return f"kaldicheck: {verdict_word(report, style)} ({seconds}{seen}){unchecked_text(report)}"
 
 
 def findings_lines(findings: list[Finding], style: Style) -> list[str]:

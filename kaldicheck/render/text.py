@@ -8,6 +8,7 @@ from kaldicheck.units import counted
 SEVERITY_COLOURS = {"error": "red", "warning": "yellow", "note": "dim"}
 _SHOWN_KEYS = 5
 _SHOWN_EVIDENCE = 5
+_SHOWN_GAPS = 3
 
 
 def report_lines(report: Report, style: Style) -> list[str]:
@@ -38,8 +39,19 @@ def keys_text(finding: Finding) -> str:
 def verdict_line(report: Report, style: Style) -> str:
     severities = [finding.severity for finding in report.findings]
     counts = [counted(severities.count(name), name) for name in ("error", "warning") if name in severities]
-    return f"kaldicheck: {verdict_word(report, style)}" + (f" ({', '.join(counts)})" if counts else "")
+    tally = f" ({', '.join(counts)})" if counts else ""
+    return f"kaldicheck: {verdict_word(report, style)}{tally}{unchecked_text(report)}"
+
+
+def unchecked_text(report: Report) -> str:
+    """The end of a closing line, which names what the verdict does not cover."""
+    gaps = [finding.path or finding.subject or "see above" for finding in report.findings if finding.is_gap]
+    names = list(dict.fromkeys(gaps))
+    more = f" and {len(names) - _SHOWN_GAPS:,} more" if names[_SHOWN_GAPS:] else ""
+    return printable(f"; not checked in full: {', '.join(names[:_SHOWN_GAPS])}{more}") if names else ""
 
 
 def verdict_word(report: Report, style: Style) -> str:
+    if report.verdict == "ok" and not report.complete:
+        return style.paint("OK as far as checked", "yellow")
     return style.paint(report.verdict.upper(), {"failed": "red", "warning": "yellow", "ok": "green"}[report.verdict])
