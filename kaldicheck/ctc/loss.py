@@ -134,7 +134,9 @@ class CtcLoss:
     @cached_property
     def _too_few_frames(self) -> Fault:
         what = f"too few frames for its labels; {self._backend.if_too_short}"
-        return utterance_fault(codes.TOO_FEW_FRAMES, what, "check that the text belongs to the audio, or drop it")
+        advice = "check that the text belongs to the audio. Drop only a few such utterances; "
+        advice += "many need less subsampling, or longer units"
+        return utterance_fault(codes.TOO_FEW_FRAMES, what, advice)
 
     def _shortage(self, labels: Sequence[int], frames: int) -> str | None:
         steps = self.subsampler.steps(frames)

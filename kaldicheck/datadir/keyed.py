@@ -31,7 +31,11 @@ _TAB_TO_SPACE = bytes.maketrans(b"\t", b" ")
 _NUMBER_FIELDS = ("seconds", "start", "end", "factor", "frames", "samples")
 _NUMBER_BYTES = b"0123456789.eE+-"
 _DECIMAL_COMMA = re.compile(rb"-?\d*,\d+")
-DUPLICATE = Fault(codes.KEY_DUPLICATE, "a key that occurs more than once", "keep one of each, or rename the others")
+DUPLICATE = Fault(
+    codes.KEY_DUPLICATE,
+    "a key that occurs more than once",
+    "keep one of equal lines; where they differ, find out which is right, or give each its own key",
+)
 
 
 class LineFormat:

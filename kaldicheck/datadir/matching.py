@@ -148,7 +148,7 @@ def check_speaker_order(utt2spk: KeyedFile, faults: FileFaults) -> None:
     else:
         remedy = "start each utterance id with its speaker id and '-'"
     what = "speaker ids do not sort with their utterances; Kaldi splits jobs by speaker, and needs one order for both"
-    fault = Fault(codes.UNSORTED, what, f"{remedy} (--no-spk-sort skips this rule)", is_bad_key=False, scope="scripts")
+    fault = Fault(codes.UNSORTED, what, remedy, is_bad_key=False, scope="scripts")
     for (previous_key, _, previous), (key, line, speaker) in pairwise(rows):
         if speaker < previous:
             detail = f"sorts after {shortened(previous_key)}, but its speaker {shortened(speaker)} sorts before"

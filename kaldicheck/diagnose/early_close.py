@@ -68,7 +68,8 @@ def _unread(reader: Stage, writers: list[Stage], names: str, graph: Graph, evide
         advice = "a kill or a crash leaves no message; `kaldicheck run` in front of the command shows which it was"
         return Finding(codes.STAGE_FAILED, "error", message, advice, confidence="unsure", kind="stopped-reading")
     message = f"{reader.program} exited 0 before it had read all that {names} wrote"
-    advice = f"if {reader.program} is meant to stop early, add `--ignore {reader.program}`"
+    advice = f"find out why {reader.program} stops early. If it is meant to, `--ignore {reader.program}` hides this, "
+    advice += "and with it every failure of that program"
     if total and done is not None and done < total:
         return Finding(
             codes.RECORDS_LOST, "error", f"{message}: {done:,} of {total:,} records", advice, count=total - done

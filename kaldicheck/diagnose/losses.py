@@ -10,7 +10,7 @@ from kaldicheck.diagnose.from_message import from_message
 from kaldicheck.diagnose.graph import Graph
 from kaldicheck.diagnose.inputs import UNREADABLE, find_fault, input_scps, named_path
 from kaldicheck.diagnose.reads import unopened_file
-from kaldicheck.diagnose.skips import skip_reason
+from kaldicheck.diagnose.skips import advice_for_few, skip_reason
 from kaldicheck.findings import MAX_LISTED_KEYS, Finding
 from kaldicheck.kaldi.command import parse_command
 from kaldicheck.kaldi.inner_commands import subsetting_commands
@@ -20,6 +20,7 @@ from kaldicheck.kaldi.traits import has_trait, trait_value
 from kaldicheck.printed import Message
 from kaldicheck.stages import Stage
 
+USUAL_LOSS = 5.0  # in percent: what a healthy step may leave out, and the default of --max-loss
 _UNREAD_ENTRIES = ("cannot-open-entry", "entry-unreadable")
 
 
@@ -146,16 +147,25 @@ def cut_audio(stage: Stage, evidence: Evidence) -> Finding | None:
     return finding
 
 
+def _sum(losses: list[Loss]) -> int | None:
+    return None if any(loss.lost is None for loss in losses) else sum(loss.lost or 0 for loss in losses)
+
+
+def is_within(losses: list[Loss], step_total: int | None, percent: float) -> bool:
+    lost = _sum(losses)
+    return lost is not None and (step_total is None or lost <= step_total * percent / 100)
+
+
 def describe(losses: list[Loss], step_total: int | None, max_loss: float) -> Finding | None:
     """One finding for the losses of one program over the jobs of a step, which had `step_total` records."""
     reason, program = losses[0].reason, losses[0].culprit.program
-    lost = None if any(loss.lost is None for loss in losses) else sum(loss.lost or 0 for loss in losses)
+    lost = _sum(losses)
     if lost is None:
         headline = f"{program} left out the rest of its input"
     else:
         amount = f"{lost:,} of {step_total:,}" if step_total else f"{lost:,}"
         headline = f"{program} dropped {amount}" if losses[0].culprit.is_kaldi else f"{amount} utterances were lost"
-    tolerated = lost is not None and (step_total is None or lost <= step_total * max_loss / 100)
+    tolerated = is_within(losses, step_total, max_loss)
     # Any decoding leaves a few lattices that end inside a word, and so can be aligned only in part.
     if tolerated and all(loss.is_partial or loss.is_provisional for loss in losses):
         return None
@@ -166,6 +176,8 @@ def describe(losses: list[Loss], step_total: int | None, max_loss: float) -> Fin
     reason.message = f"{headline}: {reason.message}" if reason.message else headline
     reason.count, reason.keys, reason.key = lost, keys, next(iter(keys), reason.key)
     reason.lost = lost
+    if step_total and is_within(losses, step_total, USUAL_LOSS):  # whatever --max-loss tolerates
+        reason.advice = advice_for_few(losses[0].culprit) or reason.advice
     if not reason.advice and reason.path:
         reason.advice = f"check {shell_path(reason.path)}"
     return reason

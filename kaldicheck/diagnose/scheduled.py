@@ -68,7 +68,8 @@ def stuck(submission: Submission, reasons: dict[str, str], queue_log: str) -> Fi
     if reason == _EXIT_100:
         reason += ", which is how queue.pl marks a job that was killed by SIGKILL"
     message = f"Grid Engine holds {which} in the error state Eqw, and the launcher will wait for ever: {reason}"
-    advice = f"fix that, and `qmod -cj {submission.id}` starts it again; or give it up with `qdel {submission.id}`"
+    advice = f"fix that, and `qmod -cj {submission.id}` starts it again; "
+    advice += f"`qdel {submission.id}` gives up all jobs of this call, also those that still run"
     return Finding(codes.JOB_STUCK, "warning", message, advice, count=len(reasons), subject=queue_log)
 
 

@@ -16,6 +16,7 @@ from kaldicheck.findings import Finding
 from kaldicheck.kaldi.command import parse_command
 from kaldicheck.kaldi.quoting import shell_path, shell_word
 from kaldicheck.kaldi.scripts import chunk_length_option, script_path
+from kaldicheck.logs.messages.skips import ADVICE_FOR_FEW
 from kaldicheck.printed import Message
 from kaldicheck.stages import Stage
 
@@ -44,6 +45,12 @@ def refused_records(failure: Failure) -> Finding | None:
 
 def _commonest_skip(stage: Stage) -> Message | None:
     return max(stage.said.having("skip"), key=lambda skip: stage.said.counts.get(skip.kind or "", 0), default=None)
+
+
+def advice_for_few(stage: Stage) -> str | None:
+    """What to do if the stage's step has left out only a small share of its records."""
+    skip = _commonest_skip(stage)
+    return ADVICE_FOR_FEW.get(skip.kind or "") if skip else None
 
 
 def skip_reason(stage: Stage, graph: Graph, evidence: Evidence) -> Finding:

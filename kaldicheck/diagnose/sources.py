@@ -83,7 +83,8 @@ def _explain_missing(finding: Finding, path: str, stage: Stage, evidence: Eviden
         whole, shares = split
         access = evidence.can_read(whole, stage.cwd)
         # Steps split again only if feats.scp is newer than the split.
-        delete = f"delete the split, which holds only copies, and the step makes it again: rm -r {shell_path(shares)}"
+        delete = "when no job is using it, delete the split, which holds only copies, and the step makes it again:"
+        delete += f" rm -r {shell_path(shares)}"
         if access == "fine":
             finding.message += f"; it is split from {whole}"
             finding.advice = delete

@@ -46,7 +46,8 @@ def _freeing_advice(inspection: Inspection) -> str | None:
         return None
     use, worthwhile = inspection.space_use, inspection.disk.used / 10
     if use.deleted and use.deleted[0].size > max(worthwhile, use.leftover_size):
-        return f"ending {holders_text(use.deleted[0])} frees the {size_text(use.deleted[0].size)} of a deleted file"
+        size, holders = size_text(use.deleted[0].size), holders_text(use.deleted[0])
+        return f"the {size} of a deleted file come back with the end of {holders}, whose job may still need that file"
     if use.leftover_size > worthwhile:
         return f"`kaldicheck tmp --clean {shell_path(inspection.path)}` lists the leftovers that can go"
     if use.unreadable_leftovers and use.visible_size < inspection.disk.used / 2:

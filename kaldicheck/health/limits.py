@@ -38,7 +38,7 @@ def inherited_limit_findings(limits: InheritedLimits) -> dict[str, Finding]:
         size, usual = size_text(limits.pipe_size), size_text(limits.usual_pipe_size)
         tight["pipe size"] = (
             f"this user holds so many pipes that new ones get {size}, not {usual}",
-            "pipelines are slower like this: end the processes that hold them, or raise fs.pipe-user-pages-soft",
+            "pipelines are slower like this: run fewer jobs at once, or raise fs.pipe-user-pages-soft",
         )
     return {name: Finding(codes.LIMIT_NEAR, "warning", message, advice) for name, (message, advice) in tight.items()}
 

@@ -3,7 +3,7 @@
 import os
 import re
 import time
-from datetime import UTC, datetime
+from datetime import datetime, timezone
 from typing import NamedTuple
 
 _ENDED = re.compile(
@@ -53,7 +53,7 @@ def read_time(line: str) -> float | None:
     fields = (int(year), month, int(match["day"] or match["day2"]), hour, minute, second, 0, 0, -1)
     try:
         if match["zone"] in ("UTC", "GMT"):
-            return datetime(*fields[:6], tzinfo=UTC).timestamp()
+            return datetime(*fields[:6], tzinfo=timezone.utc).timestamp()
         return time.mktime(fields) if month else None
     except (ValueError, OverflowError):
         return None

@@ -25,8 +25,9 @@ def check_aligned(tables: list[ScanResult], other: ScanResult) -> None:
         used[partners[found]] = True
         if other.complete:
             flaw = Flaw(codes.KEY_MISSING, f"is not in {name}")
+            advice = f"check that {name} is complete, and made from this data"
             for index in indices(~found):
-                table.faults.add(flaw, table.index.place(index), "keep the keys that both have: filter_scp.pl")
+                table.faults.add(flaw, table.index.place(index), advice, droppable=True)
         if found.any() and _comparable(table, other):
             _check_lengths(table, other, np.where(found, other.length_column()[partners], -1))
     if all(table.complete for table in tables):

@@ -100,7 +100,7 @@ def check_frames(state: ScanState, kind: str | None, table: Place) -> None:
     if kind and not (found >= 0).any():
         problem = f"holds {KIND_NOUNS[kind][1]}, which have no length, but {wanted} is wanted"
         state.faults.add(Flaw(codes.LENGTH_MISMATCH, problem), table)
-    advice = f"pad or crop every record to {wanted}"
+    advice = f"pad shorter records to {wanted} and split longer ones; a crop would lose their ends"
     for index in indices((found >= 0) & (found != wanted)):
         flaw = Flaw(
             codes.LENGTH_MISMATCH, f"has {counted(int(found[index]), length_unit(kind))}, but {wanted:,} are wanted"

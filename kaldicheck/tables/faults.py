@@ -9,7 +9,6 @@ from kaldicheck.findings import MAX_LISTED_KEYS, Finding, MergedFindings
 from kaldicheck.kaldi.audio import CONVERT_IN_WAV_SCP
 from kaldicheck.tables.formats.records import NONE, Flaw
 from kaldicheck.tables.record_index import Place
-from kaldicheck.units import counted
 
 _MAX_FILES_TOLD_APART = 10
 _FILE_FAULTS = (
@@ -20,7 +19,6 @@ _FILE_FAULTS = (
     codes.TABLE_CORRUPT,
     codes.STALE_OFFSET,
 )
-_DROPPABLE = (codes.TABLE_TRUNCATED, codes.NON_FINITE)
 _ADVICE = {  # by code and topic
     (
         codes.FILE_MISSING,
@@ -46,7 +44,7 @@ _ADVICE = {  # by code and topic
         codes.EMPTY_RECORD,
         "",
     ): "look for very short audio or segments; most programs skip empty records, and some fail on them",
-    (codes.KEY_DUPLICATE, ""): "keep one record for each key: Kaldi refuses repeated keys when it looks a key up",
+    (codes.KEY_DUPLICATE, ""): "Kaldi cannot look up a repeated key; keep one of equal records, and rename any others",
     (codes.UNSORTED, ""): "sort with LC_ALL=C, or leave out the option s",
     (codes.BAD_AUDIO, ""): CONVERT_IN_WAV_SCP,
     (codes.BAD_AUDIO, "audio"): "copy or make the audio again",
@@ -76,7 +74,9 @@ class TableFaults:
             finding = Finding(flaw.code, flaw.severity, self._sentence(flaw, place), advice)
             finding.path, finding.offset, finding.line = place.path, _known(place.offset), _known(place.line)
             kept = self._findings.add(likeness, finding)
-            if advice and place.key is not None and (droppable or flaw.code in _DROPPABLE):
+            # Only an scp tells how many records a cut has cost.
+            droppable |= flaw.code == codes.NON_FINITE or (flaw.code == codes.TABLE_TRUNCATED and bool(self._scp))
+            if advice and place.key is not None and droppable:
                 self._droppable.append(kept)
         self._findings.count_case(likeness, None if place.key is None else os.fsdecode(place.key))
         if place.key is not None and flaw.severity == "error":
@@ -86,19 +86,22 @@ class TableFaults:
         """Withdraw a warning that later records have explained."""
         self._findings.discard((code, topic, None))
 
-    def findings(self) -> list[Finding]:
-        """Damage to a file comes first, because odd values and sizes often follow from it."""
+    def findings(self, keys: int | None = None) -> list[Finding]:
+        """Damage to a file comes first, because odd values and sizes often follow from it.
+
+        Dropping the keys at fault is offered only with the number of all `keys`, and if some would remain.
+        """
         ordered = sorted(self._findings.in_order(), key=lambda finding: finding.code not in _FILE_FAULTS)
-        return [self._with_count(finding) for finding in ordered]
+        return [self._with_count(finding, keys) for finding in ordered]
 
     def bad_keys(self) -> list[str]:
         return list(dict.fromkeys(os.fsdecode(bytes(self._bad_keys)).split("\n")[:-1]))
 
-    def _with_count(self, finding: Finding) -> Finding:
+    def _with_count(self, finding: Finding, keys: int | None) -> Finding:
         count, advice = finding.count or 1, finding.advice
-        if any(finding is droppable for droppable in self._droppable):
+        if keys and count < keys and any(finding is droppable for droppable in self._droppable):
             listing = " (`--bad-keys FILE` lists them)" if self._offers_bad_keys else ""
-            advice = f"{advice}, or drop {counted(count, 'key')}{listing}"
+            advice = f"{advice}, or drop {count:,} of {keys:,} keys{listing}"
         more = f"; and {count - 1:,} more" if count > 1 else ""
         return replace(finding, message=finding.message + more, advice=advice)
 

@@ -47,7 +47,8 @@ class ScanResult:
     @property
     def findings(self) -> list[Finding]:
         """The most severe first. A command that failed comes before what it did to the table."""
-        return Report([*self.command_findings, *self.faults.findings()]).findings
+        keys = len(self.index) if self.complete else None
+        return Report([*self.command_findings, *self.faults.findings(keys)]).findings
 
     @property
     def bad_keys(self) -> list[str]:

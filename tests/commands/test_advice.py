@@ -169,3 +169,17 @@ def test_the_comparison_that_is_offered_names_the_short_record(corpus):
     sh(r"compute-vad scp:data/feats.scp ark,t:- | sed '3s/\[ [01]/[/' > 'v a d'")
     told = sh(f"{RUN} select-voiced-frames scp:data/feats.scp 'ark:v a d' ark:o").err
     assert "spk1_02" in sh(re.search(r"Next: `(.*)`", told)[1]).out
+
+
+@pytest.mark.parametrize(
+    ("damage", "table", "offer"),
+    [
+        ("truncate -s -10 mfcc/raw.ark", "scp:data/feats.scp", "drop 1 of 40 keys"),
+        ("truncate -s 5000 mfcc/raw.ark", "ark:mfcc/raw.ark", None),  # how many records are lost is not known
+        ("truncate -s 100 mfcc/raw.ark", "scp:data/feats.scp", None),
+        ("head -30 data/feats.scp > part.scp", "scp:data/feats.scp --aligned-with part.scp", "drop 10 of 40 keys"),
+    ],
+)
+def test_dropping_keys_is_offered_with_its_cost(corpus, damage, table, offer):
+    advice = sh(f"{damage}; kaldicheck ark --json report.json {table}").first["advice"]
+    assert offer in advice if offer else "drop" not in advice

@@ -228,3 +228,14 @@ def test_the_drivers_have_the_options_that_are_offered():
     offered = set(re.findall(r"--\w+\.[\w.-]*\w", advice))
     known = succeed("for d in chain/train train_dnn train_raw_dnn; do python3 steps/nnet3/$d.py --help; done").out
     assert len(offered) > 4 and offered <= set(re.findall(r"--[\w.-]+", known))
+
+
+@pytest.mark.usefixtures("system")
+@pytest.mark.parametrize("command", [RUN, "kaldicheck run --max-loss 100 --json report.json --"])
+@pytest.mark.parametrize(("wrong", "offered"), [(2, True), (30, False), (40, False)])
+def test_a_wider_beam_is_offered_only_for_a_small_share(command, wrong, offered):
+    succeed(f"""awk 'NR <= {wrong} {{for (i = 0; i < 200; i++) $0 = $0 " 1"}} 1' text.int |
+        compile-train-graphs mono/tree mono/final.mdl L.fst ark:- ark:graphs
+        add-deltas scp:data/feats.scp ark:deltas""")
+    found = sh(f"{command} gmm-align-compiled mono/final.mdl ark:graphs ark:deltas ark:ali").first
+    assert (found["count"], "--beam" in found["advice"], "shifted" in found["advice"]) == (wrong, offered, not offered)

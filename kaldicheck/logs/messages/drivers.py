@@ -61,7 +61,7 @@ ENTRIES = [
           r"\] Exception while reading the number of alignment jobs|^jobs from (?P<path>\S+/num_jobs)$",
           "[steps/libs/common.py:242 - get_number_of_jobs - ERROR ] Exception while reading the number of alignment "
           "jobs:", "jobs from the queue", "cannot read the number of jobs of its alignments",
-          "write into their num_jobs the number of ali.*.gz"),
+          "write into their num_jobs the --nj that they were made with; if there are fewer ali.*.gz, align again"),
     Entry("driver-bad-egs", "cause", codes.MALFORMED_LINE,
           r"The egs dir (?P<path>\S+) has missing or malformed files"
           r"|^Exception: Invalid frames_per_eg in directory (?P<info_path>\S+)",

@@ -71,7 +71,8 @@ ENTRIES = [
           r"|Unexpected problem getting lattice for utterance (?P<other_key>\S+)"
           r"|Assertion failed: \(start_state != fst::kNoStateId)",
           "Failed to get traceback for utterance u1", "Failed to get a GPU", "found no path through its graph",
-          "`kaldicheck check` shows whether the graph is empty or the model has NaN values; if not, raise --beam"),
+          "`kaldicheck check` shows whether the graph is empty or the model has NaN values, and whether the two belong "
+          "together. A wider beam is right only if they are sound, and few utterances fail"),
     Entry("lattice-cycles", "input", codes.STAGE_FAILED,
           r"^(?:Cycles detected in lattice|Topological sorting (?:of [\w -]{1,20} )?failed"
           r"|Was not able to topologically sort|Lattice determinization aborted since looped)",

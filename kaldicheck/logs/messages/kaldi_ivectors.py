@@ -29,7 +29,7 @@ ENTRIES = [
     Entry("duplicate-ivector", "input", codes.KEY_DUPLICATE,
           r"^Duplicate (?:training|test) iVector found for \w+ (?P<key>\S+)",
           "Duplicate test iVector found for utterance u1", "Duplicate test sets", "found two vectors for {key}",
-          "keep one vector for each key; lists that were joined may overlap"),
+          "lists that were joined may overlap: keep one of two equal vectors, and give those that differ own keys"),
     Entry("bad-trial", "input", codes.MALFORMED_LINE,
           r"^Bad line \d+ ?in input \(expected two fields: key1 key2\): ?(?P<text>.*)",
           "Bad line 0in input (expected two fields: key1 key2): s1 u1 target", "Bad line in FST: 0 1",

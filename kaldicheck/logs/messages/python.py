@@ -46,7 +46,7 @@ ENTRIES = [
           "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB.", "CUDA memory in use: 2 GiB",
           "ran out of GPU memory",
           "make the batches smaller (ESPnet's batch_bins, lhotse's max_duration, WeNet's and NeMo's batch_size) and"
-          " accumulate gradients, or leave out the longest utterances; `nvidia-smi` shows who else uses that GPU"),
+          " accumulate gradients, or split the longest utterances; `nvidia-smi` shows who else uses that GPU"),
     Entry("array-memory", "cause", codes.OUT_OF_MEMORY,
           r"DefaultCPUAllocator: (?:can't allocate|not enough) memory|MemoryError: Unable to allocate ",
           "RuntimeError: DefaultCPUAllocator: can't allocate memory: you tried to allocate 4000 bytes",

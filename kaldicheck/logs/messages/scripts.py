@@ -163,7 +163,8 @@ ENTRIES = [
           r"|^OOV symbol (?P<oov_word>\S+) not defined|int2sym\.pl: integer (?P<id_word>\d+) not in symbol table",
           "sym2int.pl: undefined symbol zebra (in position 2)", "undefined symbol: cblas_sgemm",
           "met {word}, which is not in its symbol table",
-          "check that the table is complete and belongs to this input; --map-oov maps unknown words"),
+          "check that the table is complete and belongs to this input. --map-oov is for a few rare words: with a "
+          "wrong table it would turn the whole text into one word, and say so only in a warning"),
     Entry("script-unknown-key", "cause", codes.KEY_MISSING,
           r"apply_map\.pl: undefined key (?P<key>\S+) in (?P<path>\S*\w)"
           r"|No utterance (?P<split_key>\S+) in utt2spk file (?P<split_path>\S*\w)"

@@ -5,6 +5,8 @@ from kaldicheck.logs.messages.entry import Entry
 
 _SAME_LANG = "use the model and the lang directory that the lattices were made with"
 _KEY_LATER = r"(?=(?:.*?\b(?:utt|utterance|key) (?P<key>[^\s,;:]+))?)"
+# By kind, in the place of an entry's own advice. For a large share these would hide the cause.
+ADVICE_FOR_FEW = {"not-aligned": "check those transcripts; if they are right, raise --beam and --retry-beam"}
 
 # fmt: off
 ENTRIES = [
@@ -14,7 +16,9 @@ ENTRIES = [
           "run steps/compute_cmvn_stats.sh on the data directory, and remove its old splits"),
     Entry("unvoiced", "skip", None, r"^No (?:frames|features) were judged (?:as )?voiced for utterance (?P<key>\S+)",
           "No features were judged as voiced for utterance u1", "No features for utterance u1",
-          "found no voiced frame in {key}", "listen to those utterances, or lower --vad-energy-threshold"),
+          "found no voiced frame in {key}",
+          "listen to those utterances: silence is rightly left out. Only for quiet speech, lower "
+          "--vad-energy-threshold, which also lets more noise of all other utterances through"),
     Entry("no-transform", "skip", codes.KEY_MISSING, r"^No fMLLR transform available for utterance (?P<key>[^\s,]+)",
           "No fMLLR transform available for utterance u1, producing no output for this utterance",
           "No fMLLR transform was written", "found no fMLLR transform for {key}",
@@ -43,7 +47,9 @@ ENTRIES = [
           "did not find {key} in one of its inputs", "`kaldicheck ark A --aligned-with B` lists the keys that differ"),
     Entry("not-aligned", "skip", None, r"^Did not successfully decode (?:file|utterance) (?P<key>[^\s,]+)",
           "Did not successfully decode file u1, len = 310", "Retrying utterance u1 with beam 40",
-          "could not align {key} within its beam", "check those transcripts, or raise --beam and --retry-beam"),
+          "could not align {key} within its beam",
+          "listen to some of those utterances, and compare their transcripts. When many fail, the text is usually "
+          "shifted against the audio, or the model is for other speech; a wider beam would force wrong alignments"),
     Entry("wrong-length", "skip", codes.LENGTH_MISMATCH,
           rf"^{_KEY_LATER}(?:(?:Alignment|[Pp]osterior|Gaus*Post|Weights|(?:Input )?[Gg]select).{{0,200}}? "
           r"(?:ha(?:s|ve) (?:wrong|mismatched) (?:size|dim)|size mismatch)|(?:VAD l|L)ength mismatch|Duration mismatch"

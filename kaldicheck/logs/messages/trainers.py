@@ -70,7 +70,8 @@ ENTRIES = [
           "ValueError: GpuReshape: cannot reshape input of shape (640, 512) to shape (21, 30, 512).",
           "cannot reshape array of size 5 into shape (2,2)",
           "has a model declared with {steps} steps, but got a batch of another length ({rows} rows in all)",
-          f"pad or cut every batch to {{steps}} steps; `kaldicheck ark --frames {{steps}} FEATURES` or {_CTC} "
+          f"pad every batch to {{steps}} steps, and split longer utterances, whose labels a cut would not fit; "
+          f"`kaldicheck ark --frames {{steps}} FEATURES` or {_CTC} "
           "--fixed-length {steps}` lists the items that differ"),
     Entry("label-beyond-vocabulary", "cause", codes.UNKNOWN_TOKEN, r"Label values must be <= vocab_size: (?P<size>\d+)",
           "ValueError: Label values must be <= vocab_size: 32", "vocab_size: 32",
