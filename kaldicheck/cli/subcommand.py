@@ -1,6 +1,7 @@
 """Gives each command what all of them share: defaults from files, an opposite for each switch, and examples."""
 
 import copy
+import os
 from collections.abc import Collection
 from typing import Any
 
@@ -27,6 +28,8 @@ class Subcommand(CommandWithHelp):
         self._defaults_note = ""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if ctx.allow_interspersed_args and not self._is_monitor:  # a monitor's working directory may not answer
+            _refuse_files_named_like_options(args)
         if not ctx.resilient_parsing and (self._is_monitor or existing_files()):
             self._load_defaults(ctx, args)
         rest = super().parse_args(ctx, args)
@@ -66,6 +69,14 @@ class Subcommand(CommandWithHelp):
         defaults = chosen(self._name, [defaults_in(file, ctx, self._all_names) for file in files], typed)
         ctx.default_map = {name: default.value for name, default in defaults.items()}
         self._defaults_note = f" ({origins(defaults.values())})" if defaults else ""
+
+
+def _refuse_files_named_like_options(args: list[str]) -> None:
+    """`kaldicheck ark *` must not take a file for --run-commands, nor an option that was typed for a stray file."""
+    for word in args[: args.index("--")] if "--" in args else args:
+        if word.startswith("-") and word != "-" and os.path.lexists(word):
+            advice = "put ./ before a file's name, or rename that file if the option is meant"
+            raise CannotCheck(f"{word} looks like an option, but is also a file here; {advice}")
 
 
 def _with_opposite(param: click.Parameter, taken: set[str]) -> click.Parameter:

@@ -10,7 +10,7 @@ from kaldicheck.errors import CannotCheck
 from kaldicheck.findings import Report
 from kaldicheck.tables.align import check_aligned
 from kaldicheck.tables.describe import table_report
-from kaldicheck.tables.names import refuse_json, refuse_unusable
+from kaldicheck.tables.names import as_given, refuse_json, refuse_unusable
 from kaldicheck.tables.options import CommandOutput
 from kaldicheck.tables.scan import ScanOptions, ScanResult, scan_table
 
@@ -31,11 +31,12 @@ def check_tables(
 ) -> Report:
     """Check each table, named by an rspecifier, a path or "-".
 
-    A specifier that is a command is always run; commands inside an scp only with `run_commands`. `progress` gets
-    the records read of the current table, and the share done or None. Raises CannotCheck if no table can be read.
+    The name of an existing file is always a file. Any other specifier that is a command is run; commands inside an
+    scp only with `run_commands`. `progress` gets the records read of the current table, and the share done or None.
+    Raises CannotCheck if no table can be read.
     """
-    names = [os.fspath(name) for name in ([specifiers] if isinstance(specifiers, str | os.PathLike) else specifiers)]
-    other_name = None if aligned_with is None else os.fspath(aligned_with)
+    names = [as_given(name) for name in ([specifiers] if isinstance(specifiers, str | os.PathLike) else specifiers)]
+    other_name = None if aligned_with is None else as_given(aligned_with)
     refuse_unusable(names, other_name)
     reader = named_toolkit(toolkit)
     options = ScanOptions(

@@ -19,7 +19,7 @@ from kaldicheck.models.numbering import compare_phones
 from kaldicheck.models.record import Checked, Kind
 from kaldicheck.models.table import TABLE, check_table
 from kaldicheck.models.together import compare_all
-from kaldicheck.tables.names import refuse_manifest
+from kaldicheck.tables.names import as_given, refuse_manifest
 from kaldicheck.tables.scan import ScanOptions, scan_table
 
 
@@ -34,10 +34,10 @@ def check_paths(
     if not paths:
         raise CannotCheck("no path given")
     named_toolkit(toolkit)
-    context, names = Context(toolkit=toolkit), [os.fspath(path) for path in paths]
+    context, names = Context(toolkit=toolkit), [as_given(path) for path in paths]
     told = {path: _kind_unless_manifest(path, context) for path in names}  # a typo should not wait for a check
     kinds = {path: kind for path, kind in told.items() if kind}
-    aligned_path = None if alignments is None else os.fspath(alignments)
+    aligned_path = None if alignments is None else as_given(alignments)
     aligned_kind = None if aligned_path is None else _alignment_kind(aligned_path, list(kinds.values()), context)
 
     checked = {path: _check(path, kind, context) for path, kind in kinds.items()}
@@ -87,7 +87,7 @@ def _once_each(paths: list[Checked]) -> list[Finding]:
 
 def _kind_unless_manifest(path: str, context: Context) -> Kind | None:
     """None for a manifest, or a directory of them."""
-    if not context.exists(path) and (table := parse_rspecifier(path)):
+    if table := parse_rspecifier(path):
         refuse_manifest(table.filename)
         return Kind(TABLE, lambda sample: True, check_table)
     if is_manifest(path):

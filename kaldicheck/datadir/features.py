@@ -13,12 +13,14 @@ from kaldicheck.datadir.keyed import KeyedFile
 from kaldicheck.datadir.repairs import has_splits, remake
 from kaldicheck.datadir.toolkits import KALDI
 from kaldicheck.findings import Finding, TableSummary
+from kaldicheck.kaldi.specifier import parse_rxfilename
 from kaldicheck.tables.compare import indices
 from kaldicheck.tables.formats.records import KIND_NOUNS
 from kaldicheck.tables.options import ProgressCallback
 from kaldicheck.tables.scan import ScanOptions, ScanResult, scan_table
 
 _KINDS = {"feats.scp": "matrix", "cmvn.scp": "matrix", "vad.scp": "vector"}
+_ODD_NAME = Fault(codes.BAD_SETUP, "Kaldi cannot open a table by this name", "rename the directory", "warning")
 
 
 def check_feature_tables(
@@ -66,8 +68,8 @@ def feature_lengths(scp: KeyedFile, faults: FileFaults) -> list[float]:
 
 def _scan(scp: KeyedFile, options: ScanOptions, faults: FileFaults, *, judges_dim: bool) -> ScanResult:
     result = scan_table(f"scp:{scp.path}", options)
-    if not result.opened:  # it has just been read, so the fault is in the name
-        faults.add(Fault(codes.UNCHECKED, "Kaldi cannot open a table by this name", "rename the directory"), scp.path)
+    if parse_rxfilename(scp.path).kind == "invalid":
+        faults.add(_ODD_NAME, scp.path)
     findings = [
         f for f in _not_yet_reported(result.findings, scp, faults) if judges_dim or f.code != codes.DIMENSION_MISMATCH
     ]

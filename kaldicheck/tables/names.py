@@ -6,11 +6,24 @@ import zlib
 from contextlib import closing, suppress
 
 from kaldicheck.errors import CannotCheck
-from kaldicheck.kaldi.specifier import parse_rspecifier, parse_rxfilename, parse_wspecifier
-from kaldicheck.tables.inputs import NotRegular, open_regular
+from kaldicheck.kaldi.specifier import Rxfilename, parse_rspecifier, parse_rxfilename, parse_wspecifier
+from kaldicheck.tables.inputs import NotRegular, open_regular, resolve
 
 SHARD_LIST = rb"\A[^\s{]+\.(?:tar|tar\.gz|tgz|zip)\s*(?:\n|\Z)"
 _JSON = re.compile(rb'(?:\xef\xbb\xbf)?\s*\[?\s*\{\s*"[^"\n]*"\s*:')
+
+
+def as_given(word: str | os.PathLike[str]) -> str:
+    """A user's word for a file or table. One that names an existing file is spelled so that it is no specifier."""
+    name = os.fspath(word)
+    return f"./{name}" if parse_rspecifier(os.path.join(name, "x")) and os.path.lexists(name) else name
+
+
+def table_input(filename: str, cwd: str | None = None) -> Rxfilename:
+    """As Kaldi takes it, except that the name of an existing file is never a command: a glob may have given it."""
+    if filename != "-" and os.path.lexists(resolve(filename, cwd)):
+        return Rxfilename("file", filename)
+    return parse_rxfilename(filename, ranges=False)
 
 
 def refuse_unusable(names: list[str], other: str | None) -> None:
@@ -21,7 +34,7 @@ def refuse_unusable(names: list[str], other: str | None) -> None:
         table = parse_rspecifier(name)
         if not table and not os.path.lexists(name):
             _refuse_near_miss(name)
-        parsed = parse_rxfilename(table.filename if table else name, ranges=False)
+        parsed = table_input(table.filename if table else name)
         if parsed.kind == "invalid":
             raise CannotCheck(f"the name in '{name}' {parsed.problem}")
         if parsed.path is not None:

@@ -12,13 +12,14 @@ import numpy as np
 
 from kaldicheck import codes
 from kaldicheck.findings import Finding, Report, TableSummary
-from kaldicheck.kaldi.specifier import Rspecifier, Rxfilename, parse_rspecifier, parse_rxfilename
+from kaldicheck.kaldi.specifier import Rspecifier, Rxfilename, parse_rspecifier
 from kaldicheck.tables import compare
 from kaldicheck.tables.archive import walk_archive
 from kaldicheck.tables.confirm import confirmed
 from kaldicheck.tables.faults import TableFaults
 from kaldicheck.tables.formats.records import Flaw
 from kaldicheck.tables.inputs import NotRegular, failure_flaw, open_regular, plain_output, resolve
+from kaldicheck.tables.names import table_input
 from kaldicheck.tables.options import CommandOutput, ScanOptions
 from kaldicheck.tables.record_index import DAMAGED, Column, Place, RecordIndex
 from kaldicheck.tables.scan_state import ScanState, Stop
@@ -74,7 +75,7 @@ def scan_table(specifier: str, options: ScanOptions | None = None) -> ScanResult
     options = options or ScanOptions()
     parsed = parse_rspecifier(specifier)
     table = parsed or Rspecifier("scp" if specifier.endswith((".scp", ".scp.gz")) else "ark", frozenset(), specifier)
-    name = parse_rxfilename(table.filename, ranges=False)
+    name = table_input(table.filename, options.cwd)
     scan = _Scan(specifier, table, "standard input" if name.kind == "stdin" else name.path or table.filename, options)
     with ExitStack() as cleanup:
         source = scan.open(name, cleanup, unzip=not parsed and specifier.endswith(".gz"))
