@@ -1,11 +1,15 @@
 """kaldicheck cmd"""
 
+import os
 from typing import Any
 
 import click
 
 from kaldicheck.cli.run import judging_options
+from kaldicheck.cli.subcommand import origins
 from kaldicheck.cli.submit import submit_jobs
+
+_HIDING = ("ignore", "max-loss")  # a job names the file that set these when they hide a finding
 
 
 @click.command(
@@ -29,4 +33,4 @@ def _settings(options: dict[str, Any]) -> list[str]:
     for name, value in options.items():
         if context.get_parameter_source(name) is not click.core.ParameterSource.DEFAULT:
             words += [f"{name.replace('_', '-')}={each}" for each in (value if isinstance(value, tuple) else [value])]
-    return words
+    return words + [f"{flag}-from={os.path.abspath(path)}" for flag, path in origins().items() if flag in _HIDING]

@@ -9,9 +9,12 @@ from typing import Any, NamedTuple
 
 import click
 
+from kaldicheck.cli import is_monitor
 from kaldicheck.cli.defaults import FILE_NAME, existing_files, user_files
 from kaldicheck.cli.output import tell
 from kaldicheck.errors import CannotCheck
+from kaldicheck.host.ownership import WRITABLE, why_not_own
+from kaldicheck.kaldi.quoting import shell_path
 from kaldicheck.render.escape import printable
 
 _LARGEST = 64 << 10
@@ -24,6 +27,7 @@ _METAVARS_WITH_OFF = ("COMMAND", "SPECIFIER", "FILE")
 class DefaultsFile(NamedTuple):
     path: str
     tables: dict[str, Any]
+    passed_over: str | None = None  # why it was not read
 
     @property
     def is_users(self) -> bool:
@@ -36,13 +40,33 @@ class Default(NamedTuple):
     option: click.Option
     value: Any  # as click takes it from a command line; None undoes what an earlier file set
 
+    @property
+    def flag(self) -> str:
+        """Without its dashes. The key may be its opposite."""
+        return max(self.option.opts, key=len)[2:]
+
 
 def read_files() -> list[DefaultsFile]:
     """Each wins over those before it. Raises CannotCheck."""
     paths = existing_files()
     if FILE_NAME in paths and os.path.realpath(".") in {os.path.realpath(os.path.dirname(p)) for p in user_files()}:
         paths.remove(FILE_NAME)  # it is one of the user's own, and listed as that
-    return [DefaultsFile(path, _parse(path, _text_of(path))) for path in paths]
+    return [
+        DefaultsFile(path, {}, reason)
+        if (reason := why_not_own(path))
+        else DefaultsFile(path, _parse(path, _text_of(path)))
+        for path in paths
+    ]
+
+
+def tell_if_passed_over(file: DefaultsFile, command: str) -> None:
+    """Unless the line would get into a job's or a monitor's output, and the user can do nothing about it."""
+    path, _, reason = file
+    is_watched = bool(sys.stderr) and sys.stderr.isatty() and command != "cmd"  # a recipe has thousands of those
+    is_unattended = command in ("run", "cmd", "tap") or is_monitor(command)
+    if reason and (is_watched or not is_unattended or (reason == WRITABLE and not is_monitor(command))):
+        remedy = f"; `chmod go-w {shell_path(path)}` makes it count" if reason == WRITABLE else ""
+        tell([printable(f"kaldicheck {command}: {path} is passed over: it {reason}{remedy}")])
 
 
 def read_files_or_give_up(command: str) -> list[DefaultsFile]:

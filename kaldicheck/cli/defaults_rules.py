@@ -51,6 +51,12 @@ _CONFLICTS: list[tuple[str, str, Callable[[Any, Any], bool]]] = [
     ("warning", "critical", _thresholds_cross),
 ]
 _NEEDS = {"yes": "clean", "devices": "batch_size"}
+_NOT_LOOSENING = {
+    *("json", "bad-keys", "prometheus", "state", "quiet", "all", "jobs", "timeout", "clean", "yes", "older-than"),
+    *("strict", "run-commands", "decode-audio", "aligned-with", "alignments", "need", "need-for", "dim", "frames"),
+    *("tokens", "batch-size", "devices", "max-labels", "fixed-length"),
+    *("ignore", "max-loss"),  # a diagnosis knows whether these hid anything
+}
 
 
 def chosen(command: str, tables: list[dict[str, Default]], typed: dict[str, Any]) -> dict[str, Default]:
@@ -73,7 +79,11 @@ def chosen(command: str, tables: list[dict[str, Default]], typed: dict[str, Any]
     }
 
 
-def origins(defaults: Iterable[Default]) -> str:
+def may_loosen(flag: str) -> bool:
+    return flag not in _NOT_LOOSENING
+
+
+def origins_text(defaults: Iterable[Default]) -> str:
     keys: dict[str, list[str]] = {}
     for default in defaults:
         keys.setdefault(printable(default.file.path), []).append(default.key)
@@ -94,6 +104,6 @@ def _is_allowed(command: str, name: str, default: Default) -> bool:
     if not risk or default.file.is_users or default.value is False or default.value is None:
         return True
     refusal = f"{default.key} is not taken from the working directory's {default.file.path}, since it can {risk}"
-    remedy = f"give {max(default.option.opts, key=len)}, or set it in {user_files()[0]}"
+    remedy = f"give --{default.flag}, or set it in {user_files()[0]}"
     tell([printable(f"kaldicheck {command}: {refusal}; {remedy}")])
     return False

@@ -4,6 +4,7 @@ import click
 
 from kaldicheck.cli.options import ignore_option, json_option, max_loss_option, strict_option
 from kaldicheck.cli.output import finish
+from kaldicheck.cli.subcommand import origins
 
 
 @click.command(short_help="Name the first failing stage from logs that already exist.")
@@ -23,4 +24,5 @@ def command(
     from kaldicheck.commands.explain import explain
     from kaldicheck.render.failure import explain_lines
 
-    return finish(explain(paths, max_loss=max_loss, ignore=ignore), json_path, strict, render=explain_lines)
+    report = explain(paths, max_loss=max_loss, ignore=ignore, origins=origins())
+    return finish(report, json_path, strict, render=explain_lines)

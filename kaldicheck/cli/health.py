@@ -16,6 +16,7 @@ from kaldicheck.cli.plugin import (
     warning_option,
     write_or_report,
 )
+from kaldicheck.cli.subcommand import name_defaults
 from kaldicheck.errors import CannotCheck
 from kaldicheck.findings import Report
 
@@ -43,6 +44,7 @@ def command(quiet: bool, prometheus: str | None, json_path: str | None, **option
     from kaldicheck.commands.health import check_health
 
     report = check_health(**options)
+    name_defaults(report)
     if prometheus is not None:
         _write_output(report, "--prometheus", lambda: _write_metrics(report, prometheus), options["state"])
     if json_path not in (None, "-"):

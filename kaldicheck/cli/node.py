@@ -29,6 +29,7 @@ def main(argv: list[str], words: list[str]) -> NoReturn:
         verify="no-verify" not in given,
         stall=float(given.get("stall", Settings().stall)),
         kill_stalled="kill-stalled" in given,
+        origins={name.removesuffix("-from"): value for name, value in pairs if name.endswith("-from")},
     )
     supervisor = cast(Supervisor, given.get("supervisor", "auto"))
     try:

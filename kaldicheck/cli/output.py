@@ -31,8 +31,10 @@ def finish(
     on_stderr: bool = False,
 ) -> int:
     """Print and store the report of a file check, and return its exit status."""
+    from kaldicheck.cli.subcommand import name_defaults
     from kaldicheck.render.text import report_lines
 
+    name_defaults(report)
     render = render or report_lines
     try:
         if on_stderr:

@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from kaldicheck.cli.options import ignore_option, max_loss_option
+from kaldicheck.cli.subcommand import origins
 
 # What to look for, as opposed to how to tell it. `cmd` takes these too.
 _JUDGING_OPTIONS = [
@@ -65,4 +66,4 @@ def command(words: tuple[str, ...], shell_text: str | None, **options: Any) -> i
         raise click.UsageError("--json needs a file here: stdout is the command's")
     if options["keep_status"] and (options["fail_fast"] or options["kill_stalled"]):
         raise click.UsageError("--keep-status cannot go with --fail-fast or --kill-stalled, which end the command")
-    return run_supervised(list(words) or shell_text or "", **options)
+    return run_supervised(list(words) or shell_text or "", origins=origins(), **options)

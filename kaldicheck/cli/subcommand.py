@@ -3,13 +3,18 @@
 import copy
 import os
 from collections.abc import Collection
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from kaldicheck.cli.defaults import FILE_NAME, existing_files
 from kaldicheck.cli.help_options import CommandWithHelp
 from kaldicheck.errors import CannotCheck
+
+if TYPE_CHECKING:
+    from kaldicheck.findings import Report
+
+_ORIGINS = "origins"
 
 
 class Subcommand(CommandWithHelp):
@@ -57,8 +62,8 @@ class Subcommand(CommandWithHelp):
         write_examples(self._name, formatter)
 
     def _load_defaults(self, ctx: click.Context, args: list[str]) -> None:
-        from kaldicheck.cli.defaults_file import defaults_in, read_files, read_files_or_give_up
-        from kaldicheck.cli.defaults_rules import chosen, origins
+        from kaldicheck.cli.defaults_file import defaults_in, read_files, read_files_or_give_up, tell_if_passed_over
+        from kaldicheck.cli.defaults_rules import chosen, origins_text
 
         values, _, given = self.make_parser(ctx).parse_args(list(args))
         if any(not param.expose_value for param in given):  # --help or --no-defaults
@@ -66,9 +71,26 @@ class Subcommand(CommandWithHelp):
         # What click puts in the place of an argument that was left out differs between its versions.
         typed = {name: value for name, value in values.items() if isinstance(value, str | int | list)}
         files = read_files_or_give_up(self._name) if self._is_monitor else read_files()
+        for file in files:
+            tell_if_passed_over(file, self._name)
         defaults = chosen(self._name, [defaults_in(file, ctx, self._all_names) for file in files], typed)
         ctx.default_map = {name: default.value for name, default in defaults.items()}
-        self._defaults_note = f" ({origins(defaults.values())})" if defaults else ""
+        self._defaults_note = f" ({origins_text(defaults.values())})" if defaults else ""
+        ctx.meta[_ORIGINS] = {one.flag: one.file.path for one in defaults.values() if one.value is not False}
+
+
+def origins() -> dict[str, str]:
+    """Of the command that runs: by a long flag without its dashes, the file of defaults that set it."""
+    return dict(click.get_current_context().meta.get(_ORIGINS, {}))
+
+
+def name_defaults(report: "Report") -> None:
+    """A check that is off or loosened cannot tell what it would have found, so its file is always named."""
+    if taken := origins():
+        from kaldicheck.cli.defaults_rules import may_loosen
+        from kaldicheck.diagnose.hidden import MAY_HIDE, name_origins
+
+        name_origins(report, taken, dict.fromkeys(filter(may_loosen, taken), MAY_HIDE))
 
 
 def _refuse_files_named_like_options(args: list[str]) -> None:

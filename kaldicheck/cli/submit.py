@@ -55,6 +55,7 @@ def _sum_up(report: "Report | None") -> None:
     if not (report and report.findings):
         return
     from kaldicheck.cli.output import tell
+    from kaldicheck.codes import HIDDEN_BY_DEFAULTS
     from kaldicheck.diagnose.scheduled import UNSUPERVISED_JOBS
     from kaldicheck.render.failure import submission_lines
     from kaldicheck.render.style import Style
@@ -62,5 +63,5 @@ def _sum_up(report: "Report | None") -> None:
     if report.verdict != "ok":
         tell(submission_lines(report, Style.of(sys.stderr)))
     for finding in report.findings:
-        if finding.kind == UNSUPERVISED_JOBS:
+        if finding.kind == UNSUPERVISED_JOBS or finding.code == HIDDEN_BY_DEFAULTS:
             _announce(finding)

@@ -15,6 +15,7 @@ from kaldicheck.cli.plugin import (
     warning_option,
     write_or_report,
 )
+from kaldicheck.cli.subcommand import name_defaults
 from kaldicheck.units import parse_size
 
 _HOUR = 3600
@@ -44,6 +45,7 @@ def command(older_than: float, quiet: bool, json_path: str | None, **options: An
     from kaldicheck.commands.tmp import check_tmp
 
     report = check_tmp(older_than=older_than * _HOUR, **options)
+    name_defaults(report)
     stale = any(not leftover["kept_because"] for leftover in report.facts.get("leftovers", []))
     if json_path == "-":
         write_json(report, json_path)

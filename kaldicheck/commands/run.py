@@ -25,6 +25,7 @@ def run(
     journal: bool = False,
     notify: str | None = None,
     strict: bool = False,
+    origins: Mapping[str, str] | None = None,
     on_start: Callable[[], None] | None = None,
     on_finding: Callable[[Finding], None] | None = None,
     on_pipeline: Callable[[list[StageView]], None] | None = None,
@@ -36,7 +37,7 @@ def run(
     what should not wait for the end, and `on_pipeline` with each pipeline that ends, both from another thread. Without
     `relay`, the command writes straight to a pipe or terminal on this process's stdout and stderr. `cwd` and `env`
     are as for `subprocess.run`; relative paths in the report start from `cwd`. With `strict`, `notify` is also told
-    of a run that ends with warnings.
+    of a run that ends with warnings. `origins` gives, by flag, the file that set it, to be named if it hides a finding.
     """
     argv = command_words(command, env)
     if not argv:
@@ -44,6 +45,7 @@ def run(
     settings = Settings(
         max_loss, ignore, verify, fail_fast, stall, kill_stalled, on_finding, on_pipeline,
         relay=relay, journal=journal, notify=notify, strict=strict, cwd=_directory(cwd), environ=_environment(env),
+        origins=origins,
     )  # fmt: skip
     return LiveRun(argv, settings).run(supervisor, on_start)
 

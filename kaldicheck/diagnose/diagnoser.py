@@ -13,6 +13,7 @@ from kaldicheck.diagnose.early_close import judge_early_close
 from kaldicheck.diagnose.evidence import Evidence
 from kaldicheck.diagnose.from_message import from_message, own_error_line
 from kaldicheck.diagnose.graph import Graph
+from kaldicheck.diagnose.hidden import Hidden
 from kaldicheck.diagnose.inputs import UNREADABLE
 from kaldicheck.diagnose.own_kills import note_timeout
 from kaldicheck.diagnose.python.unnoticed import Notice
@@ -43,7 +44,8 @@ class Diagnoser:
         self._findings = MergedFindings()
         self._news: list[Finding] = []
         self._blamed: set[int] = set()
-        self._step_losses = StepLosses(evidence, max_loss, self._present, self.add, self._keep_loss)
+        self.hidden = Hidden()
+        self._step_losses = StepLosses(evidence, max_loss, self._present, self.add, self._keep_loss, self.hidden)
         self._pipes: dict[Hashable, PipeShape] = {}
         self._last_error = 0.0
         self._provisional: dict[int, list[Finding]] = {}  # by launcher
@@ -114,6 +116,7 @@ class Diagnoser:
         if finding.severity == "error":
             self._last_error = max(self._last_error, when)
         if finding.code in self._ignore or program in self._ignore:
+            self.hidden.add("ignore", finding)
             self.ignored_an_error |= finding.severity == "error"
             return
         likeness = finding.likeness

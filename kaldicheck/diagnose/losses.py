@@ -20,7 +20,7 @@ from kaldicheck.kaldi.traits import has_trait, trait_value
 from kaldicheck.printed import Message
 from kaldicheck.stages import Stage
 
-USUAL_LOSS = 5.0  # in percent: what a healthy step may leave out, and the default of --max-loss
+_USUAL_LOSS = 5.0  # in percent: what a healthy step may leave out, and the default of --max-loss
 _UNREAD_ENTRIES = ("cannot-open-entry", "entry-unreadable")
 
 
@@ -151,9 +151,17 @@ def _sum(losses: list[Loss]) -> int | None:
     return None if any(loss.lost is None for loss in losses) else sum(loss.lost or 0 for loss in losses)
 
 
-def is_within(losses: list[Loss], step_total: int | None, percent: float) -> bool:
+def _is_within(losses: list[Loss], step_total: int | None, percent: float) -> bool:
     lost = _sum(losses)
     return lost is not None and (step_total is None or lost <= step_total * percent / 100)
+
+
+def excused(losses: list[Loss], step_total: int | None, max_loss: float) -> Finding | None:
+    """The error that these losses would be by default, if a higher `max_loss` tolerates them."""
+    if _is_within(losses, step_total, _USUAL_LOSS) or not _is_within(losses, step_total, max_loss):
+        return None
+    message = f"{losses[0].culprit.program} lost {_sum(losses):,} of {step_total:,}"
+    return Finding(losses[0].reason.code, "error", message)
 
 
 def describe(losses: list[Loss], step_total: int | None, max_loss: float) -> Finding | None:
@@ -165,7 +173,7 @@ def describe(losses: list[Loss], step_total: int | None, max_loss: float) -> Fin
     else:
         amount = f"{lost:,} of {step_total:,}" if step_total else f"{lost:,}"
         headline = f"{program} dropped {amount}" if losses[0].culprit.is_kaldi else f"{amount} utterances were lost"
-    tolerated = is_within(losses, step_total, max_loss)
+    tolerated = _is_within(losses, step_total, max_loss)
     # Any decoding leaves a few lattices that end inside a word, and so can be aligned only in part.
     if tolerated and all(loss.is_partial or loss.is_provisional for loss in losses):
         return None
@@ -176,7 +184,7 @@ def describe(losses: list[Loss], step_total: int | None, max_loss: float) -> Fin
     reason.message = f"{headline}: {reason.message}" if reason.message else headline
     reason.count, reason.keys, reason.key = lost, keys, next(iter(keys), reason.key)
     reason.lost = lost
-    if step_total and is_within(losses, step_total, USUAL_LOSS):  # whatever --max-loss tolerates
+    if step_total and _is_within(losses, step_total, _USUAL_LOSS):  # whatever --max-loss tolerates
         reason.advice = advice_for_few(losses[0].culprit) or reason.advice
     if not reason.advice and reason.path:
         reason.advice = f"check {shell_path(reason.path)}"

@@ -9,6 +9,7 @@ from kaldicheck.diagnose import losses
 from kaldicheck.diagnose.blame import Blame
 from kaldicheck.diagnose.evidence import Evidence
 from kaldicheck.diagnose.graph import Graph
+from kaldicheck.diagnose.hidden import Hidden
 from kaldicheck.findings import Finding
 from kaldicheck.stages import Stage
 
@@ -25,9 +26,10 @@ class StepLosses:
         present: Callable[[Finding, Stage, Graph, Blame], None],
         add: Callable[[Finding, float], None],
         keep_loss: Callable[[Finding, Stage], None],
+        hidden: Hidden,
     ) -> None:
         """`add` gets the losses that are news, and `keep_loss` every one."""
-        self._evidence, self._max_loss = evidence, max_loss
+        self._evidence, self._max_loss, self._hidden = evidence, max_loss, hidden
         self._present, self._add, self._keep_loss = present, add, keep_loss
         self._lost_keys: set[str] = set()
         self._losses: dict[Step, list[losses.Loss]] = defaultdict(list)
@@ -78,6 +80,8 @@ class StepLosses:
     def _settle(self, step: Step) -> None:
         """Kaldi's scripts tolerate a loss over a whole step, so one job's share is not judged alone."""
         found, total = self._losses.pop(step, []), self._totals.pop(step, 0)
+        if found and (excused := losses.excused(found, total or None, self._max_loss)):
+            self._hidden.add("max-loss", excused)
         finding = losses.describe(found, total or None, self._max_loss) if found else None
         if finding is None:
             return

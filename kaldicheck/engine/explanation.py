@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator
 
 from kaldicheck import codes
 from kaldicheck.diagnose.confidence import confidence_of
+from kaldicheck.diagnose.hidden import Origins, name_origins
 from kaldicheck.diagnose.ranking import log_of, ranked
 from kaldicheck.diagnose.unfinished import note_silent_writer
 from kaldicheck.engine.finished_jobs import FinishedJobs
@@ -30,7 +31,7 @@ class Explanation:
         self._closed: list[OSError] = []
         self._streams = 0
 
-    def report(self, names: list[str]) -> Report:
+    def report(self, names: list[str], origins: Origins) -> Report:
         logs = dict.fromkeys(log for name in names if not _is_stream(name) for log in self._logs_in(name))
         self._read(self._given, logs, asked_for=set(names))
         for name in filter(_is_stream, names):
@@ -47,7 +48,10 @@ class Explanation:
         count = len(self._summaries) + self._streams
         failed = len(self._given.failed_logs | self._named.failed_logs | self._diagnostics.failed_logs)
         summary = counted(count, "log") + (f", {counted(failed, 'failed job')}" if failed else "")
-        return Report(findings, summary=[summary], facts={"logs": count, "failed_jobs": failed})
+        report = Report(findings, summary=[summary], facts={"logs": count, "failed_jobs": failed})
+        effects = self._diagnostics.hidden.effects() | self._named.hidden.effects() | self._given.hidden.effects()
+        name_origins(report, origins, effects)
+        return report
 
     def _logs_in(self, name: str) -> Iterator[str]:
         if not os.path.isdir(name):

@@ -48,6 +48,7 @@ class FinishedJobs:
         self.failed_logs: set[str] = set()
         self.named_logs: list[str] = []  # those that a launcher's complaint points to, as patterns
         self._diagnoser = Diagnoser(FileEvidence(after_the_fact=True), max_loss, ignore)
+        self.hidden = self._diagnoser.hidden
         self._max_loss = max_loss
         self._directory = directory
         self._accounting = accounting or Accounting()

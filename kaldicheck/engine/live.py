@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Mapping
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from kaldicheck import codes
+from kaldicheck.diagnose.hidden import Hidden, Origins, name_origins
 from kaldicheck.engine.worth_judging import is_worth_judging
 from kaldicheck.findings import NO_MESSAGE, Finding, Report, StageView
 from kaldicheck.host.environ import original_environ
@@ -48,6 +49,7 @@ class Settings(NamedTuple):
     cwd: str | None = None  # absolute
     environ: Mapping[str, str] | None = None
     strict: bool = False
+    origins: Origins | None = None
 
 
 class LiveRun:
@@ -56,6 +58,7 @@ class LiveRun:
         self._settings = settings
         self.news: list[Finding] = []  # the errors and warnings so far, before their counts are final
         self._notes: list[Finding] = []  # about the host and the supervision
+        self._hidden = Hidden()  # of those
         self._to_announce: list[tuple[float, Finding]] = []
         self._stopped_for: Literal["fail-fast", "stalled"] | None = None
         # Both load much that a short, healthy command never needs.
@@ -103,6 +106,8 @@ class LiveRun:
     def note(self, finding: Finding) -> None:
         program = finding.stage.program if finding.stage else None
         ignored = finding.code in self._settings.ignore or program in self._settings.ignore
+        if ignored:
+            self._hidden.add("ignore", finding)
         if ignored or finding in self._notes:
             return
         self._notes.append(finding)
@@ -218,7 +223,10 @@ class LiveRun:
             "supervisor": self.session.supervisor,
             "processes": self.session.processes,
         }
-        return Report(findings, pipes=pipes, facts=facts)
+        report = Report(findings, pipes=pipes, facts=facts)
+        effects = self._hidden.effects() | (self._diagnosis.diagnoser.hidden.effects() if self._diagnosis else {})
+        name_origins(report, self._settings.origins or {}, effects)
+        return report
 
     def _passed_on(self, report: Report) -> Report:
         """The journal is last, to say why no notification came. Nothing here may change the command's status."""

@@ -70,6 +70,8 @@ class LiveDiagnosis:
                 self.diagnoser.add(_unheard_note(stage), stage.ended)
         if self.read_back:
             self.read_back.submit(batch.stages, graph)
+        elif any(stage.is_kaldi or stage.written for stage in batch.stages):
+            self.diagnoser.hidden.skip_check("no-verify")
         return graph
 
     def _tell_divergence_once(self, stages: list[Stage]) -> None:

@@ -12,10 +12,11 @@ from kaldicheck import codes
 from kaldicheck.health.provenance import likely_maker
 from kaldicheck.health.space import shortages
 from kaldicheck.health.thresholds import Thresholds
-from kaldicheck.health.usage import DeletedFile, DirectoryEntry, deleted_files, largest, measure_entries, user_name
+from kaldicheck.health.usage import DeletedFile, DirectoryEntry, deleted_files, largest, measure_entries
 from kaldicheck.host.disk import DiskUsage, disk_usage, probe_write
 from kaldicheck.host.isolation import IsolatedTask
 from kaldicheck.host.mounts import Mount, mount_of, mount_table
+from kaldicheck.host.ownership import user_name
 from kaldicheck.host.process_table import ProcessTable
 
 _SHOWN_ENTRIES = 5

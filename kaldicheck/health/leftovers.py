@@ -10,8 +10,9 @@ from functools import cached_property
 
 from kaldicheck.health.provenance import doubt_about, maker_by_name
 from kaldicheck.health.temporary_files import NAME_IN_TEXT, SCRIPTS
-from kaldicheck.health.usage import DirectoryEntry, measure_entries, user_name
+from kaldicheck.health.usage import DirectoryEntry, measure_entries
 from kaldicheck.host.mounts import Mount, is_within, mount_of, mount_table
+from kaldicheck.host.ownership import user_name
 from kaldicheck.host.process_table import ProcessTable
 from kaldicheck.host.processes import Process
 from kaldicheck.units import duration_text

@@ -17,7 +17,8 @@ from kaldicheck.health.temporary_files import (
     USER_NAME,
     ScriptDirectory,
 )
-from kaldicheck.health.usage import DirectoryEntry, user_name
+from kaldicheck.health.usage import DirectoryEntry
+from kaldicheck.host.ownership import user_name
 
 # A random suffix seldom looks like these: kaldi.work, kaldi.exp2, kaldi.TEST, sortedIDs1, sortByName.
 _WORDLIKE = re.compile(r"[a-z]*\d*|[A-Z]+|(?:[a-z]{2,})?(?:[A-Z][a-z]+)?[A-Z][a-z]{2,}\d*|(?:ed|er|ing).{3,4}")

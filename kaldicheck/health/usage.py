@@ -1,10 +1,8 @@
 """Who holds the space in a directory: its largest entries, and deleted files that are still open."""
 
 import contextlib
-import functools
 import heapq
 import os
-import pwd
 import stat
 import time
 from collections import deque
@@ -49,14 +47,6 @@ class DeletedFile:
     path: str
     size: int
     holders: dict[int, str] = field(default_factory=dict)  # programs, by pid
-
-
-@functools.cache
-def user_name(uid: int) -> str:
-    try:
-        return pwd.getpwuid(uid).pw_name
-    except KeyError:
-        return str(uid)
 
 
 def measure_entries(

@@ -22,7 +22,8 @@ def run_lines(report: Report, style: Style) -> list[str]:
     first = report.findings[0]
     if report.facts.get("interrupted") and first.code == codes.KILLED and not (first.stage and first.stage.log):
         return [f"kaldicheck: {first.message}"]
-    return [f"kaldicheck: {verdict_word(report, style)}{ending_text(report)}", *findings_lines(report.findings, style)]
+    lines = [f"kaldicheck: {verdict_word(report, style)}{ending_text(report)}", *findings_lines(report.findings, style)]
+    return lines + [news_lines(note, style)[0] for note in report.findings if note.code == codes.HIDDEN_BY_DEFAULTS]
 
 
 def explain_lines(report: Report, style: Style) -> list[str]:
@@ -34,6 +35,7 @@ def explain_lines(report: Report, style: Style) -> list[str]:
         for note in report.findings
         if note.severity == "note" and (note.evidence or note.code != codes.EARLY_CLOSE)
     ]
+    notes.sort(key=lambda note: note.code != codes.HIDDEN_BY_DEFAULTS)
     for note in (notes or report.findings if report.verdict == "ok" else notes)[:_OTHERS_SHOWN]:
         lines += news_lines(note, style)[: None if report.verdict == "ok" else 1]
     return lines

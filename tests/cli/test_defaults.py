@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 import pytest
-from support import sh
+from support import sh, with_streams
 
 from kaldicheck.cli import COMMANDS
 from kaldicheck.cli.group import subcommand
@@ -286,3 +286,102 @@ def test_without_a_file_nothing_is_loaded_to_read_one():
     assert not re.search(r"toml|defaults_", sh(command).err)
     here(KEEP)
     assert re.search(r"toml", sh(command).err)
+
+
+IGNORE = "[run]\nignore = ['file-missing']\n"
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        "cp lenient $T; chown 65534 $T",
+        "echo [ > $T; chown 65534 $T",
+        "cp lenient $T; chown 65534 $T; chmod 600 $T",
+        "mkfifo $T; chown 65534 $T",
+        "mkdir $T; chown 65534 $T",
+        "ln -s $PWD/lenient $T; chown -h 65534 $T",
+        "ln -s gone $T; chown -h 65534 $T",
+        "ln -s $PWD/lenient $T; chown 65534 lenient",
+    ],
+)
+@pytest.mark.parametrize("path", ["kaldicheck.toml", "$XDG_CONFIG_HOME/kaldicheck.toml"])
+def test_another_users_file_changes_nothing(kaldi, nobody, make, path):
+    Path("lenient").write_text(IGNORE)
+    result = sh(f"T={path}; {make}; setpriv --securebits +noroot kaldicheck run {HIDDEN}")
+    assert (result.status, "kaldicheck.toml" in result.err) == (65, False)
+    assert re.search(r"kaldicheck.toml is passed over: it .* nobody", sh("kaldicheck status").err)
+
+
+def test_another_users_file_is_named_on_a_terminal_only(nobody):
+    sh("echo [ > kaldicheck.toml; chown 65534 kaldicheck.toml")
+    for command in ("run true", "tmp ."):
+        assert sh(f"kaldicheck {command}").err == ""
+        sh(with_streams(f"kaldicheck {command}", "terminal"))
+        assert "passed over: it belongs to nobody" in Path("shown").read_text()
+
+
+def test_a_file_that_a_shared_group_may_write_is_passed_over(nobody):
+    here(KEEP)
+    os.chmod("kaldicheck.toml", 0o664)
+    assert options("run")["keep_status"]  # root is alone in its group
+    os.chown("kaldicheck.toml", -1, 65534)
+    assert not options("run")["keep_status"]
+
+
+def test_a_file_that_all_may_write_counts_after_the_advice(kaldi):
+    here(KEEP)
+    result = sh(f"chmod 666 kaldicheck.toml; kaldicheck run {HIDDEN}")
+    assert result.status == 65
+    assert sh(re.search(r"`(chmod.*)`", result.err)[1] + f"; kaldicheck run {HIDDEN}").status == 0
+
+
+JOB = "run.pl JOB=1:2 log/a.JOB.log copy-feats ark:missing.ark ark:- '|' cat"
+LOSS = "-c 'sed -i 1d data/cmvn.scp; apply-cmvn --utt2spk=ark:data/utt2spk scp:data/cmvn.scp scp:data/feats.scp ark:o'"
+RUN = "kaldicheck run --json report.json"
+COPY = "copy-feats scp:data/feats.scp ark:o"
+
+
+@pytest.mark.parametrize(
+    ("text", "command", "said"),
+    [
+        (IGNORE, f"{RUN} {HIDDEN}", "sets ignore, which hid the error [file-missing]: "),
+        ("[run]\nmax-loss = 50", f"{RUN} {LOSS}", "sets max-loss, which hid the error [records-lost]: apply-cmvn lost"),
+        ("[run]\nverify = false", f"{RUN} {COPY}", "sets no-verify, which may hide"),
+        (
+            "[explain]\nignore = 'copy-feats'",
+            f"{JOB}; kaldicheck explain --json report.json log",
+            "sets ignore, which hid the error",
+        ),
+        ("[data]\nquick = true\nno-text = true", "kaldicheck data --json report.json data", "sets quick, no-text,"),
+        ("[tmp]\nwarning = 2\ncritical = 1", "kaldicheck tmp --json report.json .", "sets warning, critical,"),
+    ],
+)
+def test_the_file_is_named_when_it_hides_a_finding(corpus, text, command, said):
+    here(text)
+    result = sh(command)
+    note = result.report["findings"][-1]
+    assert (result.status, note["code"], note["path"]) == (0, "hidden-by-defaults", "kaldicheck.toml")
+    assert f"kaldicheck.toml {said}" in result.out + result.err
+    assert set(result.report["facts"]["defaults"].values()) == {"kaldicheck.toml"}
+
+
+def test_cmd_names_the_file_once_and_only_when_it_hides_a_finding(kaldi):
+    here("[cmd]\nignore = 'file-missing'")
+    result = sh(f"kaldicheck cmd {JOB}")
+    assert (result.status, result.err.count("kaldicheck.toml sets ignore")) == (0, 1)
+    assert sh("kaldicheck cmd run.pl log/b.log true").err == ""
+
+
+@pytest.mark.parametrize(
+    ("text", "command"),
+    [
+        (IGNORE + "max-loss = 50", f"{RUN} {COPY}"),
+        (IGNORE + "max-loss = 10", f"{RUN} {LOSS}"),
+        (KEEP, f"{RUN} --ignore file-missing {HIDDEN}"),
+        ("[data]\nstrict = true\nquick = false", "kaldicheck data --json report.json data"),
+    ],
+)
+def test_the_file_is_not_named_when_it_hides_nothing(corpus, text, command):
+    here(text)
+    result = sh(command)
+    assert "kaldicheck.toml" not in result.out + result.err
