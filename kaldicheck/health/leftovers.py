@@ -6,18 +6,16 @@ import os
 import stat
 import time
 from dataclasses import dataclass
-from functools import cached_property
 
+from kaldicheck.health.claims import Claims
 from kaldicheck.health.provenance import doubt_about, maker_by_name
-from kaldicheck.health.temporary_files import NAME_IN_TEXT, SCRIPTS
+from kaldicheck.health.temporary_files import NAME_IN_TEXT
 from kaldicheck.health.usage import DirectoryEntry, measure_entries
 from kaldicheck.host.mounts import Mount, is_within, mount_of, mount_table
 from kaldicheck.host.ownership import user_name
-from kaldicheck.host.process_table import ProcessTable
-from kaldicheck.host.processes import Process
+from kaldicheck.host.process_table import sees_all_processes
 from kaldicheck.units import duration_text
 
-_CLOCK_SLACK = 2
 _NO_TIME = "there was no time to look through it; raise --timeout"
 _CHANGED = "it has changed or gone since it was listed"
 
@@ -107,6 +105,7 @@ class _KeepRules:
         self._mount = mount_of(directory, mounts)
         self._points = [mount.point for mount in mounts]
         self._older_than = older_than
+        self._claims = Claims()
 
     def reason_to_keep(self, entry: DirectoryEntry) -> str | None:
         if entry.uid != os.geteuid():
@@ -119,39 +118,12 @@ class _KeepRules:
             return "part of it cannot be read"
         if self._mount and self._mount.shared:
             return f"it is on {self._mount.type}, where jobs on other hosts cannot be seen"
+        if self._mount and self._mount.root != "/" and not sees_all_processes():
+            return "its directory is mounted from outside this container, where jobs cannot be seen"
         if doubt := doubt_about(entry):
             return doubt
-        if user := self._users.get(NAME_IN_TEXT.findall(entry.path)[-1]):
-            return user
-        if maker := self._possible_maker(entry):
-            return f"{maker.label} may have made it, and still runs"
+        if use := self._claims.use_of(entry):
+            return use
         if time.time() - entry.last_used < self._older_than:
             return f"it was used within the last {duration_text(self._older_than)}"
-        return None
-
-    @cached_property
-    def _processes(self) -> list[Process]:
-        return list(ProcessTable())
-
-    @cached_property
-    def _users(self) -> dict[str, str]:
-        """By the end of the name, so that a relative path, a link or another view of the directory counts too."""
-        users: dict[str, str] = {}
-        for process in self._processes:
-            opened = [end.target for end in process.descriptors.values()]
-            for how, text in (
-                ("has it open", " ".join(opened)),
-                ("works in it", process.directory or ""),
-                ("names it in its arguments", " ".join(process.argv)),
-                ("names it in its environment", " ".join(process.environment.values())),
-                ("has it mapped", process.memory_map),
-            ):
-                for name in NAME_IN_TEXT.findall(text):
-                    users.setdefault(name, f"{process.label} {how}")
-        return users
-
-    def _possible_maker(self, entry: DirectoryEntry) -> Process | None:
-        """A script that makes such directories, or a sort, which closes each spill until it merges them."""
-        makers = {"sort"} if stat.S_ISREG(entry.mode) else SCRIPTS
-        running = (process for process in self._processes if process.program in makers)
-        return next((process for process in running if process.start_time < entry.changed + _CLOCK_SLACK), None)
+        return self._claims.possible_need(entry)

@@ -12,6 +12,7 @@ KALDI_NAME = re.compile(rf"kaldi\.(?P<random>{_RANDOM}{{4}})")
 SORT_NAME = re.compile(rf"sort(?P<random>{_RANDOM}{{6}})")
 USER_NAME = re.compile(rf"(?P<user>.+)_(?P<random>{_RANDOM}{{5}})")  # ${USER}_XXXXX
 NAME_IN_TEXT = re.compile(rf"kaldi\.{_RANDOM}{{4}}|sort{_RANDOM}{{6}}|_{_RANDOM}{{5}}(?!{_RANDOM})")
+TEMPLATE_IN_TEXT = re.compile(r"""kaldi\.(?:XXXX|["'$%{])|_XXXXX""")  # in a script that makes such names
 
 
 @dataclass(frozen=True)

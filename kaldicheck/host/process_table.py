@@ -1,6 +1,7 @@
 """The processes of a host or a job, and how they are related by descent and by pipes."""
 
 import contextlib
+import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
@@ -9,6 +10,15 @@ import psutil
 
 from kaldicheck.host.processes import UNREADABLE, Descriptor, Process
 from kaldicheck.host.supervisors import HELPER_NAMES, RELAY_NAME
+
+_HOSTS_PID_NAMESPACE = "pid:[4026531836]"  # the kernel's fixed number for the first one
+
+
+def sees_all_processes() -> bool:
+    """False in a container with process ids of its own."""
+    with contextlib.suppress(OSError):
+        return os.readlink("/proc/self/ns/pid") == _HOSTS_PID_NAMESPACE
+    return False
 
 
 class ProcessTable:

@@ -33,7 +33,7 @@ _KALDI_OBJECTS = names(
 def program_name(argv: Sequence[str]) -> str:
     """The base name by which a user knows a process: a script's own name, not its interpreter's."""
     name = argv[0].rpartition("/")[2] if argv else "?"
-    if not _is_interpreter(name):
+    if not is_interpreter(name):
         return name
     if _is_python(name):
         return _python_target(argv[1:]) or name
@@ -46,7 +46,7 @@ def program_name(argv: Sequence[str]) -> str:
 
 
 @functools.lru_cache(maxsize=1024)
-def _is_interpreter(name: str) -> bool:
+def is_interpreter(name: str) -> bool:
     return _is_python(name) or bool(_INTERPRETER.fullmatch(name))
 
 

@@ -12,7 +12,8 @@ AGE = "find t -depth -exec touch -h -d '-9 days' {} +"
 def clean(alone, setup, live=":", options="--yes"):
     """The result, and the names that are left."""
     command = f"kaldicheck tmp t --json report.json --clean {options}"
-    result = alone(f"{setup}\n{AGE}\n{live}\n{command}; status=$?; ls -A t > left; exit $status")
+    # The test's own script names the leftovers, and so would count as their maker.
+    result = alone(f"{setup}\n{AGE}\n{live}\nexec bash -c '{command}; status=$?; ls -A t > left; exit $status'")
     return result, Path("left").read_text().split()
 
 
@@ -116,11 +117,11 @@ def test_a_file_that_is_added_after_the_listing_is_kept(alone):
     Path("late.py").write_text("""import math, os
 from kaldicheck.health.leftovers import find_leftovers, remove
 (found,), _ = find_leftovers(os.path.abspath("t"), 0, math.inf)
-open("t/kaldi.Ab3x/notes", "w").close()
+open(found.entry.path + "/notes", "w").close()
 print(found.kept_because)
 remove([found], os.path.abspath("t"), 0)
-print(*sorted(os.listdir("t/kaldi.Ab3x")))""")
-    assert alone(f"{STALE}; python3 late.py").out == "None\nnotes train.ark\n"
+print(*sorted(os.listdir(found.entry.path)))""")
+    assert alone(f"{STALE}; exec python3 late.py").out == "None\nnotes train.ark\n"
 
 
 def test_the_verdict_is_that_after_cleaning(alone):
@@ -164,3 +165,69 @@ def test_older_than(alone):
 
 def test_yes_alone_is_a_usage_error(alone):
     assert alone("kaldicheck tmp --yes").status == 3
+
+
+CLEAN = "kaldicheck tmp t --json report.json --clean --yes --older-than 0"
+WAITS = "touch ready; sleep 60; :"
+# Each is started before the directory is there, and shows its name nowhere.
+SCRIPTS = {
+    "file": f"echo '{WAITS}' > job.sh; bash job.sh",
+    "text": f"sh -ec '{WAITS}'",
+    "stdin": f"bash <<< '{WAITS}'",
+    "python": """python3 - <<< 'import time; open("ready", "w"); time.sleep(60)'""",
+    "perl": """perl -e 'open F, ">ready"; sleep 60'""",
+}
+
+
+@pytest.mark.parametrize("script", SCRIPTS)
+@pytest.mark.parametrize("has_ended", [False, True])
+def test_a_directory_is_kept_for_as_long_as_an_older_script_runs(alone, script, has_ended):
+    start = f"{SCRIPTS[script]} & until_exists ready; until_blocked $! 'wait|sleep|select'"
+    result, left = clean(alone, f"{start}; {STALE}", "kill $!; wait $!" if has_ended else ":")
+    assert left == ([] if has_ended else ["kaldi.Ab3x"])
+    assert ("may have made it, and still runs" in result.out) != has_ended
+
+
+@pytest.mark.parametrize(
+    "bystander",
+    [
+        "sleep 60 &",
+        "mkfifo commands; bash <> commands & until_blocked $! pipe",
+        f"sleep 3.1; {SCRIPTS['file']} & until_exists ready",
+    ],
+    ids=["program", "idle shell", "younger script"],
+)
+def test_other_processes_keep_nothing(alone, bystander):
+    assert clean(alone, STALE, live=f"{bystander}\n:", options="--yes --older-than 0")[0].status == 0
+    assert Path("left").read_text() == ""
+
+
+@pytest.mark.parametrize(
+    ("job", "scp"),
+    [
+        ("bash job.sh", "train.scp"),
+        ("bash job.sh exp", "exp/train.scp"),
+        ("bash job.sh --feats=scp:exp/a.scp", "exp/a.scp"),
+    ],
+)
+def test_a_directory_is_kept_for_a_younger_job_whose_scp_points_into_it(alone, job, scp):
+    files = f"mkdir exp; echo 'utt1 t/kaldi.Ab3x/train.ark:5' > {scp}; echo '{WAITS}' > job.sh"
+    result, left = clean(alone, STALE, live=f"{files}; sleep 3.1; {job} & until_exists ready")
+    assert (left, f"may read {scp}, which names it" in result.out) == (["kaldi.Ab3x"], True)
+
+
+def test_a_script_that_cleans_keeps_its_own_directory(alone):
+    Path("job.sh").write_text(f"place=$(mktemp -d t/kaldi.XXXX); mv $place t/kaldi.Ab$((3))x\n{CLEAN}\nls t")
+    assert alone("small t size=8m; exec bash job.sh").out.splitlines()[-1] == "kaldi.Ab3x"
+
+
+def test_a_process_whose_files_are_hidden_keeps_all(alone):
+    Path("hide.c").write_text("#include <sys/prctl.h>\n#include <unistd.h>\nint main() { prctl(4, 0); pause(); }")
+    live = "gcc hide.c -o hide; ./hide & until_blocked $! pause"
+    result = alone(f"{STALE}; {live}; exec setpriv --securebits +noroot {CLEAN}")
+    assert "hide (pid" in result.report["facts"]["leftovers"][0]["kept_because"]
+
+
+def test_a_container_keeps_what_jobs_outside_may_use(alone):
+    result = alone(f"{STALE}; mkdir t/tmp; mv t/kaldi.* t/tmp; mount --bind t/tmp t; exec {CLEAN}")
+    assert "outside this container" in result.report["facts"]["leftovers"][0]["kept_because"]
