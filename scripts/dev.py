@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Set up a checkout and use it: `dev.py example`, `dev.py test [PYTEST_ARGUMENTS]`, or just `dev.py setup`.
 
-`dev.py exec COMMAND...` runs any command with the package and Kaldi on PATH.
+`dev.py exec COMMAND...` runs any command with the package and Kaldi on PATH. Within that,
+`dev.py conda DIRECTORY PACKAGE` installs a package of conda-forge.
 
 It needs only Python. The package goes into .venv. Kaldi comes from PATH or KALDI_ROOT, or else conda-forge's cpu
 build goes into .kaldi.
@@ -42,20 +43,20 @@ def kaldi_directories() -> list[Path]:
     done = KALDI / "installed"
     if not done.exists():
         print("Installing conda-forge's Kaldi into .kaldi", flush=True)
-        subprocess.run([PYTHON, __file__, "install-kaldi"], check=True)
+        subprocess.run([PYTHON, __file__, "conda", str(KALDI), KALDI_PACKAGE], check=True)
         done.touch()
     return [KALDI / "bin"]
 
 
-def install_kaldi() -> None:
+def install_from_conda_forge(directory: str, package: str) -> None:
     import asyncio
 
     import rattler
 
     async def install() -> None:
         host = rattler.VirtualPackage.detect()
-        records = await rattler.solve(["conda-forge"], [KALDI_PACKAGE], virtual_packages=host)
-        await rattler.install(records, KALDI, show_progress=sys.stderr.isatty())
+        records = await rattler.solve(["conda-forge"], [package], virtual_packages=host)
+        await rattler.install(records, directory, show_progress=sys.stderr.isatty())
 
     asyncio.run(install())
     os._exit(0)  # rattler's threads can crash an interpreter that is shutting down
@@ -68,8 +69,8 @@ def main(task: str = "", *arguments: str) -> None:
         "exec": list(arguments),
         "setup": ["true"],
     }
-    if task == "install-kaldi":
-        install_kaldi()
+    if task == "conda":
+        install_from_conda_forge(*arguments)
     if not commands.get(task):
         sys.exit(__doc__)
     try:

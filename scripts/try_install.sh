@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
-# Installs kaldicheck from a wheel and from a git URL, each in a new environment outside the checkout, and uses it
-# there. That shows a file or a dependency that the package leaves out. Needs git, and Kaldi on PATH.
+# Installs kaldicheck as a user would, each time in a new environment outside the checkout, and runs smoke_test.sh
+# there: from a git URL, and from a wheel on the oldest and the newest supported Python. The oldest gets the lowest
+# versions that pyproject.toml allows. Run it through `scripts/dev.py exec`; it needs git and sox.
 set -euo pipefail
 checkout=$(cd "$(dirname "$0")/.." && pwd)
 work=$(mktemp -d)
@@ -8,40 +9,19 @@ trap 'rm -rf "$work"' EXIT
 trap 'echo "try_install.sh: failed in line $LINENO: $BASH_COMMAND" >&2' ERR
 set -o errtrace
 unset PYTHONPATH
-export XDG_CONFIG_HOME=$work/config PIP_DISABLE_PIP_VERSION_CHECK=1
+export PIP_DISABLE_PIP_VERSION_CHECK=1
 
-# expect STATUS TEXT COMMAND...
-expect() {
-  local status=0
-  "${@:3}" > output 2>&1 || status=$?
-  if [ "$status" != "$1" ] || ! grep -qF -- "$2" output; then
-    cat output >&2
-    echo "try_install.sh: wanted status $1 and '$2' from ${*:3}, which exited $status" >&2
-    exit 1
-  fi
-}
-
-# try NAME REQUIREMENT
+# try NAME PYTHON PIP_ARGUMENT...
 try() (
-  python3 -m venv "$work/$1/venv"
-  cd "$work/$1"
-  export PATH=$PWD/venv/bin:$PATH XDG_STATE_HOME=$PWD/state
-  pip install --quiet "$2"
-  expect 0 "$PWD/venv/" python -c 'import kaldicheck; print(kaldicheck.__file__)'
-  expect 0 "$PWD/venv/bin/kaldicheck" command -v kaldicheck
-  cp "$checkout/tests/launch.py" run.pl
-  bash "$checkout/egs/tones/prepare.sh" > prepare.log 2>&1
-
-  expect 0 'kaldicheck: OK' kaldicheck check data
-  truncate -s 100000 mfcc/raw.ark
-  expect 1 table-truncated kaldicheck check data
-  expect 1 table-truncated kaldicheck cmd ./run.pl log/a.log copy-feats scp:data/feats.scp ark:- '|' wc -c
-  for supervisor in wrappers trace; do
-    expect 65 table-truncated kaldicheck run --supervisor $supervisor -c 'copy-feats scp:data/feats.scp ark:- | wc -c'
-  done
-  expect 1 table-truncated kaldicheck report --html report.html
-  expect 0 table-truncated cat report.html
-  echo "$1: run, cmd, check and report --html work"
+  "$2" -m venv "$work/$1/venv"
+  mkdir "$work/$1/use"
+  cd "$work/$1/use"
+  export PATH=$work/$1/venv/bin:$PATH
+  pip install --quiet "${@:3}"
+  [[ $(python -c 'import kaldicheck; print(kaldicheck.__file__)') == "$work/$1"/venv/* ]]
+  [[ $(command -v kaldicheck) == "$work/$1"/venv/bin/kaldicheck ]]
+  "$checkout/scripts/smoke_test.sh"
+  echo "$1: kaldicheck works on $(python --version)"
 )
 
 # A repository of the files as they are now, committed or not.
@@ -53,5 +33,13 @@ git clone --quiet "$work/kaldicheck.git" "$work/source"
 python3 -m pip wheel --quiet --no-deps --wheel-dir "$work" "$work/source"
 rm -rf "$work/source"
 
-try wheel "$work"/kaldicheck-*.whl
-try git "git+file://$work/kaldicheck.git"
+supported() { python3 "$checkout/scripts/supported_versions.py" "$1"; }
+supported lowest > "$work/lowest.txt"
+for age in oldest newest; do
+  version=$(supported $age)
+  python3 "$checkout/scripts/dev.py" conda "$work/python-$age" "python $version.*"
+done
+
+try git python3 "git+file://$work/kaldicheck.git"
+try oldest "$work/python-oldest/bin/python" --requirement "$work/lowest.txt" "$work"/kaldicheck-*.whl
+try newest "$work/python-newest/bin/python" "$work"/kaldicheck-*.whl
