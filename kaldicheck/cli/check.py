@@ -10,11 +10,17 @@ from kaldicheck.cli.toolkit_option import toolkit_option
 @click.command("check", short_help="Check models, graphs, lang directories and more, alone and together.")
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True)
 @click.option("--alignments", metavar="DIR", help="Alignments to compare with the data directory among the paths.")
+@click.option("--quick", is_flag=True, help="Read only a part of large FSTs, egs, alignments and extractors.")
 @toolkit_option
 @strict_option
 @json_option
 def command(
-    paths: tuple[str, ...], alignments: str | None, toolkit: str | None, strict: bool, json_path: str | None
+    paths: tuple[str, ...],
+    alignments: str | None,
+    quick: bool,
+    toolkit: str | None,
+    strict: bool,
+    json_path: str | None,
 ) -> int:
     """Check that files are valid, and that they belong together.
 
@@ -26,4 +32,4 @@ def command(
     load_numpy()
     from kaldicheck.commands.check import check_paths
 
-    return finish(check_paths(*paths, alignments=alignments, toolkit=toolkit), json_path, strict)
+    return finish(check_paths(*paths, alignments=alignments, toolkit=toolkit, quick=quick), json_path, strict)

@@ -13,11 +13,11 @@ from kaldicheck.cli import is_monitor
 from kaldicheck.cli.defaults import FILE_NAME, existing_files, user_files
 from kaldicheck.cli.output import tell
 from kaldicheck.errors import CannotCheck
+from kaldicheck.files.limits import MAX_DEFAULTS_BYTES
 from kaldicheck.host.ownership import WRITABLE, why_not_own
 from kaldicheck.kaldi.quoting import shell_path
 from kaldicheck.render.escape import printable
 
-_LARGEST = 64 << 10
 _SECONDS_TO_ANSWER = 2.0
 _LONGEST_QUOTE = 80
 # Without such an option nothing is run or written. For a number, `false` could mean "never" as well as "as usual".
@@ -86,11 +86,11 @@ def _text_of(path: str) -> str:
         if not stat.S_ISREG(os.stat(path).st_mode):
             raise CannotCheck(f"{path} is not a regular file")
         with open(path, "rb") as file:
-            content = file.read(_LARGEST + 1)
+            content = file.read(MAX_DEFAULTS_BYTES + 1)
     except OSError as error:
         raise CannotCheck(f"cannot read {path}: {error.strerror}; --no-defaults goes on without it") from error
-    if len(content) > _LARGEST:
-        raise CannotCheck(f"{path} is larger than the {_LARGEST >> 10} KiB that a file of defaults may have")
+    if len(content) > MAX_DEFAULTS_BYTES:
+        raise CannotCheck(f"{path} is larger than the {MAX_DEFAULTS_BYTES >> 10} KiB that a file of defaults may have")
     return content.decode("utf-8-sig", "surrogateescape")
 
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from kaldicheck.datadir.toolkits import Toolkit, is_table_for_kaldi, named_toolkit
 from kaldicheck.errors import CannotCheck
+from kaldicheck.files.limits import within_memory
 from kaldicheck.findings import Report
 from kaldicheck.tables.align import check_aligned
 from kaldicheck.tables.describe import table_report
@@ -49,11 +50,11 @@ def check_tables(
         progress=progress,
     )
     other = None if other_name is None else _scan(other_name, reader, options)
-    if other and not other.opened:
-        raise CannotCheck(other.findings[0].message)
+    if other and not other.was_read:
+        raise _refusal(other)
     results = [_scan(name, reader, replace(options, dim=dim, frames=frames)) for name in names]
-    if not any(result.opened for result in results):
-        raise CannotCheck(results[0].findings[0].message)
+    if not any(result.was_read for result in results):
+        raise _refusal(results[0])
     if other:
         check_aligned(results, other)
         results.append(other)
@@ -61,11 +62,16 @@ def check_tables(
 
 
 def _scan(name: str, toolkit: Toolkit | None, options: ScanOptions) -> ScanResult:
-    result = scan_table(name, replace(options, for_kaldi=is_table_for_kaldi(name, toolkit)))
+    with within_memory(name):
+        result = scan_table(name, replace(options, for_kaldi=is_table_for_kaldi(name, toolkit)))
     # A stream cannot be looked at beforehand, so its first key has to tell.
     first = next(iter(result.index.keys()), None) or next((os.fsencode(f.key) for f in result.findings if f.key), b"")
     refuse_json(name, first)
     return result
+
+
+def _refusal(result: ScanResult) -> CannotCheck:
+    return CannotCheck([*result.gaps, *result.findings][0].message)
 
 
 def _supervised(command: str) -> AbstractContextManager[CommandOutput]:

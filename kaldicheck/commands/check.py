@@ -4,8 +4,10 @@ import os
 from collections import Counter
 from collections.abc import Hashable
 
+from kaldicheck import codes
 from kaldicheck.datadir.toolkits import is_table_for_kaldi, named_toolkit
 from kaldicheck.errors import CannotCheck
+from kaldicheck.files.limits import within_memory
 from kaldicheck.findings import Finding, Report
 from kaldicheck.kaldi.specifier import parse_rspecifier
 from kaldicheck.models.alignments import compare_with_data
@@ -22,19 +24,25 @@ from kaldicheck.models.together import compare_all
 from kaldicheck.tables.names import as_given, refuse_manifest
 from kaldicheck.tables.scan import ScanOptions, scan_table
 
+_NOT_OPENED = (codes.FILE_MISSING, codes.PERMISSION_DENIED, codes.READ_FAILED)
+
 
 def check_paths(
-    *paths: str | os.PathLike[str], alignments: str | os.PathLike[str] | None = None, toolkit: str | None = None
+    *paths: str | os.PathLike[str],
+    alignments: str | os.PathLike[str] | None = None,
+    toolkit: str | None = None,
+    quick: bool = False,
 ) -> Report:
     """Tell the kind of each path from its content, check it, and then check the paths against each other.
 
     `alignments` is a directory of alignments to compare with the data directories among the paths, and `toolkit`
-    is --for. Raises CannotCheck if a path cannot be read or is of no known kind.
+    is --for. With `quick`, only a part of each large file is read.
+    Raises CannotCheck if a path cannot be read or is of no known kind.
     """
     if not paths:
         raise CannotCheck("no path given")
     named_toolkit(toolkit)
-    context, names = Context(toolkit=toolkit), [as_given(path) for path in paths]
+    context, names = Context(toolkit=toolkit, quick=quick), [as_given(path) for path in paths]
     told = {path: _kind_unless_manifest(path, context) for path in names}  # a typo should not wait for a check
     kinds = {path: kind for path, kind in told.items() if kind}
     aligned_path = None if alignments is None else as_given(alignments)
@@ -47,6 +55,8 @@ def check_paths(
         aligned = checked.get(aligned_path) or aligned_kind.check(aligned_path, context)
         compared += _compare_alignments(aligned, list(checked.values()), context)
         checked[aligned_path] = aligned
+    if len(checked) == 1:
+        _require_read(checked[next(iter(checked))], context)
     return Report(
         _once_each(list(checked.values())) + compared + context.notes(),
         [table for one in checked.values() for table in one.tables],
@@ -56,7 +66,8 @@ def check_paths(
 
 
 def _check(path: str, kind: Kind, context: Context) -> Checked:
-    checked = kind.check(path, context)
+    with within_memory(path):
+        checked = kind.check(path, context)
     if kind.name == TABLE:
         for_kaldi = is_table_for_kaldi(path, named_toolkit(context.toolkit))
         # Rarely does the toolkit change the verdict, so only then is the table read again.
@@ -64,6 +75,18 @@ def _check(path: str, kind: Kind, context: Context) -> Checked:
             checked.content = scan_table(path, ScanOptions(for_kaldi=for_kaldi))
             checked.findings, checked.tables = checked.content.findings, [checked.content.summary]
     return checked
+
+
+def _require_read(subject: Checked, context: Context) -> None:
+    """A file of which nothing could be learnt gets no verdict."""
+    report = Report(subject.findings + context.notes())
+    reasons = [
+        finding
+        for finding in report.findings
+        if finding.is_gap or (finding.code in _NOT_OPENED and subject.kind == TABLE)
+    ]
+    if reasons and reasons == report.findings and not (subject.description or os.path.isdir(subject.path)):
+        raise CannotCheck(reasons[0].message)
 
 
 def _once_each(paths: list[Checked]) -> list[Finding]:

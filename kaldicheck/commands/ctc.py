@@ -24,6 +24,7 @@ from kaldicheck.ctc.tokens import FORMATS, read_tokens
 from kaldicheck.datadir.faults import FileFaults
 from kaldicheck.datadir.opening import open_data
 from kaldicheck.errors import CannotCheck
+from kaldicheck.files.limits import within_memory
 from kaldicheck.findings import Report
 
 _SAMPLED_TEXTS = 200
@@ -73,10 +74,11 @@ def check_ctc(
 
     faults = FileFaults(evidence_limit=math.inf)
     file_faults = faults.lenient()  # how the files are written is for `kaldicheck data` to judge
-    data = open_data(os.fspath(directory), toolkit, file_faults)
-    text = read_text(data, file_faults)
     frame_options = FrameOptions(front_end, frame_shift, frame_length, hop_length, sample_rate, from_durations)
-    frames = count_frames(data, text.keys, subsampler, frame_options, file_faults)
+    with within_memory(os.fspath(directory)):
+        data = open_data(os.fspath(directory), toolkit, file_faults)
+        text = read_text(data, file_faults)
+        frames = count_frames(data, text.keys, subsampler, frame_options, file_faults)
     require_lengths(frames, data, faults)
     note_unused(frame_options, frames, faults)
 

@@ -64,7 +64,7 @@ def check_targets(
         for key, line in with_unknowns:
             faults.add(fault, text.path, key, line)
     if not encoder.is_exact:
-        faults.add(_ESTIMATED, None)
+        faults.add(_ESTIMATED, text.path)
     return counts
 
 

@@ -1,6 +1,5 @@
 """Token lists in the forms that toolkits write them."""
 
-import json
 import os
 import re
 from dataclasses import dataclass, field
@@ -8,6 +7,8 @@ from typing import Any
 
 from kaldicheck.datadir.text_file import as_utf8, read_regular_file
 from kaldicheck.errors import CannotCheck
+from kaldicheck.files.limits import MAX_TOKEN_LIST_BYTES, within_memory
+from kaldicheck.files.reading import parse_json
 
 FORMATS = {
     "symbol-id": "'symbol id' lines (Kaldi, WeNet)",
@@ -17,7 +18,6 @@ FORMATS = {
     "lexicon": "a lexicon",
     "sentencepiece": "a SentencePiece model",
 }
-_LARGEST_LIST = 128 << 20
 _BLANKS = re.compile(r"[ \t]+")
 _ID = re.compile(r"\d{1,9}", re.ASCII)
 _SCORE = re.compile(r"-?\d+(\.\d+)?(e-?\d+)?", re.ASCII)
@@ -41,7 +41,8 @@ class _BadTokenList(Exception):
 def read_tokens(path: str, token_format: str | None = None, language: str | None = None) -> TokenList:
     """Raises CannotCheck."""
     try:
-        return parse_tokens(read_regular_file(path, _LARGEST_LIST), path, token_format, language)
+        with within_memory(path):
+            return parse_tokens(read_regular_file(path, MAX_TOKEN_LIST_BYTES), path, token_format, language)
     except OSError as error:
         raise CannotCheck(f"cannot read the token list {path}: {error.strerror}") from error
 
@@ -140,7 +141,7 @@ def _read_lexicon(rows: dict[int, list[str]]) -> TokenList:
 
 def _read_json(text: str, language: str | None) -> TokenList:
     try:
-        document = json.loads(text)
+        document = parse_json(text)
     except (ValueError, RecursionError) as error:
         raise _BadTokenList(f"is not valid JSON: {error}") from error
     if isinstance(document, list) and all(isinstance(token, str) for token in document):

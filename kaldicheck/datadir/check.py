@@ -16,18 +16,27 @@ from kaldicheck.datadir.opening import ManifestFiles
 from kaldicheck.datadir.samples import check_like_mixture, check_sample_counts
 from kaldicheck.datadir.segments import check_channels
 from kaldicheck.datadir.toolkits import KALDI, TOOLKITS
+from kaldicheck.files.limits import within_memory
 from kaldicheck.findings import Report, TableSummary
 from kaldicheck.units import counted
+
+COMMANDS_NOT_RUN = "commands-not-run"  # the kind of a note on audio
 
 
 def check_data_set(
     data: DataDirectory | ManifestFiles, waivers: Waivers, depth: Depth | None, *, offers_toolkits: bool
 ) -> Report:
     """With `offers_toolkits`, what is a fault only for Kaldi points to --for."""
-    if not isinstance(data, DataDirectory):
-        from kaldicheck.datadir.manifests.check import check_manifests  # loads msgspec
+    if isinstance(data, DataDirectory):
+        with within_memory(data.path):
+            return _check_directory(data, waivers, depth, offers_toolkits)
+    from kaldicheck.datadir.manifests.check import check_manifests  # loads msgspec
 
+    with within_memory(" and ".join(data)):
         return check_manifests(data, waivers, depth)
+
+
+def _check_directory(data: DataDirectory, waivers: Waivers, depth: Depth | None, offers_toolkits: bool) -> Report:
     faults = data.own_rules(FileFaults(offers_toolkits=offers_toolkits))
     check_text_files(data, waivers, faults)
     audio, tables = CheckedAudio(), {}
@@ -67,7 +76,9 @@ def _read_audio(directory: DataDirectory, scp: KeyedFile, depth: Depth, faults: 
         others = "or named pipes" if directory.toolkit is KALDI else "named pipes, or formats that need ffmpeg"
         what = f"{audio.unchecked:,} of {counted(len(scp.keys), 'recording')} unchecked: commands, {others}"
         advice = "--run-commands runs the commands" if directory.toolkit.audio_commands and not runner else None
-        faults.add(Fault(codes.UNCHECKED, what, advice, "note"), scp.path)
+        only_commands = not runner and audio.unchecked == sum(value.endswith(b"|") for value in scp.values)
+        kind = COMMANDS_NOT_RUN if only_commands else None
+        faults.add(Fault(codes.UNCHECKED, what, advice, "note", kind=kind), scp.path)
     return audio
 
 

@@ -9,6 +9,7 @@ import time
 from dataclasses import dataclass
 
 from kaldicheck.errors import CannotCheck
+from kaldicheck.files.limits import MAX_RECORD_BYTES
 from kaldicheck.host.environ import original_environ
 
 _KEPT_OUTPUT = 1 << 20
@@ -18,7 +19,7 @@ _POLL_SECONDS = 0.1
 
 @dataclass
 class CommandResult:
-    status: int | None = None  # None: it was ended for taking too long
+    status: int | None = None  # None: it was ended for taking too long, or for writing too much
     head: bytes = b""
     size: int = 0
     errors: bytes = b""
@@ -69,7 +70,7 @@ class AudioCommandRunner:
         with selectors.DefaultSelector() as selector:
             selector.register(shell.stdout, selectors.EVENT_READ)
             selector.register(shell.stderr, selectors.EVENT_READ)
-            while not self._stopped and time.monotonic() < deadline:
+            while not self._stopped and time.monotonic() < deadline and result.size <= MAX_RECORD_BYTES:
                 # Kaldi waits for the output and the shell, not for a helper that keeps stderr open.
                 output_ended = shell.stdout not in selector.get_map()
                 if output_ended:

@@ -30,6 +30,7 @@ class Fault:
     noun: str = "line"  # what a case is
     is_bad_key: bool = True  # False where the file needs fixing, and dropping the key would not help
     scope: Scope = "all"
+    kind: str | None = None  # of its finding
 
 
 class FileFaults:
@@ -68,6 +69,7 @@ class FileFaults:
         if not (finding := self._findings.get(likeness)):
             severity = self._scopes.get(fault.scope, "error") if fault.severity == "error" else fault.severity
             finding = Finding(fault.code, self._allowed(severity), "", fault.advice, path=path, line=line)
+            finding.kind = fault.kind
             self._remarks[likeness] = "" if fault.scope == "all" else self._remark
             self._found[likeness] = self._findings.add(likeness, finding)
         if key or line:

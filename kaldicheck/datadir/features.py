@@ -62,7 +62,7 @@ def check_feature_tables(
 def feature_lengths(scp: KeyedFile, faults: FileFaults) -> list[float]:
     """The frames of each line of feats.scp, from headers alone; NaN where unknown."""
     result = scan_table(f"scp:{scp.path}", ScanOptions(quick=True, certain_only=True, offers_bad_keys=True))
-    faults.adopt(scp.path, _not_yet_reported(result.findings, scp, faults), [])
+    faults.adopt(scp.path, _not_yet_reported(result.findings, scp, faults) + result.gaps, [])
     return _column(scp, result)
 
 
@@ -80,7 +80,7 @@ def _scan(scp: KeyedFile, options: ScanOptions, faults: FileFaults, *, judges_di
         ):
             findings[index] = replace(finding, severity="note")
     has_errors = any(finding.severity == "error" for finding in findings)
-    faults.adopt(scp.path, findings, result.bad_keys if has_errors else [])
+    faults.adopt(scp.path, findings + result.gaps, result.bad_keys if has_errors else [])
     return result
 
 

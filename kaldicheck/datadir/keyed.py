@@ -18,6 +18,7 @@ from typing import TypeVar
 from kaldicheck import codes
 from kaldicheck.datadir.faults import Fault, FileFaults, Scope, quoted, shortened
 from kaldicheck.datadir.text_file import plain_lines, read_regular_file
+from kaldicheck.files.limits import RunawayText
 from kaldicheck.kaldi.quoting import shell_path
 
 _Value = TypeVar("_Value")
@@ -112,6 +113,7 @@ def read_plain(path: str, faults: FileFaults, *, takes_crlf: bool, non_print: bo
         saved = read_regular_file(path)
     except OSError as error:
         code = codes.PERMISSION_DENIED if isinstance(error, PermissionError) else codes.FILE_MISSING
+        code = codes.MALFORMED_LINE if isinstance(error, RunawayText) else code
         link = f"a link to {os.readlink(path)}, which " if os.path.islink(path) else ""
         faults.add(Fault(code, f"{link}cannot be read: {error.strerror}"), path)
         return None

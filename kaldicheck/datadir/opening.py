@@ -11,7 +11,7 @@ from kaldicheck.datadir.faults import FileFaults
 from kaldicheck.datadir.manifests import forms
 from kaldicheck.datadir.toolkits import ESPNET, KALDI, Toolkit, marked_toolkit, named_toolkit
 from kaldicheck.errors import CannotCheck
-from kaldicheck.findings import Finding
+from kaldicheck.findings import PASSED_OVER, Finding
 
 ManifestFiles = dict[str, forms.Form]  # one manifest, or recordings and then their supervisions
 
@@ -75,8 +75,10 @@ def _add_directory(found: DataSets, path: str, toolkit: Toolkit | None) -> None:
         found.sets.append(open_directory(path, toolkit))
     found.sets += _paired(manifests)
     for file, reason in refusals.items():
-        is_declined = isinstance(reason, forms.Declined)
-        found.notes.append(Finding(codes.UNCHECKED, "note" if is_declined else "warning", str(reason), path=file))
+        if isinstance(reason, forms.Declined):
+            found.notes.append(Finding(codes.UNCHECKED, "note", str(reason), path=file, kind=PASSED_OVER))
+        else:
+            found.notes.append(Finding(codes.UNCHECKED, "warning", str(reason), path=file))
 
 
 def _paired(manifests: ManifestFiles) -> list[ManifestFiles]:

@@ -12,6 +12,7 @@ from kaldicheck.datadir.commands import AudioCommandRunner
 from kaldicheck.datadir.faults import Fault, shortened
 from kaldicheck.datadir.segments import FRAME_LENGTH
 from kaldicheck.datadir.toolkits import KALDI, OTHER_TOOLKIT_HINT, Toolkit
+from kaldicheck.files.limits import MAX_RECORD_BYTES
 from kaldicheck.findings import Severity
 from kaldicheck.kaldi.audio import CONVERT_IN_WAV_SCP
 from kaldicheck.kaldi.specifier import parse_rxfilename
@@ -19,6 +20,7 @@ from kaldicheck.tables.formats.audio.examine import Audio, examine
 from kaldicheck.tables.formats.audio.file import AudioFile, BadAudio, OtherEncoding, audio_format, cut_in_header
 from kaldicheck.tables.formats.kaldiio_records import framed_span
 from kaldicheck.tables.formats.records import Damage
+from kaldicheck.units import size_text
 
 _HEADER_BYTES = 512
 _ESTIMATE_TOLERANCE = 0.1  # seconds: a converter that writes to a pipe has to guess the length in its header
@@ -139,6 +141,8 @@ class RecordingOpener:
             return Outcome()
         result = self.runner.run(command)
         name = f"'{shortened(os.fsencode(command))}'"
+        if result.size > MAX_RECORD_BYTES:
+            return _failed(_FAILED, f"{name} was ended at the limit of {size_text(MAX_RECORD_BYTES)} of output")
         if result.status is None:
             return _failed(_TIMED_OUT, f"{name} was ended after {self.runner.timeout:g} s")
         if result.status:

@@ -1,22 +1,19 @@
 """Text files as people save them. Each difference is named once and undone, so that no mismatch follows from it."""
 
 import codecs
-import errno
 import os
 import re
-import stat
 import unicodedata
 from dataclasses import replace
 
 from kaldicheck import codes
 from kaldicheck.datadir.faults import Fault, FileFaults, Scope
-from kaldicheck.errors import CannotCheck
+from kaldicheck.files.limits import MAX_DATA_FILE_BYTES
+from kaldicheck.files.reading import open_regular_file, read_whole
 from kaldicheck.findings import Severity
 from kaldicheck.kaldi.quoting import shell_path
 from kaldicheck.tables.scp import BOM, how_saved
-from kaldicheck.units import size_text
 
-_LARGEST_FILE = 4 << 30
 _BLOCK = 1 << 20
 _PLAIN = bytes(range(0x20, 0x7F)) + b"\t\n"
 _HEAD = 4096
@@ -46,15 +43,10 @@ NOT_UTF8 = _saving_fault(
 )
 
 
-def read_regular_file(path: str, limit: int = _LARGEST_FILE) -> bytes:
-    """Raises OSError; never waits on a named pipe."""
-    status = os.stat(path)
-    if not stat.S_ISREG(status.st_mode):
-        raise OSError(errno.EINVAL, "Is a directory" if stat.S_ISDIR(status.st_mode) else "Not a regular file")
-    if status.st_size > limit:
-        raise CannotCheck(f"{path} is {size_text(status.st_size)}; the limit for this file is {size_text(limit)}")
-    with open(path, "rb") as file:
-        return file.read()
+def read_regular_file(path: str, limit: int = MAX_DATA_FILE_BYTES) -> bytes:
+    """Raises OSError and TooLarge."""
+    with open_regular_file(path) as file:
+        return read_whole(file, path, limit)
 
 
 def as_utf8(data: bytes) -> bytes | None:

@@ -12,7 +12,7 @@ from kaldicheck.diagnose.ranking import log_of, ranked
 from kaldicheck.diagnose.unfinished import note_silent_writer
 from kaldicheck.engine.finished_jobs import FinishedJobs
 from kaldicheck.errors import CannotCheck
-from kaldicheck.findings import Finding, Report
+from kaldicheck.findings import PASSED_OVER, Finding, Report
 from kaldicheck.logs.attempts import is_only_diagnostic, left_over, pauses
 from kaldicheck.logs.quick_scan import LogSummary
 from kaldicheck.logs.stages.rebuild import THE_JOB
@@ -40,6 +40,9 @@ class Explanation:
         if not self._summaries and not self._streams:
             where = " ".join(names) or "an empty list"
             raise CannotCheck(findings[0].message if findings else f"there is no file named *.log in {where}")
+        is_only_gaps = findings and all(finding.is_gap for finding in findings)
+        if is_only_gaps and self._given.cut_off == len(self._summaries) + self._streams:
+            raise CannotCheck(findings[0].message)
         findings = self._ranked(self._with_named_logs(findings, logs)) + self._asides()
         for finding in findings:
             note_silent_writer(finding)
@@ -116,10 +119,12 @@ class Explanation:
         if old := [summary.path for summary in self._left_over if summary.has_errors]:
             message = f"left out {counted(len(old), 'log')} of an earlier attempt that failed, such as {old[0]}"
             advice = "to have one explained, give it alone"
-            asides.append(Finding(codes.UNCHECKED, "note", message, advice, path=old[0], count=len(old)))
+            asides.append(
+                Finding(codes.UNCHECKED, "note", message, advice, path=old[0], count=len(old), kind=PASSED_OVER)
+            )
         for error in self._closed[:3]:
             message = f"could not look into {error.filename}: {error.strerror}"
-            asides.append(Finding(codes.UNCHECKED, "warning", message))
+            asides.append(Finding(codes.UNCHECKED, "warning", message, path=error.filename))
         return asides
 
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from kaldicheck.diagnose.evidence import Access
 from kaldicheck.diagnose.files_read import Call
+from kaldicheck.files.limits import TooLarge
 from kaldicheck.findings import MAX_LISTED_KEYS, Finding, TableSummary
 from kaldicheck.host.disk import disk_state
 from kaldicheck.kaldi.command import table_file
@@ -19,7 +20,7 @@ from kaldicheck.kaldi.specifier import parse_rspecifier
 from kaldicheck.stages import DiskState, Stage
 from kaldicheck.supervise.observe import Signature, signature
 from kaldicheck.tables.peek import peek_record
-from kaldicheck.tables.scp import LineTooLong, ScpLine, read_lines
+from kaldicheck.tables.scp import ScpLine, read_lines
 
 if TYPE_CHECKING:
     from kaldicheck.engine.checked_files import CheckedFiles
@@ -78,7 +79,7 @@ class FileEvidence:
         until = _time_of_log(stage) if self._after_the_fact else stage.ended
         if until and stage.cwd:
             # Time may run out, and the job may remove a file at any moment.
-            with self._spending() as deadline, contextlib.suppress(OSError):
+            with self._spending() as deadline, contextlib.suppress(OSError, TooLarge):
                 yield from faults(CheckedFiles(stage, self._kaldi_directory, until, deadline, self._checked))
 
     def can_read(self, path: str, cwd: str | None) -> Access:
@@ -144,7 +145,7 @@ class FileEvidence:
     def count_records(self, rspecifier: str, cwd: str | None) -> int | None:
         path, table = table_file(rspecifier), parse_rspecifier(rspecifier)
         if path and table and table.kind == "scp":
-            with contextlib.suppress(OSError, LineTooLong):
+            with contextlib.suppress(OSError):
                 return sum(bool(line.value) for line in self._lines(path, cwd))
             return None
         result = self._scan(rspecifier, cwd, quick=True)
@@ -152,7 +153,7 @@ class FileEvidence:
 
     def entries(self, path: str, cwd: str | None, wanted: Collection[str]) -> dict[str, str]:
         wanted, found = set(wanted), {}
-        with contextlib.suppress(OSError, LineTooLong):
+        with contextlib.suppress(OSError):
             for line in self._lines(_or_its_source(path, cwd), cwd):
                 if line.key in wanted or line.value.removesuffix("|").rstrip() in wanted:
                     found[line.key] = line.value

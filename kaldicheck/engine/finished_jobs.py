@@ -45,6 +45,7 @@ class FinishedJobs:
     ) -> None:
         """`directory` is where the jobs ran, if that is known; the logs' names count from there."""
         self.logs = 0
+        self.cut_off = 0  # logs that are past a limit of size
         self.failed_logs: set[str] = set()
         self.named_logs: list[str] = []  # those that a launcher's complaint points to, as patterns
         self._diagnoser = Diagnoser(FileEvidence(after_the_fact=True), max_loss, ignore)
@@ -104,7 +105,7 @@ class FinishedJobs:
                 self._diagnoser.add(never_started(lost, queue_log), self._clock)
         if self._directory is None:  # under `run`, this is done beside the job
             ended_well = (summary.path for summary in summaries if summary.footer and not summary.footer.failed)
-            for finding in LoggedResults().read(ended_well, _recipe_directory):
+            for finding in LoggedResults(in_full=True).read(ended_well, _recipe_directory):
                 self._diagnoser.add(finding, self._clock)
 
     def read_stream(self, name: str, file: io.BufferedReader) -> list[Finding]:
@@ -126,6 +127,9 @@ class FinishedJobs:
             self._unread[
                 "warning", f"could not be read to the end: the limit is {_MAX_JOBS_A_LOG:,} jobs in one log"
             ].append(name)
+        elif reader.refusal:
+            self.cut_off += 1
+            self._unread["warning", f"could not be read to the end: {reader.refusal}"].append(name)
         elif reader.spent and not (is_familiar or self._diagnoser.touched or self._signs) and self.logs <= 1:
             self._unread["note", "is not from Kaldi or a launcher, and holds no error that is known"].append(name)
         elif not reader.spent and not _is_the_schedulers(name):

@@ -3,8 +3,10 @@
 import contextlib
 import io
 import itertools
+import math
 import os
 import re
+import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 
@@ -30,15 +32,18 @@ _MOST_A_STEP = 200  # of the logs whose names differ only in their numbers, spre
 
 
 class LoggedResults:
-    def __init__(self) -> None:
+    def __init__(self, *, in_full: bool = False) -> None:
+        """Unless `in_full`, it reads a sample of each step's logs, for a few seconds at a time."""
+        self._in_full = in_full
         self._evidence = FileEvidence(after_the_fact=True)
         self._objectives = Objectives(has_linear_objective)
         self._told: set[object] = set()
 
     def read(self, logs: Iterable[str], directory_of: Callable[[str, list[Stage]], str | None]) -> list[Finding]:
         """`directory_of` tells where the stages of a log ran."""
-        findings, deadline = [], time.monotonic() + _SECONDS
-        for log in itertools.takewhile(lambda _: time.monotonic() < deadline, _sampled(logs)):
+        findings, deadline = [], time.monotonic() + (math.inf if self._in_full else _SECONDS)
+        chosen = _sampled(logs, sys.maxsize if self._in_full else _MOST_A_STEP)
+        for log in itertools.takewhile(lambda _: time.monotonic() < deadline, chosen):
             with contextlib.suppress(OSError):
                 for finding in self._read_log(log, directory_of):
                     if (finding.code, finding.path) not in self._told:
@@ -67,7 +72,7 @@ class LoggedResults:
                 yield finding
 
 
-def _sampled(logs: Iterable[str]) -> list[str]:
+def _sampled(logs: Iterable[str], most_a_step: int) -> list[str]:
     """In the order in which they were written."""
     times: dict[str, float] = {}
     for log in logs:
@@ -77,5 +82,5 @@ def _sampled(logs: Iterable[str]) -> list[str]:
     for log in sorted(times, key=times.__getitem__):
         directory, _, name = log.rpartition("/")
         steps.setdefault(f"{directory}/{re.sub('[0-9]+', '', name)}", []).append(log)
-    chosen = {log for step in steps.values() for log in (*step[:: len(step) // _MOST_A_STEP + 1], step[-1])}
+    chosen = {log for step in steps.values() for log in (*step[:: len(step) // most_a_step + 1], step[-1])}
     return sorted(chosen, key=times.__getitem__)

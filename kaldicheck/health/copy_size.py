@@ -12,7 +12,7 @@ from kaldicheck.kaldi.specifier import parse_rxfilename
 from kaldicheck.tables.formats.binary import compressed_size
 from kaldicheck.tables.formats.records import Damage
 from kaldicheck.tables.objects import HEAD, Reading, read_object
-from kaldicheck.tables.scp import LineTooLong, ScpLine, how_saved, read_lines
+from kaldicheck.tables.scp import ScpLine, how_saved, read_lines
 from kaldicheck.tables.source import FileSource
 from kaldicheck.units import counted, size_text
 
@@ -31,8 +31,6 @@ def copy_size(data_dir: str, seconds: float) -> tuple[int, str]:
             sample, utterances = _sample_lines(file, start + seconds / 2)
     except OSError as error:
         raise CannotCheck(f"cannot read {scp}: {error.strerror}") from error
-    except LineTooLong as error:
-        raise CannotCheck(f"{scp}: {error}") from error
     if not sample:
         raise CannotCheck(f"{scp} is empty")
     sizes = []

@@ -12,11 +12,11 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, BinaryIO
 
 from kaldicheck.errors import CannotCheck
+from kaldicheck.files.limits import MAX_STATE_BYTES
 from kaldicheck.host.files import replace_file
 
 FORMAT = 1
 _KIND = "kaldicheck health state"
-_LARGEST = 16 << 20
 
 
 @dataclass
@@ -43,7 +43,7 @@ def kept_history(path: str) -> Iterator[HealthState]:
     """Load the history, and store it again afterwards. Overlapping checks take turns."""
     try:
         with _locked(path) as file:
-            history = _parse(file.read(_LARGEST), path)
+            history = _parse(file.read(MAX_STATE_BYTES), path)
             if history is None:
                 history = HealthState(damaged_copy=_set_aside(path, file))
             yield history
@@ -69,8 +69,8 @@ def _locked(path: str) -> Iterator[BinaryIO]:
     while True:
         with open(os.open(path, os.O_RDWR | os.O_CREAT | os.O_NONBLOCK, 0o666), "rb") as file:
             info = os.fstat(file.fileno())
-            if not stat.S_ISREG(info.st_mode) or info.st_size > _LARGEST:
-                raise CannotCheck(f"{path} is not a regular file of at most {_LARGEST >> 20} MiB")
+            if not stat.S_ISREG(info.st_mode) or info.st_size > MAX_STATE_BYTES:
+                raise CannotCheck(f"{path} is not a regular file of at most {MAX_STATE_BYTES >> 20} MiB")
             fcntl.flock(file, fcntl.LOCK_EX)
             if os.path.samestat(info, os.stat(path)):  # else the check before us has replaced it
                 yield file

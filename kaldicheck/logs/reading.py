@@ -6,18 +6,19 @@ has been seen before is only counted, and any other line needs an alarming word.
 
 import codecs
 import contextlib
-import gzip
 import io
 import itertools
 import os
 import re
 import sys
-import zlib
 from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from kaldicheck.files.limits import MAX_LINE_BYTES, MAX_STREAMED_LOG_BYTES, MAX_STREAMED_LOG_LINES, TooLarge
+from kaldicheck.files.reading import GZIP_ERRORS, is_gzip, unzipped
 from kaldicheck.logs.tally import opening_words
+from kaldicheck.units import size_text
 
 CLOSELY = 1 << 20  # bytes of lines, progress messages aside
 _CHUNK = 1 << 20
@@ -60,12 +61,20 @@ def chunks(file: io.BufferedReader) -> Iterator[bytes]:
 
 
 def _unpacked(file: io.BufferedReader) -> Iterator[bytes]:
-    if file.peek(2)[:2] != b"\x1f\x8b":
-        yield from iter(lambda: file.read(_CHUNK), b"")
-        return
-    # What comes before a cut or damage is still worth reading.
-    with contextlib.suppress(EOFError, zlib.error, gzip.BadGzipFile), gzip.GzipFile(fileobj=file) as packed:
-        yield from iter(lambda: packed.read1(_CHUNK), b"")
+    """Raises TooLarge. A plain file has an end, however long it is, but it may be one hole."""
+    is_zipped, size, lines, unended = is_gzip(file), 0, 0, 0
+    has_end = not is_zipped and (not isinstance(file.raw, io.FileIO) or os.path.isfile(file.fileno()))
+    read_some = unzipped(file, "the log", MAX_STREAMED_LOG_BYTES) if is_zipped else file.read
+    with contextlib.suppress(*GZIP_ERRORS):  # what comes before a cut or damage is still worth reading
+        while block := read_some(_CHUNK):
+            yield block
+            size, unended = size + len(block), 0 if b"\n" in block or b"\r" in block else unended + len(block)
+            if unended > MAX_LINE_BYTES:
+                raise TooLarge("the log", f"it has a line that is longer than the limit of {size_text(MAX_LINE_BYTES)}")
+            lines += 0 if has_end else block.count(b"\n")
+            if lines > MAX_STREAMED_LOG_LINES or (size > MAX_STREAMED_LOG_BYTES and not has_end):
+                size_limit = f"{size_text(MAX_STREAMED_LOG_BYTES)} and {MAX_STREAMED_LOG_LINES:,} lines"
+                raise TooLarge("the log", f"the limit for a log from a pipe or a gzip file is {size_limit}")
 
 
 def _decoded(blocks: Iterator[bytes]) -> Iterator[bytes]:
@@ -83,17 +92,21 @@ class LogReader:
     def __init__(self, closely: int = CLOSELY) -> None:
         self.spent = 0  # bytes handed out
         self.skimmed = False
+        self.refusal: str | None = None  # why the rest of the log was not read
         self._closely = closely
         self._seen: Counter[bytes] = Counter()
 
     def read(self, file: io.BufferedReader) -> Iterator[Text | Repeat]:
         number, held = 0, b""  # `held` is the end of what has been read so far
-        for chunk in chunks(file):
-            held += chunk
-            if (cut := held.rfind(b"\n", 0, max(0, len(held) - self._closely // 4))) > 0:
-                part, held = held[:cut], held[cut:]
-                yield from self._part(part, number, self._closely)
-                number += part.count(b"\n")
+        try:
+            for chunk in chunks(file):
+                held += chunk
+                if (cut := held.rfind(b"\n", 0, max(0, len(held) - self._closely // 4))) > 0:
+                    part, held = held[:cut], held[cut:]
+                    yield from self._part(part, number, self._closely)
+                    number += part.count(b"\n")
+        except TooLarge as refusal:
+            self.refusal = refusal.reason
         yield from self._part(held, number, sys.maxsize)  # the end is short, and always read whole
 
     def _part(self, part: bytes, number: int, allowance: int) -> Iterator[Text | Repeat]:

@@ -8,16 +8,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kaldicheck import codes
+from kaldicheck.files.limits import MAX_UNSIZED_BYTES
+from kaldicheck.files.reading import ReadSome, read_up_to, unzipped
 from kaldicheck.findings import Finding
 from kaldicheck.models.context import Context
 from kaldicheck.models.data import frame_counts, missing_utterances, utterances, with_keys
-from kaldicheck.models.files import read_unzipped
+from kaldicheck.models.files import open_file
 from kaldicheck.models.job_parts import ALIGNMENTS, LATTICES, parts_of
 from kaldicheck.models.record import Checked, fault, misfit
 
-_SAMPLE_BYTES, _SAMPLE_RECORDS = 1 << 20, 100  # one job wrote all of a file, with one model
+_BLOCK = 1 << 20
+_FOLLOWED = 100  # one job wrote all of a file with one model, so a few paths tell which
 _BINARY_RECORD = re.compile(rb"\S+ \0B\x04(....)", re.DOTALL)
-_TEXT_RECORD = re.compile(rb"\S+((?: +\d{1,9})+) *\r?\n")
+_TEXT_RECORD = re.compile(rb"\s*\S+((?:[ \t]+[-+]?\d{1,10})*)[ \t\r]*\n")
 _CELL = np.dtype([("size", "i1"), ("value", "<i4")])
 _USUAL_LOSS = 0.05  # some utterances fail to align in any corpus
 _SUBSAMPLING_FACTORS = (3, 2, 4, 5, 6)
@@ -25,32 +28,46 @@ _FRAME_SLACK = 2  # what the programs that make egs allow
 _REALIGN = "align this data again, for example with steps/align_si.sh"
 
 
-def _first_alignments(data: bytes) -> Iterator[NDArray[np.int64]]:
-    at = 0
+def _alignments(read_some: ReadSome) -> Iterator[NDArray[np.integer]]:
+    """Those of a valid archive that are not empty."""
+    data, at = b"", 0
     while True:
-        if match := _BINARY_RECORD.match(data, at):
-            count = int.from_bytes(match[1], "little")
-            at = match.end() + count * _CELL.itemsize
-            if count := min(count, (len(data) - match.end()) // _CELL.itemsize):
-                yield np.frombuffer(data, _CELL, count, match.end())["value"].astype(np.int64)
+        match = _BINARY_RECORD.match(data, at)
+        count = int.from_bytes(match[1], "little") if match else 0
+        if match and match.end() + count * _CELL.itemsize <= len(data):
+            ids, at = np.frombuffer(data, _CELL, count, match.end())["value"], match.end() + count * _CELL.itemsize
         elif match := _TEXT_RECORD.match(data, at):
-            at = match.end()
-            yield np.array(list(map(int, match[1].split())))
+            ids, at = np.array(list(map(int, match[1].split())), np.int64), match.end()
+        elif len(data) - at < MAX_UNSIZED_BYTES and (more := read_up_to(read_some, max(_BLOCK, len(data) - at))):
+            data, at = data[at:] + more, 0
+            continue
         else:
             return
+        if len(ids):
+            yield ids
+
+
+def _read_ids(path: str, context: Context) -> tuple[list[NDArray[np.int64]], int, int]:
+    """The first alignments, and the least and the largest id of all."""
+    with open_file(path, context) as file:
+        alignments = _alignments(unzipped(file, path))
+        sample = [ids.astype(np.int64) for ids in islice(alignments, _FOLLOWED)]
+        extremes = [extreme for ids in sample for extreme in (ids.min(), ids.max())]
+        while (batch := list(islice(alignments, _FOLLOWED))) and not context.samples(path, "the first alignments"):
+            ids = np.concatenate([extremes, *batch])
+            extremes = [ids.min(), ids.max()]
+    return sample, int(min(extremes, default=0)), int(max(extremes, default=0))
 
 
 def compare_ids(path: str, model: Checked, context: Context) -> list[Finding]:
     """Whether a file of alignments holds the transition-ids of this model."""
     transitions = model.content
     try:
-        data = read_unzipped(path, _SAMPLE_BYTES, context) if transitions else b""
-    except OSError:
+        sample, least, most = _read_ids(path, context) if transitions else ([], 0, 0)
+    except OSError:  # its own check reports that
         return []
-    sample = list(islice(_first_alignments(data), _SAMPLE_RECORDS))
     if not sample:
         return []
-    least, most = min(int(ids.min()) for ids in sample), max(int(ids.max()) for ids in sample)
     if least >= 1 and most <= transitions.ids and 2 * sum(map(transitions.is_path, sample)) >= len(sample):
         return []
     advice = f"align again with {model.path}; only the aligner's own output belongs in such a file"

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from kaldicheck import codes
-from kaldicheck.findings import MAX_LISTED_KEYS, Finding
+from kaldicheck.findings import MAX_LISTED_KEYS, PASSED_OVER, Finding
 from kaldicheck.host.environ import original_environ
 
 _KALDI_ERROR = re.compile(r"^(?:ERROR|ASSERTION_FAILED|FATAL)(?: \(\S+\)|:) (.*)", re.MULTILINE)
@@ -46,7 +46,8 @@ class Context:
     deadline: float | None = None  # of the whole check, by time.monotonic
     timeout: float = 60  # for each program
     toolkit: str | None = None  # the value of --for
-    _left_out: dict[str, list[str]] = field(default_factory=dict)
+    quick: bool = False
+    _left_out: dict[tuple[str, str | None], list[str]] = field(default_factory=dict)
 
     def resolve(self, path: str) -> str:
         return os.path.join(self.cwd, path) if self.cwd else path
@@ -62,6 +63,14 @@ class Context:
             self.leave_out(path, "time ran out")
         return late
 
+    def samples(self, path: str, part: str) -> bool:
+        """Whether to read only this part of a large file, as --quick and a deadline ask. If so, that is noted."""
+        if self.quick:
+            self.leave_out(path, f"--quick reads only {part}", PASSED_OVER)
+        elif self.deadline is not None:
+            self.leave_out(path, f"there is time only for {part}")
+        return self.quick or self.deadline is not None
+
     def which(self, program: str) -> str | None:
         directories = self.environ.get("PATH", os.defpath).split(os.pathsep)
         found = shutil.which(program, path=os.pathsep.join(map(self.resolve, directories)))
@@ -74,16 +83,17 @@ class Context:
         """
         if self.out_of_time(about):
             return None
-        if _NO_PLAIN_FILE.search(about):
-            self.leave_out(about, "Kaldi would not take that name for a plain file")
-            return None
-        arguments = tuple(os.path.join(".", word) if word == about else word for word in arguments)
         executable = self.which(program)
         if not executable:
             self.leave_out(about, f"{program} is not on PATH")
             return None
         try:
-            answer = self._run([executable, *arguments], feed, os.path.getsize(self.resolve(about)))
+            with contextlib.ExitStack() as cleanup:
+                subject = os.open(self.resolve(about), os.O_PATH)
+                cleanup.callback(os.close, subject)
+                name = f"/dev/fd/{subject}" if _NO_PLAIN_FILE.search(about) else os.path.join(".", about)
+                command = [executable, *(name if word == about else word for word in arguments)]
+                answer = self._run(command, feed, subject)
         except subprocess.TimeoutExpired:
             reason = "took too long"
         except OSError as error:
@@ -95,11 +105,12 @@ class Context:
         self.leave_out(about, f"{program} {reason}")
         return None
 
-    def _run(self, command: list[str], feed: str, file_size: int) -> Answer:
+    def _run(self, command: list[str], feed: str, subject: int) -> Answer:
         seconds = self.timeout if self.deadline is None else min(self.timeout, self.deadline - time.monotonic())
         pipe = subprocess.PIPE
         # Kaldi allocates whatever size a damaged file declares, and a crash must leave no core in the user's directory.
-        limits = f'ulimit -c 0; ulimit -d {(_BASE_MEMORY + 8 * file_size) >> 10} 2>/dev/null; exec "$@"'
+        memory = _BASE_MEMORY + 8 * os.fstat(subject).st_size
+        limits = f'ulimit -c 0; ulimit -d {memory >> 10} 2>/dev/null; exec "$@"'
         environ = self.environ | {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
         with subprocess.Popen(
             ["/bin/sh", "-c", limits, "sh", *command],
@@ -108,6 +119,7 @@ class Context:
             stdin=pipe,
             stdout=pipe,
             stderr=pipe,
+            pass_fds=[subject],
             start_new_session=True,  # so that all of a wrapper script can be ended
         ) as process:
             try:
@@ -118,17 +130,17 @@ class Context:
                 raise
         return Answer(process.returncode, os.fsdecode(out), os.fsdecode(err))
 
-    def leave_out(self, path: str, reason: str) -> None:
-        paths = self._left_out.setdefault(reason, [])
+    def leave_out(self, path: str, reason: str, kind: str | None = None) -> None:
+        paths = self._left_out.setdefault((reason, kind), [])
         if path not in paths:
             paths.append(path)
 
     def notes(self) -> list[Finding]:
         """What was left out: one note for each reason."""
         notes = []
-        for reason, paths in self._left_out.items():
+        for (reason, kind), paths in self._left_out.items():
             subject = f"{paths[0]} was" if len(paths) == 1 else f"{paths[0]} and {len(paths) - 1:,} more were"
             note = Finding(codes.UNCHECKED, "note", f"{subject} not checked in full: {reason}", path=paths[0])
-            note.count, note.evidence = len(paths), paths[1:MAX_LISTED_KEYS]
+            note.kind, note.count, note.evidence = kind, len(paths), paths[1:MAX_LISTED_KEYS]
             notes.append(note)
         return notes

@@ -5,13 +5,14 @@ from collections.abc import Container
 from dataclasses import replace
 
 from kaldicheck import codes
-from kaldicheck.datadir.check import check_data_set, describe
+from kaldicheck.datadir.check import COMMANDS_NOT_RUN, check_data_set, describe
 from kaldicheck.datadir.directory import Depth, Waivers
 from kaldicheck.datadir.manifests import forms
 from kaldicheck.datadir.opening import find_data_sets, open_directory
 from kaldicheck.datadir.toolkits import KALDI, marked_toolkit, named_toolkit
 from kaldicheck.errors import CannotCheck
-from kaldicheck.findings import MAX_LISTED_KEYS, Finding
+from kaldicheck.files.reading import read_lines
+from kaldicheck.findings import MAX_LISTED_KEYS, PASSED_OVER, Finding
 from kaldicheck.models.context import Context
 from kaldicheck.models.files import list_names, open_file
 from kaldicheck.models.recipe.config import check_feature_configs
@@ -89,9 +90,11 @@ def check_data_directory(path: str, context: Context) -> Checked:
 
 def _reworded(finding: Finding) -> Finding:
     """`check` has none of the options of `data`, and does not know whether the directory is to be split."""
+    if finding.kind == COMMANDS_NOT_RUN:  # what they put out is for `data` to check
+        finding = replace(finding, kind=PASSED_OVER)
     if finding.code == codes.ONE_SPEAKER:
         return replace(finding, severity="note")
-    if finding.code == codes.UNCHECKED and finding.severity == "note":
+    if finding.code == codes.UNCHECKED and finding.severity == "note" and finding.advice:
         return replace(finding, advice="`kaldicheck data --run-commands` runs the commands of an scp file")
     return finding
 
@@ -107,7 +110,7 @@ def _as_named(finding: Finding, opened: str, named: str) -> Finding:
 def utterances(data: Checked, context: Context) -> list[str]:
     try:
         with open_file(data.path_of("utt2spk"), context) as file:
-            return [os.fsdecode(words[0]) for line in file if (words := line.split(None, 1))]
+            return [os.fsdecode(words[0]) for line in read_lines(file) if (words := line.split(None, 1))]
     except OSError:
         return []
 

@@ -13,7 +13,7 @@ from kaldicheck.models.record import Checked, Sample, fault
 from kaldicheck.models.small_files import read_extractor_id, read_number, read_options, read_small
 from kaldicheck.models.table import TABLE, check_table_of
 from kaldicheck.tables.peek import peek_record
-from kaldicheck.units import counted
+from kaldicheck.units import counted, size_text
 
 EGS_DIRECTORY = "egs directory"
 
@@ -28,7 +28,7 @@ _LEAST = {
 }  # of the files in info/
 _OPTIONAL = ("ivector_dim", "num_pdfs")
 _INPUTS = {"feat_dim": b"input", "ivector_dim": b"ivector"}
-_LARGE_ARCHIVE = 16 << 20  # egs fill whole disks, so only the ends of a larger archive are read
+_LARGE_ARCHIVE = 16 << 20  # egs fill whole disks, so a quick check reads only the ends of a larger archive
 _END_BYTES = 1 << 20
 _REDO = "if no job is still writing there, run get_egs.sh again into an empty directory"
 
@@ -97,7 +97,7 @@ def _check_archive(path: str, context: Context) -> Checked:
         return Checked(path, TABLE, findings=[unreadable(path, error, context, _REDO)])
     opening = re.match(rb"\S+ \0B<(\w+)> ", head)
     closing = b"</" + opening[1] + b"> " if opening else b""
-    if is_large and opening:
+    if is_large and opening and context.samples(path, f"the ends of an egs archive over {size_text(_LARGE_ARCHIVE)}"):
         checked = Checked(path, TABLE)
         if not tail.endswith(closing):
             checked.add(codes.TABLE_TRUNCATED, "is cut short: it does not end as an example does", _REDO)

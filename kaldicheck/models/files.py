@@ -2,33 +2,37 @@
 
 import contextlib
 import errno
-import gzip
+import io
 import os
-import stat
-from typing import BinaryIO
+from collections.abc import Iterator
 
 from kaldicheck import codes
+from kaldicheck.files.reading import is_gzip, open_regular_file, read_head
 from kaldicheck.findings import Finding
 from kaldicheck.models.context import Context
 from kaldicheck.models.record import Checked, Sample
-from kaldicheck.tables.gzipped import GZIP_ERRORS, GZIP_MAGIC
+from kaldicheck.tables.inputs import failure_flaw
+from kaldicheck.tables.source import FileSource
 
 _HEAD_BYTES = 4096
 
 
-def open_file(path: str, context: Context) -> BinaryIO:
+def open_file(path: str, context: Context) -> io.BufferedReader:
     """Raises OSError, which `unreadable` puts into words."""
-    mode = os.stat(context.resolve(path)).st_mode
-    if not stat.S_ISREG(mode):
-        raise OSError(errno.EINVAL, "it is a directory" if stat.S_ISDIR(mode) else "it is not a regular file")
-    return open(context.resolve(path), "rb")
+    return open_regular_file(context.resolve(path))
+
+
+@contextlib.contextmanager
+def open_source(path: str, context: Context) -> Iterator[FileSource]:
+    with open_file(path, context) as file:
+        yield FileSource(file.fileno(), lambda: None)
 
 
 def unreadable(path: str, error: OSError, context: Context, advice: str | None = None) -> Finding:
     """`advice` is for a file that is not there."""
     if error.errno not in (errno.ENOENT, errno.ENOTDIR):
-        code = codes.PERMISSION_DENIED if isinstance(error, PermissionError) else codes.READ_FAILED
-        return Finding(code, "error", f"{path} cannot be read: {error.strerror or error}", path=path)
+        flaw = failure_flaw(error)
+        return Finding(flaw.code, "error", f"{path} {flaw.problem}", path=path)
     try:
         problem = f"is a link to {os.readlink(context.resolve(path))}, which does not exist"
     except OSError:
@@ -53,23 +57,9 @@ def read_ends(path: str, size: int, context: Context) -> tuple[bytes, bytes]:
         return head, file.read(size)
 
 
-def read_unzipped(path: str, size: int, context: Context) -> bytes:
-    """The first bytes, unzipped if need be; fewer at damage. Raises OSError."""
-    with open_file(path, context) as file:
-        head = file.read(size)
-        if not head.startswith(GZIP_MAGIC):
-            return head
-        file.seek(0)
-        head, unzipped = b"", gzip.GzipFile(fileobj=file)
-        with contextlib.suppress(*GZIP_ERRORS):
-            while data := unzipped.read1(size - len(head)):
-                head += data
-        return head
-
-
 def take_sample(path: str, context: Context) -> Sample:
     """Raises OSError."""
     if os.path.isdir(context.resolve(path)):
         return Sample(path, frozenset(os.listdir(context.resolve(path))), is_directory=True)
-    gzipped = read_ends(path, len(GZIP_MAGIC), context)[0] == GZIP_MAGIC
-    return Sample(path, head=read_unzipped(path, _HEAD_BYTES, context), gzipped=gzipped)
+    with open_file(path, context) as file:
+        return Sample(path, gzipped=is_gzip(file), head=read_head(file, _HEAD_BYTES))

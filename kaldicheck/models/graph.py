@@ -4,7 +4,7 @@ import filecmp
 import glob
 import os
 import re
-from itertools import count, islice, takewhile
+from itertools import count, takewhile
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from kaldicheck.findings import Finding
 from kaldicheck.kaldi.quoting import shell_path
 from kaldicheck.models.context import Context
 from kaldicheck.models.files import list_names
-from kaldicheck.models.fst import LARGE_FST, check_fst, read_labels, some_paths
+from kaldicheck.models.fst import FIRST_NONTERMINAL, check_fst, some_paths
 from kaldicheck.models.numbering import compare_phones, include_symbols, model_in, symbols_in, tree_in
 from kaldicheck.models.objects import check_transitions
 from kaldicheck.models.record import Checked, Sample, disagreement, misfit
@@ -25,7 +25,6 @@ GRAPH = "decoding graph"
 GRAPH_DIRECTORY = "graph directory"
 
 _GRAPHS = "HCLG.fsts.scp"  # one for each utterance, as the cleanup scripts make them
-_FIRST_NONTERMINAL = 10_000_000  # input labels from here on are a grammar's, and no transition-ids
 _REMAKE = "move HCLG.fst away, or utils/mkgraph.sh will take it for up to date, and run that script again"
 
 
@@ -61,7 +60,7 @@ def check_graph_directory(path: str, context: Context) -> Checked:
     _read_model_facts(checked, context)
     for name in ("words.txt", *(names & {"phones.txt"})):
         include_symbols(checked, name, "the graph was made from", context)
-    if graph.facts.get("largest_input", 0) > checked.facts.get("transition_ids", _FIRST_NONTERMINAL):
+    if graph.facts.get("largest_input", 0) > checked.facts.get("transition_ids", FIRST_NONTERMINAL):
         problem = (
             f"has the transition-id {graph.facts.pop('largest_input'):,}, but by {checked.path_of('disambig_tid.int')}"
         )
@@ -82,14 +81,8 @@ def check_graph_directory(path: str, context: Context) -> Checked:
 def _check_fst(path: str, context: Context) -> Checked:
     graph = check_fst(path, context, _REMAKE)
     graph.kind = GRAPH
-    if graph.valid:
-        for labels in islice(read_labels(graph, context), None if graph.content.size <= LARGE_FST else 1):
-            inputs = labels[:, 0]
-            for name, column in (
-                ("largest_input", inputs[inputs < _FIRST_NONTERMINAL]),
-                ("largest_output", labels[:, 1]),
-            ):
-                graph.facts[name] = int(column.max(initial=graph.facts.get(name, 0)))
+    if graph.valid and graph.content.header.is_known:
+        graph.facts |= {"largest_input": graph.content.largest_input, "largest_output": graph.content.largest_output}
     return graph
 
 
@@ -175,7 +168,7 @@ def _other_counts(graph: Checked, fst: Checked, model: Checked) -> str | None:
         if name in ours and ours[name] != theirs.get(name, ours[name]):
             source = os.path.join(os.path.dirname(fst.path), source)
             return f"by {source} it is for {ours[name]:,} {noun}, not {theirs[name]:,}"
-    if ours.get("largest_input", 0) > theirs.get("transition_ids", _FIRST_NONTERMINAL):
+    if ours.get("largest_input", 0) > theirs.get("transition_ids", FIRST_NONTERMINAL):
         return f"it has the transition-id {ours['largest_input']:,}, and the model only {theirs['transition_ids']:,}"
     return None
 
@@ -185,7 +178,7 @@ def _other_paths(fst: Checked, model: Checked, context: Context) -> str | None:
     if not (model.content and fst.kind == GRAPH and fst.valid):
         return None
     paths = [
-        np.array(list(takewhile(lambda label: label < _FIRST_NONTERMINAL, path))) for path in some_paths(fst, context)
+        np.array(list(takewhile(lambda label: label < FIRST_NONTERMINAL, path))) for path in some_paths(fst, context)
     ]
     paths = [path for path in paths if len(path) > 2]
     if (largest := max((int(path.max()) for path in paths), default=0)) > model.content.ids:

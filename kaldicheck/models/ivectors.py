@@ -3,6 +3,7 @@
 import re
 
 from kaldicheck import codes
+from kaldicheck.files.reading import read_lines
 from kaldicheck.findings import Finding
 from kaldicheck.models.context import Context
 from kaldicheck.models.data import frame_counts, missing_utterances, utterances, with_keys
@@ -65,7 +66,7 @@ def _check_vectors(directory: Checked, names: frozenset[str], stem: str, record_
         path = directory.path_of(f"{stem}.{job}.scp")
         try:
             with open_file(path, context) as file:
-                lost = sum(words[0] not in listed for line in file if len(words := line.split()) > 1)
+                lost = sum(words[0] not in listed for line in read_lines(file) if len(words := line.split()) > 1)
         except OSError:
             continue  # nothing reads the parts once they are joined
         if lost:

@@ -1,18 +1,17 @@
 """The files that each job of a step writes, such as ali.1.gz: whether all are there, whole, and of one run."""
 
-import gzip
 import os
 import re
 
 import numpy as np
 
 from kaldicheck import codes
+from kaldicheck.files.reading import GZIP_ERRORS, is_gzip, unzipped
 from kaldicheck.models.context import Context
 from kaldicheck.models.files import open_file, unreadable
 from kaldicheck.models.record import Checked
 from kaldicheck.models.small_files import read_number
 from kaldicheck.models.table import TABLE, check_table_of
-from kaldicheck.tables.gzipped import GZIP_ERRORS
 
 ALIGNMENTS, LATTICES, TRANSFORMS, TRAINING_GRAPHS = "ali.{}.gz", "lat.{}.gz", "trans.{}", "fsts.{}.gz"
 REDO_STEP = (
@@ -85,11 +84,14 @@ def _check_part(directory: Checked, pattern: str, job: int, context: Context) ->
         "only --use-graphs true and a training that goes on read it: run the step again for those, or remove fsts.*.gz"
     )
     try:
-        with open_file(path, context) as file, gzip.GzipFile(fileobj=file) as unzipped:
-            while unzipped.read(1 << 22) and not context.out_of_time(path):
-                pass
-            if not unzipped.tell():
+        with open_file(path, context) as file:
+            if file.peek(1) and not is_gzip(file):
+                checked.add(codes.TABLE_CORRUPT, "is not a gzip file", advice, severity="warning")
+            elif not (read_some := unzipped(file, path))(1):
                 checked.add(codes.EMPTY_TABLE, "is empty", advice, severity="warning")
+            else:
+                while read_some(1 << 22) and not context.out_of_time(path):
+                    pass
     except GZIP_ERRORS as error:
         code = codes.TABLE_TRUNCATED if isinstance(error, EOFError) else codes.TABLE_CORRUPT
         checked.add(code, f"is a gzip file that is not whole: {error}", advice, severity="warning")

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from kaldicheck.models import data, egs, extractor, graph, ivectors, language, model_directory, objects, online
 from kaldicheck.models.context import Context
 from kaldicheck.models.files import take_sample, unreadable
-from kaldicheck.models.fst import FST, FST_MAGIC, check_fst
+from kaldicheck.models.fst import FST, check_fst, is_fst
 from kaldicheck.models.ilabels import ILABELS, check_ilabels
 from kaldicheck.models.matrix import MATRIX, VECTOR, check_matrix, is_matrix
 from kaldicheck.models.recipe.directory import RECIPE
@@ -20,10 +20,6 @@ def _named(pattern: str) -> Callable[[Sample], bool]:
     return lambda sample: not sample.is_directory and bool(re.fullmatch(pattern, os.path.basename(sample.path)))
 
 
-def _is_fst(sample: Sample) -> bool:
-    return sample.head.startswith(FST_MAGIC) and not sample.gzipped
-
-
 # The first that matches wins. A checker may tell more closely: a MODEL turns out to be a GMM_MODEL or a TREE.
 KINDS = [
     *(kind for kind in language.KINDS if kind.name == RECIPE),  # stray files of any kind may lie in it
@@ -32,8 +28,8 @@ KINDS = [
         lambda sample: bool(objects.opening_kind(sample.head)) and not sample.gzipped,
         objects.check_object,
     ),
-    Kind(graph.GRAPH, lambda sample: _is_fst(sample) and graph.is_graph(sample), graph.check_graph),
-    Kind(FST, _is_fst, check_fst),
+    Kind(graph.GRAPH, lambda sample: is_fst(sample) and graph.is_graph(sample), graph.check_graph),
+    Kind(FST, is_fst, check_fst),
     Kind(MATRIX, lambda sample: is_matrix(sample.head) and not sample.gzipped, check_matrix),
     Kind(TABLE, is_table, check_table),
     Kind(online.ONLINE_CONFIG, online.is_online_config, online.check_online_config),

@@ -6,6 +6,7 @@ from contextlib import closing
 import numpy as np
 
 from kaldicheck import codes
+from kaldicheck.files.limits import TooLarge
 from kaldicheck.models.context import Context
 from kaldicheck.models.files import unreadable
 from kaldicheck.models.objects import RESTORE
@@ -13,6 +14,7 @@ from kaldicheck.models.record import Checked
 from kaldicheck.tables.formats.records import Damage, quoted
 from kaldicheck.tables.inputs import NotRegular, open_regular
 from kaldicheck.tables.objects import HEAD, Reading, read_object
+from kaldicheck.tables.source import PastLimit
 
 MATRIX = "matrix"
 VECTOR = "vector"
@@ -28,6 +30,7 @@ def check_matrix(path: str, context: Context, advice: str = RESTORE) -> Checked:
     checked = Checked(path, MATRIX)
     try:
         with closing(open_regular(path, context.cwd, lambda: None)) as source, np.errstate(all="ignore"):
+            source.start_record(0)
             head = source.read(0, HEAD)
             if not head:
                 raise Damage(codes.TABLE_TRUNCATED, "is empty")
@@ -38,6 +41,8 @@ def check_matrix(path: str, context: Context, advice: str = RESTORE) -> Checked:
         checked.findings.append(unreadable(path, error, context, advice))
     except NotRegular:
         context.leave_out(path, "it is not a regular file")
+    except PastLimit as stop:
+        raise TooLarge(path, str(stop)) from stop
     except Damage as damage:
         checked.add(damage.flaw.code, damage.flaw.problem, advice)
     else:

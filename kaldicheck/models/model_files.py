@@ -7,7 +7,7 @@ from kaldicheck.findings import Finding
 from kaldicheck.models import objects
 from kaldicheck.models.alignments import compare_ids
 from kaldicheck.models.context import Context
-from kaldicheck.models.fst import check_fst, read_labels
+from kaldicheck.models.fst import check_fst
 from kaldicheck.models.job_parts import ALIGNMENTS, REDO_STEP, TRANSFORMS, job_numbers, parts_of
 from kaldicheck.models.matrix import check_matrix
 from kaldicheck.models.nnet1 import compare_outputs
@@ -103,7 +103,7 @@ def _compare_pdf_labels(directory: Checked, name: str, model: Checked, context: 
     """The FSTs of chain training have a pdf, plus one, on each arc."""
     advice = "only further training needs it; chain-make-den-fst makes it again, as log/make_den_fst.log shows"
     fst = _include_for_training(directory, name, check_fst(directory.path_of(name), context, advice))
-    needed = max((int(labels[:, 0].max(initial=0)) for labels in read_labels(fst, context)), default=0)
+    needed = fst.content.largest_input if fst.content else 0
     if needed <= model.facts.get("pdfs", needed):
         return []
     problem = f"is for at least {needed:,} pdfs, but {model.path} has {model.facts['pdfs']:,}"

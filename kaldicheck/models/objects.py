@@ -9,12 +9,12 @@ import struct
 from typing import Any, BinaryIO, NamedTuple
 
 from kaldicheck import codes
+from kaldicheck.files.reading import GZIP_MAGIC
 from kaldicheck.models.context import Context
 from kaldicheck.models.files import open_file, read_ends, unreadable
 from kaldicheck.models.record import Checked
 from kaldicheck.models.transitions import Transitions
 from kaldicheck.tables.formats.records import quoted
-from kaldicheck.tables.gzipped import GZIP_MAGIC
 from kaldicheck.units import counted
 
 MODEL = "model"  # too damaged to say more
@@ -44,6 +44,7 @@ class _Form(NamedTuple):
     closing: bytes
     program: str | None = None
     facts: tuple[tuple[str, str], ...] = ()  # a name, and what comes before its number in the program's output
+    copier: str | None = None  # reads the whole object, where no program describes it
 
 
 _GMM_FACTS = (("input_dim", "feature dimension "), ("gaussians", "number of gaussians "))
@@ -66,8 +67,8 @@ _FORMS = {
     TREE: _Form(rb"EndContextDependency", "tree-info", (("pdfs", "num-pdfs "), ("context_width", "context-width "))),
     DIAGONAL_UBM: _Form(rb"</DiagGMM>", "gmm-global-info", _GMM_FACTS),
     FULL_UBM: _Form(rb"</FullGMM>", "fgmm-global-info", _GMM_FACTS),
-    EXTRACTOR: _Form(rb"</IvectorExtractor>"),
-    PLDA: _Form(rb"</Plda>"),
+    EXTRACTOR: _Form(rb"</IvectorExtractor>", copier="ivector-extractor-copy"),
+    PLDA: _Form(rb"</Plda>", copier="ivector-copy-plda"),
 }
 OBJECTS = (*_FORMS, CHAIN_MODEL)
 _OPENINGS = {
@@ -211,6 +212,9 @@ def _ask(checked: Checked, context: Context, advice: str, program: str, *argumen
 def _read_info(checked: Checked, context: Context, advice: str) -> str:
     form = _FORMS[checked.kind]
     info = _ask(checked, context, advice, form.program, checked.path) if form.program else ""
+    is_large = form.copier and os.path.getsize(context.resolve(checked.path)) > _END_BYTES
+    if form.copier and not (is_large and context.samples(checked.path, f"the ends of a large {checked.kind}")):
+        _ask(checked, context, advice, form.copier, checked.path, os.devnull)
     for name, label in form.facts:
         if match := re.search(label + r"(\d+)", info):
             checked.facts[name] = int(match[1])
@@ -227,6 +231,8 @@ def _read_info(checked: Checked, context: Context, advice: str) -> str:
 def _read_transitions(checked: Checked, context: Context, advice: str) -> None:
     text = _ask(checked, context, advice, "copy-transition-model", "--binary=false", checked.path, "-")
     if not (transitions := Transitions.parse(text)):
+        if text:
+            context.leave_out(checked.path, "what copy-transition-model printed of it was not understood")
         return
     checked.content = transitions
     checked.facts |= {"pdfs": transitions.pdfs, "transition_ids": transitions.ids, "phones": len(transitions.phones)}

@@ -4,6 +4,7 @@ import os
 import re
 
 from kaldicheck import codes
+from kaldicheck.files.reading import read_lines
 from kaldicheck.kaldi.quoting import shell_path
 from kaldicheck.models.context import Context
 from kaldicheck.models.files import open_file
@@ -49,7 +50,7 @@ def _is_reused(data: Checked, split: re.Match[str], context: Context) -> bool:
 def _lines(path: str, context: Context) -> dict[bytes, int]:
     """Each key, with a hash of the rest of its line."""
     with open_file(path, context) as file:
-        return {words[0]: hash(tuple(words)) for line in file if (words := line.split())}
+        return {words[0]: hash(tuple(words)) for line in read_lines(file) if (words := line.split())}
 
 
 def _agrees(data: Checked, split: re.Match[str], name: str, whole: dict[bytes, int], context: Context) -> bool:

@@ -1,6 +1,7 @@
 """An archive or scp file, as `kaldicheck ark` checks it."""
 
 from kaldicheck import codes
+from kaldicheck.files.limits import TooLarge
 from kaldicheck.models.context import Context
 from kaldicheck.models.record import Checked, Sample
 from kaldicheck.tables.formats.records import KIND_NOUNS
@@ -19,8 +20,10 @@ def is_table(sample: Sample) -> bool:
 def scan(path: str, context: Context, *, quick: bool = False, certain_only: bool = False) -> ScanResult:
     options = ScanOptions(cwd=context.cwd, deadline=context.deadline, quick=quick, certain_only=certain_only)
     result = scan_table(path, options)
-    if not result.complete:
-        context.out_of_time(path)
+    if result.opened and result.stopped:
+        if not result.was_read:
+            raise TooLarge(path, result.stopped)
+        context.leave_out(path, result.stopped)
     return result
 
 
@@ -30,6 +33,8 @@ def check_table(path: str, context: Context, *, certain_only: bool = False) -> C
     summary = result.summary
     checked = Checked(path, TABLE, findings=result.findings, tables=[summary], content=result)
     checked.facts = {"object": summary.object, "records": summary.records, "dim": summary.dim}
+    if not result.opened:
+        return checked
     checked.description = counted(summary.records, *KIND_NOUNS.get(summary.object or "", ("record", "records")))
     checked.description += f" of dimension {summary.dim}" if summary.dim else ""
     return checked

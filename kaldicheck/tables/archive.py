@@ -21,9 +21,9 @@ from kaldicheck.tables.formats.records import (
 from kaldicheck.tables.formats.structured import key_before
 from kaldicheck.tables.objects import HEAD, read_object
 from kaldicheck.tables.record_index import Place
-from kaldicheck.tables.scan_state import ScanState, Stop
+from kaldicheck.tables.scan_state import ScanState
 from kaldicheck.tables.scp import BOM, how_saved
-from kaldicheck.tables.source import CHUNK, FileSource, Source
+from kaldicheck.tables.source import CHUNK, FileSource, PastLimit, Source, Stop
 from kaldicheck.units import counted
 
 MAX_DAMAGED_PLACES = 1000
@@ -98,6 +98,7 @@ class _ArchiveWalk:
 
     def _step(self, offset: int) -> Record | None:
         """Read one record, or report what is there instead, and move on."""
+        self._source.start_record(offset)
         data = self._source.read(offset, _SHORT_READ)
         match = _KEY.match(data)
         if not match or match.end() + HEAD > _SHORT_READ:
@@ -129,10 +130,12 @@ class _ArchiveWalk:
     def _take_batches(self, layout: RecordLayout, offset: int) -> None:
         """Take records in growing batches. Where that does not pay, leave it for a while."""
         state, taken = self._state, 0
+        self._source.start_record(offset)
         while batch := next_batch(self._source, offset, layout, self._batch_limit, state.pulse):
             state.add_many(batch.keys, batch.rows, layout, state.index.path_id(self._path), batch.starts, NONE)
             self._previous = _PreviousRecord(batch.keys[-1], int(batch.starts[-1]), batch.end)
             self._offset = offset = batch.end
+            self._source.start_record(offset)
             taken += len(batch.keys)
             self._batch_limit = min(2 * len(batch.keys) + 8, _MAX_BATCH, CHUNK // 2 // layout.stride() + 1)
             state.pulse()
@@ -152,7 +155,11 @@ class _ArchiveWalk:
             self._pass_junk(place.offset - len(place.key or b"") - 1, data)
             return
         flaw = damage.flaw
-        self._move_past(place.offset, damage.end)
+        try:
+            self._move_past(place.offset, damage.end)
+        except PastLimit:
+            self._state.add_damaged(place, flaw)
+            raise
         if flaw.code == codes.TABLE_TRUNCATED and self._offset is not None and "text" not in self._state.reading.known:
             flaw = Flaw(
                 codes.TABLE_CORRUPT, f"is shorter than it declares: another record starts at byte {self._offset}"
@@ -190,8 +197,11 @@ class _ArchiveWalk:
             and "text" not in self._state.reading.known
             and self._source.read(max(offset - 16, 0), 16) == bytes(16)
         )
-        found = self._source.find(_NOT_NUL, offset)
-        zeros = counted((found[0] if found else self._source.extent()) - offset, "NUL byte")
+        try:
+            found = self._source.find(_NOT_NUL, offset)
+            zeros = counted((found[0] if found else self._source.extent()) - offset, "NUL byte")
+        except PastLimit:  # the search for the next record meets it again
+            zeros = "millions of NUL bytes"
         if into_previous:
             return Flaw(codes.TABLE_CORRUPT, f"ends in zeros, and {zeros} follow in place of the next record"), True
         return Flaw(codes.TABLE_CORRUPT, f"holds {zeros} in place of a record{after}"), False

@@ -26,7 +26,7 @@ _DEPTHS = {
 def table_report(results: list[ScanResult], quick: bool, decodes_audio: bool = False) -> Report:
     facts = [_facts(result, quick, decodes_audio) for result in results]
     return Report(
-        findings=[finding for result in results for finding in result.findings],
+        findings=[finding for result in results for finding in (*result.findings, *result.gaps)],
         tables=[result.summary for result in results],
         summary=[line for result, known in zip(results, facts, strict=True) for line in _lines(result, known)],
         facts={"tables": facts},
@@ -80,8 +80,6 @@ def _lines(result: ScanResult, facts: dict[str, Any]) -> list[str]:
         lines.append(f"  Checked: {facts['checked']}")
     if result.not_for_kaldi:
         lines.append(f"  For Python toolkits only: Kaldi's programs cannot read {result.not_for_kaldi:,} of these")
-    if result.stopped:
-        lines.append(f"  Not read to its end: {result.stopped}")
     return lines
 
 

@@ -14,7 +14,7 @@ from kaldicheck.tables.inputs import NotRegular, failure_flaw, open_regular, pla
 from kaldicheck.tables.objects import HEAD, MARK, read_object
 from kaldicheck.tables.record_index import Place
 from kaldicheck.tables.scan_state import ScanState
-from kaldicheck.tables.source import CHUNK, FileSource, Source, StreamSource
+from kaldicheck.tables.source import CHUNK, FileSource, PastLimit, Source, StreamSource
 from kaldicheck.units import counted
 
 MAX_OPEN_FILES = 128
@@ -45,6 +45,8 @@ class Entries:
             record = self._read(place, name)
         except Damage as damage:
             state.add_damaged(place, damage.flaw)
+        except PastLimit as stop:
+            raise PastLimit(f"in {path}, where its line {line:,} points, {stop}") from stop
         except OSError as error:
             state.add_damaged(place, failure_flaw(error, "points to a file that "))
         else:
@@ -98,6 +100,7 @@ class Entries:
                 result = self._read_whole(source, selection)
             except Damage as damage:
                 result = damage
+            source.start_record(source.earliest(), is_sized=True)
             limit = source.earliest() + _MAX_DRAINED
             drained = source.extent(limit) < limit  # if not, closing the pipe is what makes it fail
         if output.failure and drained:
@@ -108,6 +111,7 @@ class Entries:
 
     def _read_whole(self, source: Source, selection: Range | None, offset: int = 0, path: str = "") -> Record | Flaw:
         """An object that has a file to itself."""
+        source.start_record(offset)
         head, reading = source.read(offset, HEAD), self._state.reading
         is_meant_as_audio = "audio" in reading.known or path.lower().endswith(_AUDIO_SUFFIXES)
         if not head:
@@ -129,6 +133,7 @@ class Entries:
         """An object in an archive, which should follow its own key."""
         key, offset = place.key or b"", place.offset
         lead = min(len(key) + 1, offset)
+        source.start_record(offset)
         data = source.read(offset - lead, lead + HEAD)
         head = data[lead:]
         own_key = data[:lead] in (key + b" ", key + b"\t")

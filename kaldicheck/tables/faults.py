@@ -73,6 +73,8 @@ class TableFaults:
             advice = advice or _ADVICE.get((flaw.code, flaw.topic))
             finding = Finding(flaw.code, flaw.severity, self._sentence(flaw, place), advice)
             finding.path, finding.offset, finding.line = place.path, _known(place.offset), _known(place.line)
+            if flaw.code == codes.UNCHECKED and self._scp and place.path.endswith("|"):
+                finding.path = self._scp  # a command names no file
             kept = self._findings.add(likeness, finding)
             # Only an scp tells how many records a cut has cost.
             droppable |= flaw.code == codes.NON_FINITE or (flaw.code == codes.TABLE_TRUNCATED and bool(self._scp))

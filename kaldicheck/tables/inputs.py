@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import IO
 
 from kaldicheck import codes
+from kaldicheck.files.limits import RunawayText
 from kaldicheck.findings import Finding
 from kaldicheck.tables.formats.records import Flaw
 from kaldicheck.tables.source import FileSource, Pulse
@@ -48,7 +49,8 @@ def failure_flaw(error: OSError, subject: str = "") -> Flaw:
     if error.errno in (errno.ENOENT, errno.ENOTDIR):
         return Flaw(codes.FILE_MISSING, f"{subject}does not exist")
     code = codes.PERMISSION_DENIED if isinstance(error, PermissionError) else codes.READ_FAILED
-    return Flaw(code, f"{subject}cannot be read: {error.strerror}")
+    code = codes.MALFORMED_LINE if isinstance(error, RunawayText) else code
+    return Flaw(code, f"{subject}cannot be read: {error.strerror or error}")
 
 
 @contextmanager

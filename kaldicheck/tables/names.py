@@ -2,10 +2,10 @@
 
 import os
 import re
-import zlib
-from contextlib import closing, suppress
+from contextlib import suppress
 
 from kaldicheck.errors import CannotCheck
+from kaldicheck.files.reading import read_head
 from kaldicheck.kaldi.specifier import Rxfilename, parse_rspecifier, parse_rxfilename, parse_wspecifier
 from kaldicheck.tables.inputs import NotRegular, open_regular, resolve
 
@@ -57,11 +57,8 @@ def refuse_json(name: str, head: bytes) -> None:
 
 
 def _head(path: str) -> bytes:
-    with suppress(OSError, NotRegular, zlib.error), closing(open_regular(path, None, lambda: None)) as file:
-        head = file.read(0, 4096)
-        if head.startswith(b"\x1f\x8b"):
-            head = zlib.decompressobj(wbits=31).decompress(head, 4096)
-        return head
+    with suppress(OSError, NotRegular), open(open_regular(path, None, lambda: None).fd, "rb") as file:
+        return read_head(file, 4096)
     return b""
 
 

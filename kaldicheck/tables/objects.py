@@ -51,6 +51,8 @@ def read_object(source: Source, start: int, head: bytes, reading: Reading, selec
         record = _read_other(source, start, head, reading, selection)
     floats = record.floats
     record.encoding = floats.encoding if floats else "binary" if _BINARY_MARK.match(head) else "text"
+    if floats:
+        source.start_record(start, is_sized=True)
     if floats and isinstance(source, FileSource):
         require(source, start, record.end)  # a stream can only tell by reading on
     elif floats and record.kinds[0] == "matrix" and record.dim != reading.usual_dim:

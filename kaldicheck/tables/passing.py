@@ -71,7 +71,7 @@ def check_copied(copier: StreamCopier, dim: int | None, frames: int | None) -> R
     from kaldicheck.tables.describe import table_report
     from kaldicheck.tables.names import refuse_json
     from kaldicheck.tables.scan import ScanOptions, scan_stream
-    from kaldicheck.tables.scan_state import Stop
+    from kaldicheck.tables.source import Stop
 
     first = [copier.take()]
     refuse_json("the input", first[0])
@@ -87,6 +87,8 @@ def check_copied(copier: StreamCopier, dim: int | None, frames: int | None) -> R
     if copier.read_error:
         raise CannotCheck(f"cannot read the input: {copier.read_error.strerror}")
     report = table_report([result], quick=False)
+    if copier.write_error:  # the rest never came by, and so is no part of the subject
+        report.findings = [finding for finding in report.findings if finding not in result.gaps]
     if isinstance(copier.write_error, BrokenPipeError):
         message = "the next stage closed the pipe early, so only what came before was checked"
         report.findings.append(Finding(codes.EARLY_CLOSE, "note", message))

@@ -1,6 +1,5 @@
 """Checks one table from end to end. Safe to call from a thread; a fault is a finding, never an exception."""
 
-import gzip
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing
@@ -11,6 +10,8 @@ from typing import IO
 import numpy as np
 
 from kaldicheck import codes
+from kaldicheck.files.limits import TooLarge
+from kaldicheck.files.reading import GZIP_MAGIC, unzipped
 from kaldicheck.findings import Finding, Report, TableSummary
 from kaldicheck.kaldi.specifier import Rspecifier, Rxfilename, parse_rspecifier
 from kaldicheck.tables import compare
@@ -22,9 +23,9 @@ from kaldicheck.tables.inputs import NotRegular, failure_flaw, open_regular, pla
 from kaldicheck.tables.names import table_input
 from kaldicheck.tables.options import CommandOutput, ScanOptions
 from kaldicheck.tables.record_index import DAMAGED, Column, Place, RecordIndex
-from kaldicheck.tables.scan_state import ScanState, Stop
+from kaldicheck.tables.scan_state import ScanState
 from kaldicheck.tables.script import walk_script
-from kaldicheck.tables.source import CHUNK, FileSource, Source, StreamSource
+from kaldicheck.tables.source import CHUNK, FileSource, PastLimit, Source, Stop, StreamSource
 
 __all__ = ["ScanOptions", "ScanResult", "scan_stream", "scan_table"]
 
@@ -32,8 +33,10 @@ __all__ = ["ScanOptions", "ScanResult", "scan_stream", "scan_table"]
 @dataclass
 class ScanResult:
     summary: TableSummary  # `records` leaves out those that cannot be read
+    path: str  # or what stands for it, such as "standard input"
     stopped: str | None  # why the table was not read to its end, if it was not
     opened: bool
+    is_past_limit: bool  # that is why it was stopped
     unchecked: int  # scp entries that were counted but not opened
     not_for_kaldi: int  # valid records that only Python toolkits read
     command_findings: list[Finding]
@@ -44,6 +47,19 @@ class ScanResult:
     @property
     def complete(self) -> bool:
         return self.stopped is None
+
+    @property
+    def was_read(self) -> bool:
+        """Whether it was read to its end, or as far as a fault."""
+        return self.opened and not (self.is_past_limit and Report(self.findings).verdict != "failed")
+
+    @property
+    def gaps(self) -> list[Finding]:
+        """That it was not read to its end. A table that was not opened has a finding that says why."""
+        if not (self.opened and self.stopped):
+            return []
+        message = f"{self.path} was not read to its end: {self.stopped}"
+        return [Finding(codes.UNCHECKED, "note", message, path=self.path)]
 
     @property
     def findings(self) -> list[Finding]:
@@ -97,7 +113,7 @@ class _Scan:
         self._place = Place(None, path)
         self._scp = path if table.kind == "scp" else None
         self._stopped: str | None = "it was not opened"
-        self._opened = False
+        self._opened = self._is_past_limit = False
         self._command: CommandOutput | None = None
         self.state = ScanState(options, self._scp)
 
@@ -111,10 +127,10 @@ class _Scan:
             self.state.faults.add(opened, self._place, "check the name and the working directory")
             return None
         if isinstance(opened, FileSource):
-            if not (unzip and opened.read(0, 2) == b"\x1f\x8b"):
+            if not (unzip and opened.read(0, 2) == GZIP_MAGIC):
                 return opened
             file = cleanup.enter_context(open(opened.fd, "rb", closefd=False))  # noqa: SIM115
-            return StreamSource(gzip.GzipFile(fileobj=file).read1, self.state.pulse)
+            return StreamSource(unzipped(file, self._place.path), self.state.pulse)
         return StreamSource(getattr(opened, "read1", opened.read), self.state.pulse)
 
     def _open(self, name: Rxfilename, cleanup: ExitStack) -> FileSource | IO[bytes] | Flaw:
@@ -146,7 +162,9 @@ class _Scan:
             with np.errstate(all="ignore"):  # NaN and overflow are what we look for
                 (walk_script if self._scp is not None else walk_archive)(source, path, offset, state)
         except Stop as stop:
-            self._stopped = str(stop)
+            self._stopped, self._is_past_limit = str(stop), isinstance(stop, PastLimit)
+        except TooLarge as refusal:
+            self._stopped, self._is_past_limit = refusal.reason, True
         except OSError as error:
             self._note_read_error(error)
         if isinstance(source, FileSource):
@@ -184,8 +202,10 @@ class _Scan:
         summary = TableSummary(self._specifier, kind, int(np.count_nonzero(rows != DAMAGED)), dim, frames)
         return ScanResult(
             summary,
+            self._place.path,
             self._stopped,
             self._opened,
+            self._is_past_limit,
             state.unchecked,
             not_for_kaldi,
             failures,

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kaldicheck import codes
+from kaldicheck.files import limits
 from kaldicheck.tables.batches import RecordLayout
 from kaldicheck.tables.faults import TableFaults
 from kaldicheck.tables.formats.records import KIND_NOUNS, NONE, Flaw, Record, a_kind
@@ -16,13 +17,9 @@ from kaldicheck.tables.objects import Reading
 from kaldicheck.tables.odd_lines import OddLines
 from kaldicheck.tables.options import ScanOptions
 from kaldicheck.tables.record_index import DAMAGED, Place, RecordIndex
-from kaldicheck.tables.source import FileSource
+from kaldicheck.tables.source import FileSource, PastLimit, Stop
 
 _EMPTY = Flaw(codes.EMPTY_RECORD, "is empty", "warning")
-
-
-class Stop(Exception):
-    """The scan ends before the table does. The message says why."""
 
 
 class ScanState:
@@ -32,6 +29,7 @@ class ScanState:
         self.is_stream = False  # an archive that cannot be read a second time
         self._lead = 0  # by how many records the usual dimension is ahead of all others
         self.index = RecordIndex()
+        self._next_look = limits.MANY_RECORDS  # at whether the records have an end
         self.faults = TableFaults(scp, options.offers_bad_keys)
         self.odd_lines = OddLines()
         self.unchecked = 0
@@ -48,11 +46,22 @@ class ScanState:
 
     def room(self) -> int | None:
         """How many more records may be read. Call it only when there is one: it raises Stop at the limit."""
+        if len(self.index) >= self._next_look:
+            self._require_an_end()
         if self.options.max_records is None:
             return None
         if len(self.index) >= self.options.max_records:
             raise Stop("that is the limit asked for")
         return self.options.max_records - len(self.index)
+
+    def _require_an_end(self) -> None:
+        count = len(self.index)
+        if count >= limits.MAX_RECORDS:
+            raise PastLimit(f"it has more than the limit of {limits.MAX_RECORDS:,} records")
+        last_keys = self.index.column("hash")[-limits.MANY_RECORDS :]
+        if self.is_stream and len(np.unique(last_keys)) * limits.MAX_KEY_REPEATS < len(last_keys):
+            raise PastLimit(f"its keys repeat more than the limit of {limits.MAX_KEY_REPEATS} times each")
+        self._next_look = min(count + limits.MANY_RECORDS, limits.MAX_RECORDS)
 
     def add(self, place: Place, record: Record) -> None:
         if record.kinds != self.reading.known and not self._narrow(place, record):

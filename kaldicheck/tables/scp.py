@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import BinaryIO, Literal, NamedTuple
 
-MAX_LINE_BYTES = 1 << 24
+from kaldicheck.files import limits, reading
+
 BOM = b"\xef\xbb\xbf"
 
 
@@ -13,12 +14,6 @@ class ScpLine(NamedTuple):
     number: int  # from 1
     key: str  # empty on a blank line
     value: str  # empty if there is only a key
-
-
-class LineTooLong(Exception):
-    def __init__(self, number: int) -> None:
-        super().__init__(f"line {number:,} is longer than {MAX_LINE_BYTES >> 20} MiB")
-        self.number = number
 
 
 @dataclass(frozen=True)
@@ -57,10 +52,8 @@ def how_saved(head: bytes) -> TextFileForm | None:
 
 
 def read_lines(file: BinaryIO) -> Iterator[ScpLine]:
-    """Every line, blank ones too, without a leading BOM. Raises LineTooLong rather than fill the memory."""
-    for number, raw in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES + 1), b""), 1):
-        if len(raw) > MAX_LINE_BYTES:
-            raise LineTooLong(number)
+    """Every line, blank ones too, without a leading BOM. Raises RunawayText."""
+    for number, raw in enumerate(reading.read_lines(file, limits.MAX_SCP_LINE_BYTES), 1):
         key, value = split_line(raw.removeprefix(BOM) if number == 1 else raw)
         yield ScpLine(number, os.fsdecode(key), os.fsdecode(value))
 

@@ -1,12 +1,13 @@
 """Walks an scp file, a block of lines at a time."""
 
 import os
-from collections.abc import Iterator
 from contextlib import closing
 
 import numpy as np
 
 from kaldicheck import codes
+from kaldicheck.files.limits import MAX_SCP_LINE_BYTES
+from kaldicheck.files.reading import line_blocks
 from kaldicheck.kaldi.quoting import shell_path
 from kaldicheck.kaldi.specifier import parse_rxfilename
 from kaldicheck.tables.batches import RecordLayout, screen_entries
@@ -14,8 +15,8 @@ from kaldicheck.tables.entries import MAX_OPEN_FILES, Entries
 from kaldicheck.tables.formats.records import NONE, Flaw, Record
 from kaldicheck.tables.inputs import NotRegular
 from kaldicheck.tables.record_index import Place
-from kaldicheck.tables.scan_state import ScanState, Stop
-from kaldicheck.tables.scp import BOM, MAX_LINE_BYTES, LineTooLong, how_saved, split_line
+from kaldicheck.tables.scan_state import ScanState
+from kaldicheck.tables.scp import BOM, how_saved, split_line
 from kaldicheck.tables.source import FileSource, Source
 
 _BLOCK = 1 << 16
@@ -30,31 +31,20 @@ def walk_script(source: Source, path: str, offset: int, state: ScanState) -> Non
             return
         offset += len(BOM)
         state.faults.add(Flaw(codes.MALFORMED_LINE, saved.problem, topic="form"), Place(None, path, line=1), advice)
-    with closing(Entries(state)) as entries:
-        walk = _ScpWalk(path, entries, state)
-        for block in _blocks(source, offset, state):
-            if block is None:
-                state.faults.add(
-                    Flaw(codes.MALFORMED_LINE, f"cannot be read: {LineTooLong(walk.line)}"), Place(None, path)
-                )
-                raise Stop("a line is too long")
-            walk.take(block)
 
+    def read_some(_: int) -> bytes:
+        nonlocal offset
+        source.start_record(offset)
+        data = source.read(offset, _BLOCK)
+        offset += len(data)
+        return data
 
-def _blocks(source: Source, offset: int, state: ScanState) -> Iterator[bytes | None]:
-    """Whole lines, each with its newline. None stands for one that is too long."""
     if isinstance(source, FileSource):
         state.share_done = lambda: offset / max(source.size, 1)
-    size = _BLOCK
-    while data := source.read(offset, size):
-        whole = data.rfind(b"\n") + 1 if len(data) == size else len(data)
-        if whole:
-            yield data[:whole] if data[whole - 1 : whole] == b"\n" else data + b"\n"
-            offset, size = offset + whole, _BLOCK
-        elif size > MAX_LINE_BYTES:
-            yield None
-        else:
-            size = min(size * 4, MAX_LINE_BYTES + 1)
+    with closing(Entries(state)) as entries:
+        walk = _ScpWalk(path, entries, state)
+        for block in line_blocks(read_some, MAX_SCP_LINE_BYTES):
+            walk.take(block if block.endswith(b"\n") else block + b"\n")
 
 
 class _ScpWalk:

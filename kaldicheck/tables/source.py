@@ -9,6 +9,10 @@ import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 
+from kaldicheck.files.limits import MAX_RECORD_BYTES, MAX_REPEATED_RECORD_BYTES, MAX_UNSIZED_BYTES
+from kaldicheck.files.reading import repeated_unit
+from kaldicheck.units import size_text
+
 CHUNK = 1 << 20
 LOOK_BACK = 5 * CHUNK  # how far behind its furthest read a stream can still be read
 
@@ -18,7 +22,26 @@ _LONGEST_MATCH = 64
 Pulse = Callable[[], None]  # called during long work; raises to end it
 
 
+class Stop(Exception):
+    """The scan ends before the table does. The message says why."""
+
+
+class PastLimit(Stop):
+    """What comes next may be valid, but it is past a limit."""
+
+
 class Source(ABC):
+    _record_start, _record_limit = 0, 1 << 62
+
+    def start_record(self, offset: int, *, is_sized: bool = False) -> None:
+        """From now on, reading further from here than one record may reach raises PastLimit."""
+        self._record_start, self._record_limit = offset, MAX_RECORD_BYTES if is_sized else MAX_UNSIZED_BYTES
+
+    def _require_within_record(self, end: int) -> None:
+        if end > self._record_start + self._record_limit:
+            size_limit = size_text(self._record_limit)
+            raise PastLimit(f"no record ends within the limit of {size_limit} after byte {self._record_start:,}")
+
     @abstractmethod
     def read(self, offset: int, size: int) -> bytes:
         """Fewer bytes only at the end."""
@@ -70,6 +93,8 @@ class FileSource(Source):
         data = os.pread(self.fd, size, offset)
         if len(data) < size and offset + len(data) != self.size:
             self.extent()
+        if data:
+            self._require_within_record(offset + len(data))
         return data
 
     def extent(self, wanted: int = 1 << 62) -> int:
@@ -89,7 +114,7 @@ class StreamSource(Source):
         self._read_some = read_some
         self._pulse = pulse
         self._kept = bytearray()
-        self._kept_from = 0
+        self._kept_from = self._varied_until = 0
         self._ended = False
 
     def read(self, offset: int, size: int) -> bytes:
@@ -107,6 +132,12 @@ class StreamSource(Source):
 
     def _fill(self, offset: int) -> None:
         self._pulse()
+        end = self._kept_from + len(self._kept)
+        self._require_within_record(end)
+        repeats_from = max(self._varied_until, self._record_start)
+        if self._record_limit == MAX_UNSIZED_BYTES and end - repeats_from > MAX_REPEATED_RECORD_BYTES:
+            size_limit = size_text(MAX_REPEATED_RECORD_BYTES)
+            raise PastLimit(f"from byte {repeats_from:,} it repeats itself for more than the limit of {size_limit}")
         spare = min(offset - self._kept_from, len(self._kept)) - LOOK_BACK
         if spare > LOOK_BACK:  # seldom, because the next append copies what is left
             del self._kept[:spare]
@@ -116,4 +147,6 @@ class StreamSource(Source):
         except (OSError, EOFError, zlib.error) as error:
             self.error, data = error, b""
         self._kept += data
+        if not repeated_unit(data):
+            self._varied_until = end + len(data)
         self._ended = not data

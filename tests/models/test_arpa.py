@@ -2,7 +2,7 @@ import pytest
 from models.language_support import assert_only, command_in, findings_after, language, language_template  # noqa: F401
 from support import sh
 
-from kaldicheck.models.lang import arpa
+from kaldicheck.files import reading
 from kaldicheck.models.lang.vocabulary import UnknownWords, unknown_words_finding
 
 pytestmark = pytest.mark.usefixtures("language")
@@ -14,7 +14,7 @@ ARPA2FST = "arpa2fst --disambig-symbol='#0' --read-symbol-table=lang/words.txt"
     "edit", ["", "1i made by hand", "s/=/ = /", r"s/ /\t/", "s/-99/-inf/", "s/-0.6/-6e-1/", "$a more text", "/^$/d"]
 )
 def test_valid_as_kaldi_reads_it(edit, monkeypatch):
-    monkeypatch.setattr(arpa, "_BLOCK", 20)
+    monkeypatch.setattr(reading, "_BLOCK", 20)
     script = f"sed -i '{edit}' lm.arpa; truncate -s -1 lm.arpa; {ARPA2FST} lm.arpa G.fst"
     assert findings_after(script, "lm.arpa", "lang") == []
 

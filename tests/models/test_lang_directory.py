@@ -1,9 +1,9 @@
 import pytest
 from models.language_support import assert_only, command_in, findings_after, language, language_template  # noqa: F401
 
-from kaldicheck.models import fst
 from kaldicheck.models.context import Context
 from kaldicheck.models.lang.directory import check_lang_file
+from kaldicheck.tables.formats import fst
 
 pytestmark = pytest.mark.usefixtures("language")
 

@@ -1,12 +1,9 @@
 """Tells the form of a manifest from its first lines, and declines by name the forms that are not read."""
 
 import codecs
-import contextlib
-import gzip
 import json
 import os
 import re
-import stat
 from collections import Counter
 from dataclasses import dataclass
 from typing import Literal
@@ -14,7 +11,7 @@ from typing import Literal
 from kaldicheck.datadir.text_file import as_utf8
 from kaldicheck.datadir.toolkits import FUNASR, LHOTSE, NEMO, WENET, Toolkit
 from kaldicheck.errors import CannotCheck
-from kaldicheck.tables.gzipped import GZIP_ERRORS, GZIP_MAGIC
+from kaldicheck.files.reading import open_regular_file, read_head
 from kaldicheck.tables.names import SHARD_LIST
 
 MANIFEST_NAME = re.compile(r"(?:.*\.jsonl?|(?:.*[._-])?data\.list)(?:\.gz)?")
@@ -70,26 +67,13 @@ class Declined(CannotCheck):
         super().__init__(f"{path} is {what}, which kaldicheck does not read; {advice}")
 
 
-def read_head(path: str) -> bytes:
-    """Unzipped if need be, and shorter at damage. Raises CannotCheck."""
-    try:
-        if not stat.S_ISREG(os.stat(path).st_mode):
-            raise CannotCheck(f"cannot read {path}: it is neither a directory nor a regular file")
-        with open(path, "rb") as file:
-            if not file.peek(2).startswith(GZIP_MAGIC):
-                return file.read(_HEAD_BYTES)
-            head, unzipped = b"", gzip.GzipFile(fileobj=file)
-            with contextlib.suppress(*GZIP_ERRORS):
-                while data := unzipped.read1(_HEAD_BYTES - len(head)):
-                    head += data
-            return head
-    except OSError as error:
-        raise CannotCheck(f"cannot read {path}: {error.strerror}") from error
-
-
 def form_of(path: str) -> Form | None:
     """None if the file is no manifest. Raises Declined, or another CannotCheck."""
-    saved = read_head(path)
+    try:
+        with open_regular_file(path) as file:
+            saved = read_head(file, _HEAD_BYTES)
+    except OSError as error:
+        raise CannotCheck(f"cannot read {path}: {error.strerror}") from error
     head = as_utf8(saved) or saved.removeprefix(codecs.BOM_UTF8)
     lines = [line for line in head.splitlines()[:_SAMPLED_LINES] if line.lstrip().startswith(b"{")]
     for pattern, what, advice in _DECLINED:

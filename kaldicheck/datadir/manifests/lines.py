@@ -1,11 +1,9 @@
 """Decodes the lines of a manifest, a block at a time, and reports those that its toolkit could not load."""
 
 import codecs
-import gzip
 import json
 import re
 from collections.abc import Callable, Iterator
-from io import BufferedIOBase
 from typing import Annotated, Any
 
 import msgspec
@@ -15,13 +13,12 @@ from kaldicheck.datadir.faults import Fault
 from kaldicheck.datadir.manifests.model import Manifest, as_bytes
 from kaldicheck.datadir.text_file import NOT_UTF8, is_utf8, wrong_encoding
 from kaldicheck.datadir.toolkits import LHOTSE, NEMO
+from kaldicheck.files.limits import MAX_JSON_VALUES
+from kaldicheck.files.reading import GZIP_ERRORS, is_gzip, line_blocks, parse_json, unzipped
 from kaldicheck.kaldi.quoting import shell_path
-from kaldicheck.tables.gzipped import GZIP_ERRORS, GZIP_MAGIC
+from kaldicheck.tables.inputs import failure_flaw
 from kaldicheck.tables.scp import how_saved
-from kaldicheck.units import size_text
 
-_BLOCK_BYTES = 1 << 17
-_LONGEST_LINE = 256 << 20
 _LONGEST_DETAIL = 200
 
 Time = Annotated[float, msgspec.Meta(ge=0, le=1e12)]
@@ -30,7 +27,6 @@ Positive = Annotated[float, msgspec.Meta(gt=0, le=1e15)]
 _NOT_JSON = Fault(codes.MALFORMED_LINE, "a line that is not JSON", "fix or delete it; json.dumps writes a valid line")
 _CUT_STREAM = Fault(codes.TABLE_TRUNCATED, "the gzip stream is cut short", "copy or make the manifest again")
 _DAMAGED_STREAM = Fault(codes.TABLE_CORRUPT, "the gzip stream is damaged", _CUT_STREAM.advice)
-_LONG_LINE = Fault(codes.MALFORMED_LINE, f"a line of over {size_text(_LONGEST_LINE)}; the rest was not read")
 
 
 def read_entries(manifest: Manifest, entry_type: Any, add: Callable[[Any, int], bytes]) -> None:
@@ -44,7 +40,7 @@ def read_entries(manifest: Manifest, entry_type: Any, add: Callable[[Any, int], 
                 try:
                     entry = decode(line)
                 except msgspec.DecodeError:  # the toolkits use Python's parser, which also takes NaN
-                    entry = msgspec.convert(json.loads(line.decode()), entry_type)
+                    entry = msgspec.convert(parse_json(line.decode()), entry_type)
                 add_key(add(entry, number))
             except (ValueError, msgspec.ValidationError, RecursionError) as error:
                 if line.strip():
@@ -88,7 +84,8 @@ def _report_line(manifest: Manifest, line: bytes, number: int, error: Exception)
         manifest.is_whole = False  # it may be two lines in one
         manifest.report(_NOT_JSON, key, number, f"{error.msg.removesuffix(' at')} at column {error.colno}")
     else:
-        manifest.report(_NOT_JSON, key, number, "nested too deeply, or with too long a number")
+        detail = f"nested too deeply, with too long a number, or with more than the limit of {MAX_JSON_VALUES:,} values"
+        manifest.report(_NOT_JSON, key, number, detail)
 
 
 def _numbered_blocks(manifest: Manifest) -> Iterator[tuple[int, list[bytes]]]:
@@ -96,12 +93,12 @@ def _numbered_blocks(manifest: Manifest) -> Iterator[tuple[int, list[bytes]]]:
     number = 1
     try:
         with open(manifest.path, "rb") as file:
-            is_zipped = file.peek(2).startswith(GZIP_MAGIC)
+            is_zipped = is_gzip(file)
             if manifest.toolkit is LHOTSE and is_zipped != manifest.path.endswith(".gz"):
                 what = f"is {'' if is_zipped else 'not '}gzipped, but lhotse goes by the name"
                 advice = "add .gz to the name" if is_zipped else "take .gz off the name"
                 manifest.report(Fault(codes.MALFORMED_LINE, what, advice), None, None)
-            for block in _blocks(gzip.GzipFile(fileobj=file) if is_zipped else file):
+            for block in line_blocks(unzipped(file, manifest.path), at_cr=True):
                 if number == 1 and (how := how_saved(block[:4096])) and how.form in ("utf-16", "utf-32"):
                     advice = "save it as UTF-8" if is_zipped else how.remedy.format(shell_path(manifest.path))
                     manifest.report(Fault(codes.MALFORMED_LINE, wrong_encoding(how.form), advice), None, 1)
@@ -116,26 +113,10 @@ def _numbered_blocks(manifest: Manifest) -> Iterator[tuple[int, list[bytes]]]:
     except GZIP_ERRORS as error:
         fault = _CUT_STREAM if isinstance(error, EOFError) else _DAMAGED_STREAM
         manifest.report(fault, None, number, "nothing can be read from here on")
-    except OverflowError:
-        manifest.report(_LONG_LINE, None, number)
     except OSError as error:
-        manifest.report(Fault(codes.READ_FAILED, f"cannot be read: {error.strerror}"), None, number)
+        flaw = failure_flaw(error)
+        manifest.report(Fault(flaw.code, flaw.problem), None, number)
     manifest.is_whole = False
-
-
-def _blocks(file: BufferedIOBase) -> Iterator[bytes]:
-    """Whole lines. `read1` gives all that comes before any damage. Raises OverflowError for an endless line."""
-    parts: list[bytes] = []
-    size = 0
-    while data := file.read1(_BLOCK_BYTES):
-        if end := data.rfind(b"\n") + 1 or data.rfind(b"\r", 0, -1) + 1:
-            yield b"".join([*parts, data[:end]])
-            parts, size = [], 0
-        parts.append(data[end:])
-        if (size := size + len(data) - end) > _LONGEST_LINE:
-            raise OverflowError
-    if size:
-        yield b"".join(parts)
 
 
 def _as_meant(manifest: Manifest, line: bytes, number: int) -> bytes:

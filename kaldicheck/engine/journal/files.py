@@ -70,7 +70,9 @@ def prune(directory: str) -> None:
 def _may_be_running(entries: list[os.DirEntry[str]]) -> bool:
     import json
 
+    from kaldicheck.files.limits import MAX_STATE_BYTES
+
     path = next((entry.path for entry in entries if entry.name.endswith(SUMMARY)), "")
     with contextlib.suppress(OSError, ValueError, LookupError, TypeError), open(path, "rb") as file:
-        return bool(json.load(file)["state"] == "running")
+        return bool(json.loads(file.read(MAX_STATE_BYTES))["state"] == "running")
     return True

@@ -1,11 +1,9 @@
 """Reads journals back into runs."""
 
 import itertools
-import json
 import os
 import statistics
 import time
-import zlib
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -15,15 +13,14 @@ import psutil
 from kaldicheck import codes
 from kaldicheck.engine.journal import files, identity, stored
 from kaldicheck.errors import CannotCheck
+from kaldicheck.files.limits import MAX_STATE_BYTES, TooLarge
+from kaldicheck.files.reading import GZIP_ERRORS, is_gzip, line_blocks, open_regular_file, parse_json, unzipped
 from kaldicheck.findings import Finding, Report
 from kaldicheck.host.isolation import call_with_timeout
 from kaldicheck.runs import Job, Loss, Objective, Run, State, Step
-from kaldicheck.units import time_text
+from kaldicheck.units import size_text, time_text
 
 _SECONDS_TO_LIST = 15.0
-_MAX_SUMMARY_BYTES = 16 << 20
-_MAX_RECORD_BYTES, _MAX_LINE_BYTES = 1 << 30, 4 << 20  # unpacked
-_CHUNK = 512  # damage costs the rest of the file from the start of its chunk
 
 
 class UnreadableJournal(CannotCheck):
@@ -79,9 +76,11 @@ def _read_run(path: str) -> Run:
 
 def _read_summary(path: str) -> stored.Summary:
     with open(path, "rb", opener=_open_without_waiting) as file:
-        content = file.read(_MAX_SUMMARY_BYTES) or b""
+        content = file.read(MAX_STATE_BYTES + 1) or b""
+    if len(content) > MAX_STATE_BYTES:
+        raise UnreadableJournal(path, f"is larger than the limit of {size_text(MAX_STATE_BYTES)}")
     try:
-        document = json.loads(content)
+        document = parse_json(content)
         if (version := msgspec.convert(document, stored.Version).format) > files.FORMAT:
             raise UnreadableJournal(path, f"is of format {version}, which takes a later kaldicheck")
         return stored.summary_of(document)
@@ -116,7 +115,7 @@ def with_records(run: Run, with_jobs: bool = True) -> Run:
     records, is_whole = _read_records(path, with_jobs, is_closed=run.state == "ended")
     report = run.report
     if not is_whole:
-        message = f"{path} is missing, cut or damaged, so steps may be missing"
+        message = f"{path} is missing, past a limit of size, cut or damaged, so steps may be missing"
         report = Report([*report.findings, Finding(codes.UNCHECKED, "note", message, path=path)], facts=report.facts)
     steps = {step.id: step for step in (*run.steps, *(each for each in records if isinstance(each, Step)))}
     command = steps.pop(0, Step(0, None, os.path.basename(run.command[0]), "", run.started))
@@ -144,22 +143,18 @@ def _read_records(path: str, with_jobs: bool, is_closed: bool) -> tuple[list[sto
                 is_whole = False
     except (FileNotFoundError, EOFError):
         return records, is_whole and not is_closed
-    except (OSError, zlib.error):
+    except (OSError, TooLarge, *GZIP_ERRORS):
         return records, False
     return records, is_whole
 
 
 def _lines(path: str) -> Iterator[bytes]:
-    """The gzip module drops the last block of a stream that is still being written. Raises EOFError after that."""
-    unpacker, rest, size = zlib.decompressobj(wbits=zlib.MAX_WBITS | 16), b"", 0
-    with open(path, "rb", opener=_open_without_waiting) as file:
-        while (chunk := file.read(_CHUNK)) and size < _MAX_RECORD_BYTES and len(rest) < _MAX_LINE_BYTES:
-            text = unpacker.decompress(chunk)
-            size += len(text)
-            *lines, rest = (rest + text).split(b"\n")
-            yield from lines
-    if rest or not unpacker.eof:
-        raise EOFError
+    """Raises EOFError after the last line of a file that is still being written."""
+    with open_regular_file(path) as file:
+        if not is_gzip(file):
+            raise OSError if file.peek(2)[1:] else EOFError
+        for block in line_blocks(unzipped(file, path), MAX_STATE_BYTES):
+            yield from block.splitlines()
 
 
 def _lost_by_step(losses: list[Loss]) -> dict[int, int]:

@@ -9,19 +9,19 @@ from functools import cache
 
 from kaldicheck import codes
 from kaldicheck.datadir.faults import Fault
+from kaldicheck.files.limits import MAX_ARPA_LINE_BYTES
+from kaldicheck.files.reading import line_blocks, unzipped
 from kaldicheck.kaldi.quoting import shell_path
 from kaldicheck.models.context import Context
 from kaldicheck.models.files import open_file, unreadable
 from kaldicheck.models.lang.faults import FaultCases
 from kaldicheck.models.lang.symbols import BACKOFF, EPSILON, SENTENCE_END, SENTENCE_START
 from kaldicheck.models.record import Checked, Sample
-from kaldicheck.tables.gzipped import GZIP_MAGIC
 from kaldicheck.tables.scp import BOM, how_saved
 from kaldicheck.units import counted
 
 ARPA_LM = "ARPA LM"
 
-_BLOCK = 1 << 20  # also the longest line
 _NUMBER = rb"[-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?|(?i:inf(?:inity)?))"
 _COUNT = re.compile(rb"\s*ngram\s+([1-9]\d?)\s*=\s*(\d{1,18})")
 _START = re.compile(rb"(?:^(?:\xef\xbb\xbf)?|\r)\\data\\[ \t]*(?:\r|$)", re.MULTILINE)
@@ -36,7 +36,6 @@ _BAD_NGRAM = Fault(codes.MALFORMED_LINE, "{} is not a log probability, {}{}", f"
 _CUT = Fault(codes.TABLE_TRUNCATED, "it is cut short: it ends {}, without the mark \\end\\", _REMAKE)
 _ZIP_CUT = Fault(codes.TABLE_TRUNCATED, "it is cut short: the gzip data ends early", _REMAKE)
 _ZIP_DAMAGED = Fault(codes.TABLE_CORRUPT, "its gzip data is damaged: {}", _REMAKE)
-_LONG_LINE = Fault(codes.MALFORMED_LINE, "it has a line of more than 1 MiB, which no LM has", _REMAKE)
 _COUNTS = "its header says 'ngram {0}={1}', but it has {2} {0}-grams"
 _TOO_MANY = Fault(codes.LENGTH_MISMATCH, _COUNTS, "if you added n-grams, correct the count in the header")
 _TOO_FEW = Fault(codes.LENGTH_MISMATCH, _COUNTS, f"unless you removed n-grams on purpose, {_REMAKE}", "warning")
@@ -54,16 +53,9 @@ def is_arpa(sample: Sample) -> bool:
 
 
 def _blocks(path: str, context: Context) -> Iterator[bytes]:
-    """Whole lines. Raises OSError, EOFError and zlib.error, and OverflowError for an endless line."""
+    """Whole lines. Raises OSError, GZIP_ERRORS and TooLarge."""
     with open_file(path, context) as file:
-        is_zipped = file.read(2) == GZIP_MAGIC
-        file.seek(0)
-        stream = gzip.GzipFile(fileobj=file) if is_zipped else file
-        while block := stream.read(_BLOCK):
-            rest = stream.readline(_BLOCK)
-            if len(rest) == _BLOCK and b"\r" not in rest:  # CR alone may end the lines
-                raise OverflowError
-            block += rest
+        for block in line_blocks(unzipped(file, path), MAX_ARPA_LINE_BYTES, at_cr=True):
             yield block if block.endswith(b"\n") else block + b"\n"
 
 
@@ -171,8 +163,6 @@ def check_arpa(path: str, context: Context) -> Checked:
         parser.faults.add(_ZIP_CUT, path)
     except (zlib.error, gzip.BadGzipFile) as error:
         parser.faults.add(_ZIP_DAMAGED, path, error)
-    except OverflowError:
-        parser.faults.add(_LONG_LINE, path)
     except OSError as error:
         checked.findings.append(unreadable(path, error, context, _REMAKE))
     for problem in differences:

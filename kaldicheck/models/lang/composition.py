@@ -14,14 +14,13 @@ import numpy as np
 from kaldicheck import codes
 from kaldicheck.findings import Finding
 from kaldicheck.models.context import Context
-from kaldicheck.models.files import open_file
-from kaldicheck.models.fst import FST, DamagedFst, read_header
-from kaldicheck.models.lang.arcs import Arcs, Unfinished, among, joined, read_arcs
+from kaldicheck.models.fst import FST, Unfinished, read_arcs
 from kaldicheck.models.lang.directory import LANG_DIRECTORY, read_tables_and_lists
 from kaldicheck.models.lang.grammar_fst import labels_agree
 from kaldicheck.models.lang.lexicon_fst import check_word_disambiguation
 from kaldicheck.models.lang.symbols import BACKOFF, SymbolTable, check_symbol_table
 from kaldicheck.models.record import Checked
+from kaldicheck.tables.formats.fst import Arcs, among
 
 FILES_COMPARED = ("L_disambig.fst", "G.fst", "phones.txt", "words.txt")
 
@@ -40,7 +39,7 @@ def compare_composed(directory: str, context: Context) -> list[Finding]:
             return []
         label = int(backoff.inputs[0])
         passed = _passed_symbols(lexicon, phones, label, context)
-    except (DamagedFst, Unfinished):
+    except Unfinished:
         return []
     if label in passed.outputs:
         return []
@@ -63,11 +62,7 @@ def compare_composed(directory: str, context: Context) -> list[Finding]:
 
 def _blocks(path: str, context: Context) -> Iterator[Arcs]:
     """Without `check_fst`, which reads all of an FST to see that it is whole."""
-    with open_file(path, context) as file:
-        header = read_header(file)
-    if header.states == 0:
-        raise Unfinished
-    return read_arcs(Checked(path, FST, content=header), context, "")
+    return read_arcs(Checked(path, FST), context, "")
 
 
 def _first_states(path: str, context: Context) -> Arcs:
@@ -76,7 +71,7 @@ def _first_states(path: str, context: Context) -> Arcs:
         blocks.append(block)
         if len(block.sources) and block.sources[-1] >= _ENOUGH_STATES:
             break
-    return joined(blocks)
+    return Arcs.joined(blocks)
 
 
 def _backoff_arcs(arcs: Arcs) -> Arcs | None:
@@ -101,4 +96,4 @@ def _passed_symbols(path: str, phones: SymbolTable, label: int, context: Context
         blocks.append(passed := block.only(among(block.inputs, unspoken) & (block.outputs != 0)))
         if label in passed.outputs or phones.ids.get(BACKOFF, -1) in passed.inputs:
             break
-    return joined(blocks)
+    return Arcs.joined(blocks)

@@ -3,13 +3,13 @@
 import numpy as np
 
 from kaldicheck.kaldi.quoting import shell_path
-from kaldicheck.models.fst import check_fst
-from kaldicheck.models.lang.arcs import Arcs, Numbers, Unfinished, among, read_arcs
+from kaldicheck.models.fst import Unfinished, check_fst, read_arcs
 from kaldicheck.models.lang.faults import contradiction
 from kaldicheck.models.lang.lexicon_fst import labels_fit
 from kaldicheck.models.lang.parts import REMAKE_GRAMMAR, LangParts
 from kaldicheck.models.lang.symbols import BACKOFF, SENTENCE_END, SENTENCE_START, SymbolTable
 from kaldicheck.models.record import Checked
+from kaldicheck.tables.formats.fst import Arcs, Numbers, among
 
 _LONGEST_BACKOFF = 1000
 _NO_END = contradiction("it has no final state, and so accepts nothing", REMAKE_GRAMMAR)

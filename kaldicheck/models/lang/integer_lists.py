@@ -2,9 +2,12 @@
 
 import os
 import re
+from collections.abc import Iterator
+from itertools import islice
 
 from kaldicheck import codes
 from kaldicheck.datadir.faults import Fault
+from kaldicheck.files.reading import read_lines
 from kaldicheck.models.context import Context
 from kaldicheck.models.files import open_file, unreadable
 from kaldicheck.models.lang.faults import FaultCases, contradiction
@@ -22,8 +25,7 @@ _WEIGHTED_WORDS = "top_words.int"  # the cleanup scripts give each word its prob
 _WEIGHT = re.compile(rb"(?<!\S)(?:\d*\.\d+|\d(?:\.\d+)?e-\d+)(?!\S)")
 _NO_NUMBER = Fault(codes.MALFORMED_LINE, "{} is not a whole number", _REMAKE)
 _LENGTHS = contradiction("it has {:,} lines, but {} has {:,}", REMAKE_LANG, "warning")
-_SAMPLED_BYTES = 1 << 16
-_BLOCK = 1 << 20
+_LAST_LINES = 1000  # where any change of numbering shows
 
 
 def is_integer_list(sample: Sample) -> bool:
@@ -48,27 +50,25 @@ def check_integer_list(path: str, context: Context) -> Checked:
 
 
 def check_align_lexicon(lang: LangParts) -> None:
-    """The lengths of its two forms, and their last lines, where any change of numbering shows.
-
-    Only word alignment reads it, so a fault is a warning.
-    """
-    paths = [lang.file(f"phones/align_lexicon.{form}") for form in ("txt", "int")]
+    """Its two forms against each other. Only word alignment reads it, so a fault is a warning."""
+    paths, context = [lang.file(f"phones/align_lexicon.{form}") for form in ("txt", "int")], lang.reader.context
     if not (lang.words and lang.phones and any(map(lang.reader.exists, paths))):
         return
-    ends = []
+    counts = []
     for path in paths:
         try:
-            ends.append(_count_and_last_lines(path, lang.reader.context))
+            counts.append(sum(line.endswith(b"\n") for line in _lines(path, context)))
         except OSError as error:
-            lang.faults.findings.append(unreadable(path, error, lang.reader.context, REMAKE_LANG))
+            lang.faults.findings.append(unreadable(path, error, context, REMAKE_LANG))
             lang.faults.findings[-1].severity = "warning"
             return
-    (count, texts), (other_count, numbers) = ends
-    if count != other_count:
-        (fewer, short), (more, long) = sorted(zip((count, other_count), paths, strict=True))
+    if counts[0] != counts[1]:
+        (fewer, short), (more, long) = sorted(zip(counts, paths, strict=True))
         lang.faults.add(_LENGTHS, short, fewer, long, more)
         return
-    for line, text, written in zip(range(count, 0, -1), texts[::-1], numbers[::-1], strict=False):
+    is_sampled = counts[0] > _LAST_LINES and context.samples(paths[1], "the last lines of a long lexicon")
+    pairs = enumerate(zip(*(_lines(path, context) for path in paths), strict=False), 1)
+    for line, (text, written) in islice(pairs, counts[0] - _LAST_LINES if is_sampled else 0, None):
         for index, (symbol, number) in enumerate(zip(text.split(), written.split(), strict=False)):
             table = lang.words if index < 2 else lang.phones
             if number != b"%d" % table.ids.get(symbol, -1):
@@ -78,8 +78,6 @@ def check_align_lexicon(lang: LangParts) -> None:
                 return
 
 
-def _count_and_last_lines(path: str, context: Context) -> tuple[int, list[bytes]]:
+def _lines(path: str, context: Context) -> Iterator[bytes]:
     with open_file(path, context) as file:
-        count = sum(block.count(b"\n") for block in iter(lambda: file.read(_BLOCK), b""))
-        start = file.seek(max(os.fstat(file.fileno()).st_size - _SAMPLED_BYTES, 0))
-        return count, file.read().split(b"\n")[bool(start) : -1]
+        yield from read_lines(file)

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from kaldicheck.models.fst import FstHeader, check_fst
-from kaldicheck.models.lang.arcs import Arcs, Mask, Numbers, Unfinished, among, joined, read_arcs
+from kaldicheck.models.fst import Unfinished, check_fst, read_arcs
 from kaldicheck.models.lang.faults import contradiction
 from kaldicheck.models.lang.parts import REMAKE_LANG, LangParts
 from kaldicheck.models.lang.symbols import EPSILON, SymbolTable
 from kaldicheck.models.record import Checked
+from kaldicheck.tables.formats.fst import Arcs, FstHeader, Mask, Numbers, among
 
 _UNSORTED = contradiction("its arcs are not sorted by output label", REMAKE_LANG)
 _NO_END = contradiction("it has no final state, and so accepts nothing", REMAKE_LANG)
@@ -30,7 +30,7 @@ def check_lexicon_fst(lang: LangParts, name: str) -> Checked:
     lang.faults.findings += fst.findings
     if not blocks:
         return fst
-    arcs = joined(blocks)
+    arcs = Arcs.joined(blocks)
     del blocks
     if not arcs.is_sorted(arcs.outputs):
         lang.faults.add(_UNSORTED, path)
@@ -55,7 +55,7 @@ def check_lexicon_fst(lang: LangParts, name: str) -> Checked:
         and lang.agrees(phones)
         and not lang.faults.has_error(lang.boundary_path or "")
     ):
-        _check_boundaries(lang, path, arcs, fst.content, phones, words)
+        _check_boundaries(lang, path, arcs, fst.content.header, phones, words)
     return fst
 
 

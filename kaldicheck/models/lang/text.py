@@ -11,15 +11,14 @@ from dataclasses import dataclass, field
 from kaldicheck import codes
 from kaldicheck.datadir.faults import Fault
 from kaldicheck.datadir.text_file import as_utf8
+from kaldicheck.files.limits import MAX_LANG_FILE_BYTES
+from kaldicheck.files.reading import read_whole
 from kaldicheck.findings import Finding
 from kaldicheck.kaldi.quoting import shell_path
 from kaldicheck.models.context import Context
 from kaldicheck.models.files import open_file, unreadable
 from kaldicheck.models.lang.faults import FaultCases
 from kaldicheck.tables.scp import BOM, how_saved
-from kaldicheck.units import size_text
-
-LARGEST_TEXT = 1 << 30
 
 _BLANK_LINE = re.compile(rb"\n[ \t]*\n")
 _ODD_SPACE = re.compile("[\v\f\x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000]")
@@ -72,16 +71,13 @@ class TextReader:
         return os.path.lexists(self.context.resolve(path))
 
     def read(self, path: str, advice: str, tolerance: Tolerance = STRICT) -> bytes | None:
-        """Lines that each end in LF. None, with a finding or a note, if there are none to check.
+        """Lines that each end in LF. None, with a finding, if there are none to check. Raises TooLarge.
 
         `advice` is for a file that is missing, empty or no text.
         """
         try:
             with open_file(path, self.context) as file:
-                if os.fstat(file.fileno()).st_size > LARGEST_TEXT:
-                    self.context.leave_out(path, f"it is larger than {size_text(LARGEST_TEXT)}")
-                    return None
-                saved = file.read()
+                saved = read_whole(file, path, MAX_LANG_FILE_BYTES)
         except OSError as error:
             self.faults.findings.append(unreadable(path, error, self.context, advice))
             return None

@@ -4,13 +4,14 @@ import heapq
 import io
 import os
 import unicodedata
-import zlib
 from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
 from kaldicheck import codes
 from kaldicheck.datadir.faults import shortened
+from kaldicheck.files.limits import TooLarge
+from kaldicheck.files.reading import GZIP_ERRORS
 from kaldicheck.findings import Finding, Severity
 from kaldicheck.models.context import Context
 from kaldicheck.models.lang.arpa import read_unigrams
@@ -132,8 +133,11 @@ def _vocabulary(checked: Checked) -> tuple[str, Collection[bytes]]:
 
 def compare_transcripts(data: Checked, lexicon: Checked, context: Context) -> list[Finding]:
     path, (lexicon_path, known) = os.path.join(data.path, "text"), _vocabulary(lexicon)
-    # The check of the data directory reports what is wrong with the file itself.
-    text = TextReader(context, FaultCases([])).read(path, "", Tolerance(blank_lines=True)) if known else None
+    try:  # the check of the data directory reports what is wrong with the file itself
+        text = TextReader(context, FaultCases([])).read(path, "", Tolerance(blank_lines=True)) if known else None
+    except TooLarge as refusal:
+        context.leave_out(path, f"its words were not counted, as {refusal.reason}")
+        return []
     if not text:
         return []
     counts = Counter(word for line in io.BytesIO(text) for word in line.split()[1:])
@@ -150,7 +154,7 @@ def compare_lm(lm: Checked, lexicon: Checked, context: Context) -> list[Finding]
     spoken = ((word, weight) for word, weight in unigrams if word not in RESERVED_WORDS and word.lower() != b"<unk>")
     try:
         finding = unknown_words_finding(count_unknown(spoken, known, is_lm=True), lm.path, lexicon_path)
-    except (OSError, EOFError, OverflowError, zlib.error):
+    except (OSError, *GZIP_ERRORS):
         context.leave_out(lm.path, "it changed while it was read")
         return []
     return [finding] if finding else []

@@ -6,16 +6,17 @@ from collections import deque
 from dataclasses import dataclass, field, replace
 
 from kaldicheck import codes
+from kaldicheck.files.limits import MAX_SCRIPT_BYTES
 from kaldicheck.findings import Severity
 from kaldicheck.kaldi.quoting import shell_path
 from kaldicheck.models.context import Context
 from kaldicheck.models.files import open_file, unreadable
 from kaldicheck.models.recipe.needs import Need, ScriptNeeds
 from kaldicheck.models.record import Checked
+from kaldicheck.units import size_text
 
 SHARED_DIRECTORIES = ("steps", "utils")
 
-_LARGEST_SCRIPT = 1 << 20
 _SCRIPT_SUFFIXES = (".sh", ".pl", ".py")
 _INTERPRETER = re.compile(r"#![ \t]*(?:\S*/env[ \t]+(?:-S[ \t]*)?)?(\S+)")
 _DECIDING_VALUE = re.compile(r"--.*|true|false|(?:\./)?conf/.*|\$.*(?:@|\*|opt|arg).*")
@@ -98,7 +99,10 @@ class ScriptsInUse:
             self.scripts[name] = None
             try:
                 with open_file(name, self.inside) as file:
-                    self.scripts[name] = os.fsdecode(file.read(_LARGEST_SCRIPT))
+                    self.scripts[name] = os.fsdecode(file.read(MAX_SCRIPT_BYTES))
+                    if file.peek(1):
+                        reason = f"a script is read only to the limit of {size_text(MAX_SCRIPT_BYTES)}"
+                        self.inside.leave_out(name, reason)
             except OSError as error:
                 finding = unreadable(name, error, self.inside)
                 self.report(name, finding.message.removeprefix(f"{name} "), "make it a readable script", "error")

@@ -9,7 +9,6 @@ from kaldicheck.tables.source import CHUNK, Source
 MAX_COLUMNS = 1 << 21  # a row is checked in one piece
 
 _CELL = 5  # the size mark 04, then an int32 or a float
-_MAX_WALKED = 8 * CHUNK  # of cells in one object; beyond it they are only counted
 _PLAIN = {b"F": ("<f4", 4), b"D": ("<f8", 8)}
 _CELL_KINDS = ("int_vector", "scalar", "posterior", "pairs", "nested")
 _TOKENS = (b"FM ", b"DM ", b"FV ", b"DV ", b"CM ", b"CM2 ", b"CM3 ", b"SM ", b"SV ", b"FP ", b"DP ")
@@ -76,7 +75,8 @@ def _sizes(data: bytes, offset: int, count: int) -> tuple[int, ...]:
 
 def _read_cells(source: Source, start: int, known: Kinds) -> Record:
     """Numbers and lists of numbers. No key starts with 04, so the object is the whole run of cells."""
-    cells, count = _cell_run(source, start + 2)
+    cells = _cell_run(source, start + 2)
+    count = len(cells) // _CELL
     end = start + 2 + count * _CELL
     after = source.read(end, 4)
     if not count or after[:1] == b"\x04":
@@ -96,19 +96,16 @@ def _read_cells(source: Source, start: int, known: Kinds) -> Record:
     raise corrupt(f"declares {length:,} elements, but {count - 1:,} numbers follow")
 
 
-def _cell_run(source: Source, offset: int) -> tuple[bytes, int]:
-    """The first whole cells from here, and how many there are in all."""
-    kept, count, size = b"", 0, 1000 * _CELL
+def _cell_run(source: Source, offset: int) -> bytes:
+    """The whole cells from here."""
+    parts, size = [], 1000 * _CELL
     while True:
-        data = source.read(offset + count * _CELL, size)
+        data = source.read(offset, size)
         marks = data[: len(data) - len(data) % _CELL : _CELL]
-        run = len(marks) - len(marks.lstrip(b"\x04"))
-        if len(kept) < _MAX_WALKED:
-            kept += data[: run * _CELL]
-        count += run
-        if run * _CELL < size:
-            return kept, count
-        size = min(size * 4, CHUNK // _CELL * _CELL)
+        parts.append(data[: (len(marks) - len(marks.lstrip(b"\x04"))) * _CELL])
+        if len(parts[-1]) < size:
+            return b"".join(parts)
+        offset, size = offset + size, min(size * 4, CHUNK // _CELL * _CELL)
 
 
 def _cell(cells: bytes, index: int) -> int:
@@ -123,11 +120,9 @@ def _fits(kind: str, cells: bytes, count: int) -> bool:
         return count == 1 + length * (2 if kind == "pairs" else 1)
     if kind not in ("posterior", "nested") or not 0 <= length < count:
         return False
-    index, walkable = 1, len(cells) // _CELL
+    index = 1
     for _ in range(length):
-        if index >= walkable:
-            return index < count
-        if (inner := _cell(cells, index)) < 0:
+        if index >= count or (inner := _cell(cells, index)) < 0:
             return False
         index += 1 + inner * (2 if kind == "posterior" else 1)
     return index == count

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from kaldicheck import codes
 from kaldicheck.codes import Code
 from kaldicheck.findings import Severity
-from kaldicheck.tables.source import Source
+from kaldicheck.tables.source import Source, StreamSource
 from kaldicheck.units import counted
 
 # An archive does not store its type, and many records fit several. A record lists all that it fits, likeliest
@@ -113,6 +113,8 @@ def cut(where: str) -> Damage:
 
 def require(source: Source, start: int, end: int) -> None:
     """Raise unless the source holds the object that claims these offsets."""
+    if isinstance(source, StreamSource):  # which has to be read that far
+        source.start_record(start, is_sized=True)
     if (size := source.extent(end)) < end:
         raise cut(f"after {max(size - start, 0):,} of its {counted(end - start, 'byte')}")
 

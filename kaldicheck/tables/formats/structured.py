@@ -11,20 +11,23 @@ CLOSED_NAMES = rb"\w{0,40}(?:Eg|Example)|(?:Discriminative)?Supervision|Sgmm2Gau
 CLOSED = re.compile(rb"(?:\0B)?<(%b)> " % CLOSED_NAMES)
 TOKEN = re.compile(rb"\0B<\w{1,40}> |<DIMENSION> (?=\d+ <NUMPDFS> )")
 
-_MAX_CHECKED_BYTES = 4 * CHUNK  # a stream cannot be read again from further back
+_FIRST_READ, _MOST_ADDED = 1 << 13, 32 * CHUNK
 _KEY = re.compile(KEY)
 
 
 def read_closed(source: Source, start: int, opening: re.Match[bytes], quick: bool) -> Record:
     name = opening[1]
-    found = source.find(re.compile(b"</?" + name + b"> "), start + opening.end())
-    if not found:
-        raise cut(f"before </{name.decode()}>")
-    if not found[1].startswith(b"</"):
+    token, searched, size = re.compile(b"</?" + name + b"> "), opening.end(), _FIRST_READ
+    # Each read is from the start, so that a stream keeps the whole record.
+    while not (found := token.search(data := source.read(start, size), searched)):
+        if len(data) < size:
+            raise cut(f"before </{name.decode()}>")
+        searched, size = size - len(name) - 4, size + min(3 * size, _MOST_ADDED)
+    if not found[0].startswith(b"</"):
         raise corrupt(f"has no </{name.decode()}> before the next record starts")
-    end = found[0] + len(found[1])
-    if not quick and end - start <= _MAX_CHECKED_BYTES:
-        check_fields(name, source.read(start, end - start), end)
+    end = start + found.end()
+    if not quick:
+        check_fields(name, data[: found.end()], end)
     if name.endswith(b"Supervision"):
         return Record(("supervision",), end)
     return Record(("egs",) if name.endswith((b"Eg", b"Example")) else ("object",), end)

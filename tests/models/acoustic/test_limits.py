@@ -2,7 +2,6 @@
 
 import os
 import random
-import struct
 import time
 from pathlib import Path
 
@@ -79,35 +78,19 @@ def test_a_name_is_never_an_option_or_a_command(system, name):
     assert (check_paths(name).verdict, os.path.exists("made")) == ("ok", False)
 
 
-@pytest.mark.parametrize("fst_type", [b"const", b"vector"])
-def test_a_large_graph_is_judged_by_its_header_and_size(work, fst_type):
-    states, arcs = 10**8, 3 * 10**8
-    header = fst.FST_MAGIC + b"".join(struct.pack("<i", len(name)) + name for name in (fst_type, b"standard"))
-    header += struct.pack("<iiQqqq", 2, 0, 1, 0, states, arcs)
-    size = len(header) + states * (20 if fst_type == b"const" else 12) + arcs * 16
-    Path("HCLG.fst").write_bytes(header)
-    os.truncate("HCLG.fst", size)
-    assert check_paths("HCLG.fst").facts["paths"][0]["arcs"] == arcs
-    os.truncate("HCLG.fst", size // 8192 * 4096)
-    assert [finding.code for finding in check_paths("HCLG.fst").findings] == ["table-truncated"]
-
-
-def test_labels_are_the_same_at_any_block_size(system, monkeypatch):
-    def labels():
-        blocks = fst.read_labels(fst.check_fst("L.fst", Context()), Context())
-        return sorted(tuple(row) for block in blocks for row in block.tolist())
-
-    for size in (16, 20, 28, 64, 1 << 20):
-        monkeypatch.setattr(fst, "_BLOCK", size)
-        assert labels() == [(1, 0), (1, 1), (2, 0), (2, 3), (3, 2), (4, 0), (4, 0)]
-
-
-def test_a_large_egs_archive_is_judged_by_its_end(system, monkeypatch):
+def test_a_large_egs_archive_is_read_whole_unless_quick(system, monkeypatch):
     monkeypatch.setattr(egs, "_LARGE_ARCHIVE", 0)
-    os.truncate("egs/egs.2.ark", 5000)
+    assert check_paths("egs").findings == []
+    archive = Path("egs/egs.2.ark")
+    before, _, after = archive.read_bytes().rpartition(b"<NumIo>")
+    archive.write_bytes(before + b"<NumXo>" + after)
     assert [(finding.code, finding.path) for finding in check_paths("egs").findings] == [
-        ("table-truncated", "egs/egs.2.ark")
+        ("table-corrupt", str(archive))
     ]
+    assert not check_paths("egs", quick=True).fails(strict=True)
+    os.truncate(archive, 5000)
+    first = check_paths("egs", quick=True).findings[0]
+    assert (first.code, first.path) == ("table-truncated", str(archive))
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,9 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
+from kaldicheck.files.limits import MAX_RECORD_BYTES
 from kaldicheck.tables.formats.audio.file import AudioFile, BadAudio
+from kaldicheck.units import size_text
 
 # Decoders differ in how much they trim of the encoder's delay and padding, and in whether the Xing frame counts.
 LENGTH_SLACK = 3 * 1152
@@ -77,6 +79,8 @@ def _count_frames(file: AudioFile, sync: bytes) -> tuple[int, bool]:
                 found = data.find(sync, at + 1)
                 at, in_step = found if found >= 0 else len(data), False
         offset += at
+        if offset > MAX_RECORD_BYTES:
+            raise BadAudio(f"has more than the limit of {size_text(MAX_RECORD_BYTES)} for a recording")
     return frames, False
 
 

@@ -22,6 +22,7 @@ _TOO_LONG = Flaw(
 
 def read_audio_file(source: Source, decodes: bool) -> Record:
     """Audio that has the source to itself."""
+    source.start_record(0, is_sized=True)
     if isinstance(source, FileSource):
         file = AudioFile(source.read, 0, source.size, source.fd)
     elif _is_kaldi_wav(source):
@@ -42,6 +43,7 @@ def read_wav_record(source: Source, start: int, head: bytes) -> Record:
         raise (
             cut("inside its header") if error.cut else Damage(codes.BAD_AUDIO, f"{error}, so Kaldi cannot read it")
         ) from None
+    source.start_record(start, is_sized=True)
     if wav.data_end is not None:
         require(source, start, start + wav.data_end)
     end = source.extent() if wav.data_end is None else start + wav.data_end
@@ -73,6 +75,7 @@ def _read_span(source: Source, start: int, begin: int, end: int, *, decodes: boo
 
 def _held(source: Source, start: int, end: int | None) -> AudioFile | None:
     """None if it is too much of a stream to hold."""
+    source.start_record(start, is_sized=True)
     if isinstance(source, FileSource):
         return AudioFile(source.read, start, (source.size if end is None else end) - start)
     if end is not None and end - start > MAX_STREAMED_BYTES:

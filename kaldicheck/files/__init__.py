@@ -1,0 +1,1 @@
+"""Reads files of any size in bounded time and memory."""
