@@ -11,6 +11,7 @@ from kaldicheck.cli.toolkit_option import toolkit_option
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True)
 @click.option("--alignments", metavar="DIR", help="Alignments to compare with the data directory among the paths.")
 @click.option("--quick", is_flag=True, help="Read only a part of large FSTs, egs, alignments and extractors.")
+@click.option("--run-commands", is_flag=True, help="Source any recipe's path.sh, and run the commands in scp files.")
 @toolkit_option
 @strict_option
 @json_option
@@ -18,6 +19,7 @@ def command(
     paths: tuple[str, ...],
     alignments: str | None,
     quick: bool,
+    run_commands: bool,
     toolkit: str | None,
     strict: bool,
     json_path: str | None,
@@ -26,10 +28,12 @@ def command(
 
     Each PATH is told by its content: a recipe, data, dictionary, lang, model, graph, alignment, lattice, egs or
     i-vector directory, or a single table, manifest, ARPA file, model, tree, FST or config. Run it from the recipe's
-    directory, with Kaldi's programs on PATH. To check a recipe directory its path.sh and cmd.sh are sourced; nothing
-    else of it is run. The exit status is 0 if all is valid, 1 on errors, and 2 if a path could not be checked.
+    directory, with Kaldi's programs on PATH. Nothing in a PATH is run, but for the path.sh and cmd.sh of your own
+    recipe in the working directory. The exit status is 0 if all is valid, 1 on errors, and 2 if a path could not be
+    checked.
     """
     load_numpy()
     from kaldicheck.commands.check import check_paths
 
-    return finish(check_paths(*paths, alignments=alignments, toolkit=toolkit, quick=quick), json_path, strict)
+    report = check_paths(*paths, alignments=alignments, toolkit=toolkit, quick=quick, run_commands=run_commands)
+    return finish(report, json_path, strict)

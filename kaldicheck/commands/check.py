@@ -1,8 +1,11 @@
 """Whether files of any kind are valid, and belong together."""
 
+import contextlib
 import os
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 from kaldicheck import codes
 from kaldicheck.datadir.toolkits import is_table_for_kaldi, named_toolkit
@@ -13,11 +16,12 @@ from kaldicheck.kaldi.specifier import parse_rspecifier
 from kaldicheck.models.alignments import compare_with_data
 from kaldicheck.models.context import Context
 from kaldicheck.models.data import DATA_DIRECTORY, check_data_directory, check_manifests, holds_manifests, is_manifest
-from kaldicheck.models.files import unreadable
-from kaldicheck.models.kinds import kind_of
+from kaldicheck.models.files import take_sample, unreadable
+from kaldicheck.models.kinds import kinds_of
 from kaldicheck.models.lang.directory import LANG_DIRECTORY
 from kaldicheck.models.model_directory import MODEL_DIRECTORY
 from kaldicheck.models.numbering import compare_phones
+from kaldicheck.models.recipe.directory import RECIPE, is_whole_recipe
 from kaldicheck.models.record import Checked, Kind
 from kaldicheck.models.table import TABLE, check_table
 from kaldicheck.models.together import compare_all
@@ -27,41 +31,55 @@ from kaldicheck.tables.scan import ScanOptions, scan_table
 _NOT_OPENED = (codes.FILE_MISSING, codes.PERMISSION_DENIED, codes.READ_FAILED)
 
 
+class _Kinds(NamedTuple):
+    """What one path is. Manifests have no Kind, since they are checked together."""
+
+    main: Kind | None
+    further: Sequence[Kind] = ()
+    has_manifests: bool = False
+
+
 def check_paths(
     *paths: str | os.PathLike[str],
     alignments: str | os.PathLike[str] | None = None,
     toolkit: str | None = None,
     quick: bool = False,
+    run_commands: bool = False,
 ) -> Report:
     """Tell the kind of each path from its content, check it, and then check the paths against each other.
 
     `alignments` is a directory of alignments to compare with the data directories among the paths, and `toolkit`
-    is --for. With `quick`, only a part of each large file is read.
+    is --for. With `quick`, only a part of each large file is read. Without `run_commands`, no command of an scp
+    file is run, and no path.sh or cmd.sh but those of the user's own recipe in the working directory.
     Raises CannotCheck if a path cannot be read or is of no known kind.
     """
     if not paths:
         raise CannotCheck("no path given")
     named_toolkit(toolkit)
-    context, names = Context(toolkit=toolkit, quick=quick), [as_given(path) for path in paths]
-    told = {path: _kind_unless_manifest(path, context) for path in names}  # a typo should not wait for a check
-    kinds = {path: kind for path, kind in told.items() if kind}
+    context = Context(toolkit=toolkit, quick=quick, run_commands=run_commands)
+    told = {path: _kinds(path, context) for path in map(as_given, paths)}  # a typo should not wait for a check
+    kinds = {path: one.main for path, one in told.items() if one.main}
     aligned_path = None if alignments is None else as_given(alignments)
     aligned_kind = None if aligned_path is None else _alignment_kind(aligned_path, list(kinds.values()), context)
 
-    checked = {path: _check(path, kind, context) for path, kind in kinds.items()}
-    checked |= {one.path: one for one in check_manifests([path for path in told if path not in kinds], context)}
-    compared = compare_all(list(checked.values()), context)
+    own_recipe = replace(context, sources_own_recipe=True)  # what is also data or a model may have been downloaded
+    checked = {path: _check(path, kind, own_recipe) for path, kind in kinds.items()}
+    checked |= {one.path: one for one in check_manifests([path for path in told if told[path].has_manifests], context)}
+    further = [_check(path, kind, context) for path, one in told.items() for kind in one.further]
+    partners = [one for one in further if one.valid and (one.path not in kinds or kinds[one.path].name != RECIPE)]
+    compared = compare_all([*checked.values(), *partners], context)
     if aligned_path and aligned_kind:
         aligned = checked.get(aligned_path) or aligned_kind.check(aligned_path, context)
         compared += _compare_alignments(aligned, list(checked.values()), context)
         checked[aligned_path] = aligned
     if len(checked) == 1:
         _require_read(checked[next(iter(checked))], context)
+    every = [*checked.values(), *map(_less_absent_files, further)]
     return Report(
-        _once_each(list(checked.values())) + compared + context.notes(),
-        [table for one in checked.values() for table in one.tables],
-        summary=[": ".join(filter(None, [one.path, one.kind, one.description])) for one in checked.values()],
-        facts={"paths": [{"path": one.path, "kind": one.kind, **one.facts} for one in checked.values()]},
+        _once_each(every) + compared + context.notes(),
+        [table for one in every for table in one.tables],
+        summary=[": ".join(filter(None, [one.path, one.kind, one.description])) for one in every],
+        facts={"paths": [{"path": one.path, "kind": one.kind, **one.facts} for one in every]},
     )
 
 
@@ -72,9 +90,20 @@ def _check(path: str, kind: Kind, context: Context) -> Checked:
         for_kaldi = is_table_for_kaldi(path, named_toolkit(context.toolkit))
         # Rarely does the toolkit change the verdict, so only then is the table read again.
         if for_kaldi is not None and (checked.content.not_for_kaldi if for_kaldi else not checked.valid):
-            checked.content = scan_table(path, ScanOptions(for_kaldi=for_kaldi))
+            checked.content = scan_table(path, ScanOptions(for_kaldi=for_kaldi, run_commands=context.run_commands))
             checked.findings, checked.tables = checked.content.findings, [checked.content.summary]
     return checked
+
+
+def _less_absent_files(directory: Checked) -> Checked:
+    """Of its further kinds a directory need not have every file: those that it has may be strays."""
+
+    def is_absent(finding: Finding) -> bool:
+        path = os.path.abspath(finding.path or directory.path)
+        is_own = os.path.dirname(path) == os.path.abspath(directory.path) and not finding.key
+        return is_own and not os.path.lexists(path)
+
+    return replace(directory, findings=[finding for finding in directory.findings if not is_absent(finding)])
 
 
 def _require_read(subject: Checked, context: Context) -> None:
@@ -108,26 +137,32 @@ def _once_each(paths: list[Checked]) -> list[Finding]:
     return findings
 
 
-def _kind_unless_manifest(path: str, context: Context) -> Kind | None:
-    """None for a manifest, or a directory of them."""
+def _kinds(path: str, context: Context) -> _Kinds:
     if table := parse_rspecifier(path):
         refuse_manifest(table.filename)
-        return Kind(TABLE, lambda sample: True, check_table)
+        return _Kinds(Kind(TABLE, lambda sample: True, check_table))
     if is_manifest(path):
-        return None
+        return _Kinds(None, has_manifests=True)
     try:
-        kind = kind_of(path, context)
+        kinds = kinds_of(path, context)
     except OSError as error:
         raise CannotCheck(unreadable(path, error, context).message) from error
-    if kind or holds_manifests(path):
-        return kind
+    if [kind.name for kind in kinds] == [RECIPE]:
+        with contextlib.suppress(CannotCheck):  # a recipe may hold archives and JSON of any sort
+            if holds_manifests(path):
+                is_whole = is_whole_recipe(take_sample(path, context))
+                return _Kinds(kinds[0], (), True) if is_whole else _Kinds(None, kinds, True)
+    if kinds:
+        return _Kinds(kinds[0], kinds[1:])
+    if holds_manifests(path):
+        return _Kinds(None, has_manifests=True)
     if context.toolkit and os.path.isdir(path):
-        return Kind(DATA_DIRECTORY, lambda sample: True, check_data_directory)
+        return _Kinds(Kind(DATA_DIRECTORY, lambda sample: True, check_data_directory))
     raise CannotCheck(f"could not check {path}: it is of no known kind; --help lists the kinds")
 
 
 def _alignment_kind(path: str, others: list[Kind], context: Context) -> Kind:
-    kind = _kind_unless_manifest(path, context)
+    kind = _kinds(path, context).main
     if not kind or kind.name != MODEL_DIRECTORY:
         raise CannotCheck(f"--alignments takes a directory with ali.*.gz, and {path} is none")
     if all(other.name != DATA_DIRECTORY for other in others):

@@ -25,6 +25,8 @@ class CheckedFiles:
         """A file that was written after `until` is not the one that the stage read."""
         environ = original_environ()
         environ = environ | {"PATH": _search_path(kaldi_directory, environ.get("PATH", os.defpath))}
+        if libraries := environ.get("LD_LIBRARY_PATH"):  # an empty entry would load those of the job's directory
+            environ["LD_LIBRARY_PATH"] = os.pathsep.join(filter(os.path.isabs, libraries.split(os.pathsep)))
         self.context = Context(stage.cwd, environ, deadline)
         self._until, self._memory = until + _CLOCK_SKEW, memory
 

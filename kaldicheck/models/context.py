@@ -47,6 +47,8 @@ class Context:
     timeout: float = 60  # for each program
     toolkit: str | None = None  # the value of --for
     quick: bool = False
+    run_commands: bool = False  # those of scp files, and any recipe's path.sh and cmd.sh
+    sources_own_recipe: bool = False  # without that: those of the user's own recipe in the working directory
     _left_out: dict[tuple[str, str | None], list[str]] = field(default_factory=dict)
 
     def resolve(self, path: str) -> str:

@@ -50,7 +50,9 @@ def check_manifests(paths: list[str], context: Context) -> list[Checked]:
     """Files and directories of them. They are taken together, since recordings and supervisions form pairs."""
     found, all_checked = find_data_sets(paths, named_toolkit(context.toolkit)), []
     for data in found.sets:
-        report = check_data_set(data, Waivers(), Depth(False, context.timeout, None), offers_toolkits=False)
+        report = check_data_set(
+            data, Waivers(), Depth(context.run_commands, context.timeout, None), offers_toolkits=False
+        )
         facts = dict(report.facts)
         all_checked.append(Checked(facts.pop("path"), MANIFEST, describe(facts), facts, report.findings))
     if all_checked:
@@ -70,7 +72,7 @@ def check_data_directory(path: str, context: Context) -> Checked:
     # A diagnosis asks why one of Kaldi's scripts refused the directory, whoever made it.
     toolkit = named_toolkit(context.toolkit) if in_full or "utt2spk" not in names else KALDI
     directory = open_directory(context.resolve(path), toolkit)
-    depth = Depth(False, context.timeout, None) if in_full else None
+    depth = Depth(context.run_commands, context.timeout, None) if in_full else None
     report = check_data_set(directory, waivers, depth, offers_toolkits=in_full and not toolkit)
     checked.facts = {name: value for name, value in report.facts.items() if name != "path"}
     checked.findings = [_as_named(_reworded(finding), directory.path, path) for finding in report.findings]
@@ -89,13 +91,11 @@ def check_data_directory(path: str, context: Context) -> Checked:
 
 
 def _reworded(finding: Finding) -> Finding:
-    """`check` has none of the options of `data`, and does not know whether the directory is to be split."""
-    if finding.kind == COMMANDS_NOT_RUN:  # what they put out is for `data` to check
-        finding = replace(finding, kind=PASSED_OVER)
+    """`check` does not know whether the directory is to be split."""
+    if finding.kind == COMMANDS_NOT_RUN:  # without --run-commands, what they put out is no part of the subject
+        return replace(finding, kind=PASSED_OVER)
     if finding.code == codes.ONE_SPEAKER:
         return replace(finding, severity="note")
-    if finding.code == codes.UNCHECKED and finding.severity == "note" and finding.advice:
-        return replace(finding, advice="`kaldicheck data --run-commands` runs the commands of an scp file")
     return finding
 
 

@@ -1,6 +1,7 @@
 """The one table from content to kind, and the check of a path of any kind."""
 
 import errno
+import itertools
 import os
 import re
 from collections.abc import Callable
@@ -10,8 +11,9 @@ from kaldicheck.models.context import Context
 from kaldicheck.models.files import take_sample, unreadable
 from kaldicheck.models.fst import FST, check_fst, is_fst
 from kaldicheck.models.ilabels import ILABELS, check_ilabels
+from kaldicheck.models.lang.dictionary import DICTIONARY
 from kaldicheck.models.matrix import MATRIX, VECTOR, check_matrix, is_matrix
-from kaldicheck.models.recipe.directory import RECIPE
+from kaldicheck.models.recipe.directory import RECIPE, check_recipe, is_recipe, is_whole_recipe
 from kaldicheck.models.record import Checked, Kind, Sample
 from kaldicheck.models.table import TABLE, check_table, is_table
 
@@ -20,9 +22,9 @@ def _named(pattern: str) -> Callable[[Sample], bool]:
     return lambda sample: not sample.is_directory and bool(re.fullmatch(pattern, os.path.basename(sample.path)))
 
 
-# The first that matches wins. A checker may tell more closely: a MODEL turns out to be a GMM_MODEL or a TREE.
+# The first that matches is the main one. A checker may tell more closely: a MODEL may be a GMM_MODEL or a TREE.
 KINDS = [
-    *(kind for kind in language.KINDS if kind.name == RECIPE),  # stray files of any kind may lie in it
+    Kind(RECIPE, is_whole_recipe, check_recipe),  # stray files of any kind may lie in it
     Kind(
         objects.MODEL,
         lambda sample: bool(objects.opening_kind(sample.head)) and not sample.gzipped,
@@ -43,7 +45,8 @@ KINDS = [
     ),
     Kind(extractor.EXTRACTOR_DIRECTORY, extractor.is_extractor_directory, extractor.check_extractor_directory),
     Kind(graph.GRAPH_DIRECTORY, graph.is_graph_directory, graph.check_graph_directory),
-    *(kind for kind in language.KINDS if kind.name != RECIPE),
+    *language.KINDS,
+    Kind(RECIPE, lambda sample: is_recipe(sample) and not is_whole_recipe(sample), check_recipe),
     # A file that is empty, or damaged from its first byte, still has the name that the scripts gave it.
     Kind(objects.MODEL, _named(r".*\.(?:mdl|alimdl|nnet|ie|d?ubm)|(?:final|\d+)\.raw|tree"), objects.check_object),
     Kind(graph.GRAPH, graph.is_graph, graph.check_graph),
@@ -58,12 +61,20 @@ _ROWS = {  # the row of KINDS that checks each closer kind
     VECTOR: MATRIX,
     extractor.UBM_DIRECTORY: extractor.EXTRACTOR_DIRECTORY,
 }
+# Pairs of kinds: a healthy directory of the first has files of the second, and yet is none.
+_LOOKALIKES = {(egs.EGS_DIRECTORY, model_directory.MODEL_DIRECTORY), (RECIPE, DICTIONARY)}
+
+
+def kinds_of(path: str, context: Context) -> list[Kind]:
+    """The main one first. A file has one at most, and a directory may have several. Raises OSError."""
+    sample = take_sample(path, context)
+    kinds = list(itertools.islice((kind for kind in KINDS if kind.matches(sample)), None if sample.is_directory else 1))
+    return [kind for kind in kinds if (kinds[0].name, kind.name) not in _LOOKALIKES]
 
 
 def kind_of(path: str, context: Context) -> Kind | None:
-    """Raises OSError."""
-    sample = take_sample(path, context)
-    return next((kind for kind in KINDS if kind.matches(sample)), None)
+    """The main one. Raises OSError."""
+    return next(iter(kinds_of(path, context)), None)
 
 
 def check_path(path: str, context: Context) -> Checked | None:

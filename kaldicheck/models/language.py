@@ -1,4 +1,4 @@
-"""The kinds and comparisons of the language side: recipes, dictionaries, lang directories and LMs."""
+"""The kinds and comparisons of the language side: configs, dictionaries, lang directories and LMs."""
 
 from kaldicheck.models.data import DATA_DIRECTORY
 from kaldicheck.models.lang.arpa import ARPA_LM, check_arpa, is_arpa
@@ -17,11 +17,9 @@ from kaldicheck.models.lang.symbols import SYMBOL_TABLE, check_symbol_table, is_
 from kaldicheck.models.lang.topology import TOPOLOGY, check_topology, is_topology
 from kaldicheck.models.lang.vocabulary import compare_lm, compare_transcripts
 from kaldicheck.models.recipe.config import CONFIG, check_config, is_config
-from kaldicheck.models.recipe.directory import RECIPE, check_recipe, is_recipe
 from kaldicheck.models.record import Comparison, Kind
 
 KINDS = [
-    Kind(RECIPE, is_recipe, check_recipe),
     Kind(LANG_DIRECTORY, is_lang_directory, check_lang_directory),
     Kind(DICTIONARY, is_dictionary, check_dictionary),
     Kind(CONST_ARPA, is_const_arpa, check_const_arpa),

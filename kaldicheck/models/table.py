@@ -18,7 +18,13 @@ def is_table(sample: Sample) -> bool:
 
 
 def scan(path: str, context: Context, *, quick: bool = False, certain_only: bool = False) -> ScanResult:
-    options = ScanOptions(cwd=context.cwd, deadline=context.deadline, quick=quick, certain_only=certain_only)
+    options = ScanOptions(
+        cwd=context.cwd,
+        deadline=context.deadline,
+        quick=quick,
+        certain_only=certain_only,
+        run_commands=context.run_commands,
+    )
     result = scan_table(path, options)
     if result.opened and result.stopped:
         if not result.was_read:

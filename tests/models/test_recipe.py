@@ -6,6 +6,7 @@ import pytest
 from models.language_support import assert_only, command_in, findings_after
 from support import sh
 
+from kaldicheck import check_paths
 from kaldicheck.models.context import Context
 from kaldicheck.models.recipe.config import check_feature_configs
 from kaldicheck.models.recipe.directory import check_recipe
@@ -154,7 +155,7 @@ def test_an_option_that_openfst_lacks(form):
 
 def test_a_path_sh_that_hangs_is_left_out():
     sh("echo 'sleep 60' >> path.sh")
-    context = Context(timeout=0.2)
+    context = Context(timeout=0.2, run_commands=True)
     assert check_recipe(".", context).findings == []
     assert "took more than" in context.notes()[0].message
 
@@ -172,3 +173,57 @@ def test_a_config_that_kaldi_refuses(line):
 
 def test_a_missing_config():
     assert_only(findings_after("rm conf/mfcc.conf", "."), "file-missing", "conf/mfcc.conf")
+
+
+TELLS = "echo 'touch $PWD/ran' | tee -a path.sh >> cmd.sh; echo 'if [ -e env.sh ]; then . ./env.sh; fi' >> path.sh"
+
+
+def assert_sourced_only_on_request(path, reason):
+    report = check_paths(path)
+    (note,) = report.findings
+    assert (note.code, note.path, report.complete) == ("unchecked", os.path.normpath(f"{path}/path.sh"), False)
+    assert (reason in note.message, Path(path, "ran").exists()) == (True, False)
+    assert (check_paths(path, run_commands=True).findings, Path(path, "ran").exists()) == ([], True)
+
+
+def test_the_users_own_recipe_in_the_working_directory_is_sourced(work):
+    sh(TELLS)
+    assert (check_paths(work).findings, os.path.exists("ran")) == ([], True)
+
+
+def test_a_recipe_elsewhere_is_sourced_only_on_request(work, monkeypatch):
+    sh(TELLS)
+    monkeypatch.chdir("local")
+    assert_sourced_only_on_request("..", "not in the working directory")
+
+
+@pytest.mark.parametrize("name", [".", "path.sh", "cmd.sh", "env.sh"])
+def test_what_others_may_write_is_sourced_only_on_request(name):
+    sh(f"{TELLS}; touch env.sh; chmod o+w {name}")
+    assert_sourced_only_on_request(".", "may be written by other users")
+
+
+@pytest.mark.parametrize(
+    "script",
+    ["chown 65534 .", "chown 65534 cmd.sh", "mv path.sh local; ln -s local/path.sh; chown 65534 local/path.sh"],
+)
+def test_another_users_recipe_is_sourced_only_on_request(nobody, script):
+    sh(f"{TELLS}; {script}")
+    assert_sourced_only_on_request(".", "nobody")
+
+
+def test_a_relative_entry_of_path_leads_to_no_program_of_a_recipe_elsewhere():
+    sh("printf '#!/bin/sh\\ntouch %s/ran' $PWD > compute-mfcc-feats; chmod +x compute-mfcc-feats")
+    assert (sh("cd local; PATH=.:$PATH kaldicheck check ..").status, os.path.exists("ran")) == (0, False)
+
+
+@pytest.mark.parametrize(
+    "stray",
+    [
+        "sox -n -r 16000 -b 16 a.wav synth 1; echo 'a a.wav' > wav.scp",
+        "touch cuts.000000.jsonl.gz recording.000000.tar",
+        "printf 'a a\\na a\\n' > lexicon.txt",
+    ],
+)
+def test_a_stray_file_need_not_make_a_whole_directory(stray):
+    assert findings_after(stray, ".") == []

@@ -33,8 +33,13 @@ def is_recipe(sample: Sample) -> bool:
     return "path.sh" in sample.names or len(sample.names & {"run.sh", "cmd.sh", *SHARED_DIRECTORIES}) > 1
 
 
+def is_whole_recipe(sample: Sample) -> bool:
+    """Data and model directories may come with a path.sh and a run.sh too, but without steps/ and utils/."""
+    return is_recipe(sample) and not sample.names.isdisjoint(SHARED_DIRECTORIES)
+
+
 def check_recipe(path: str, context: Context) -> Checked:
-    """Sources path.sh and cmd.sh, and runs no other file of the recipe."""
+    """Sources path.sh and cmd.sh if the context allows that, and runs no other script of the recipe."""
     recipe = Checked(path, RECIPE)
     used = ScriptsInUse(recipe, replace(context, cwd=os.path.abspath(context.resolve(path))))
     names = sorted(os.listdir(used.inside.resolve(".")))
@@ -59,7 +64,10 @@ def check_recipe(path: str, context: Context) -> Checked:
             _check_launchers(used, every=not entries)
         _check_cuda(used)
         _check_fst_options(used)
-    _check_configs(used, context)
+    # Unless path.sh was sourced, a relative entry of PATH must not lead to the recipe's own programs.
+    _check_configs(
+        used, replace(context, environ=inside.environ | {"PATH": _absolute_path(inside)}) if inside else context
+    )
     recipe.facts = {"scripts": len(used.scripts)}
     recipe.description = f"{counted(len(used.scripts), 'script')} in use"
     return recipe
@@ -143,7 +151,7 @@ def _check_cuda(used: ScriptsInUse) -> None:
     }
     for kind, (severity, effect) in effects.items():
         use = next((use for use in _first_uses(used, kind).values() if use.need.is_certain), None)
-        answer = use and used.inside.ask("cuda-compiled", about=used.recipe.path)
+        answer = use and used.inside.ask("cuda-compiled", about="path.sh")
         if use and answer and answer.status == 1:
             problem = f"{effect} (line {use.need.line}), and the Kaldi that path.sh finds was built without it"
             advice = "have path.sh use a Kaldi that was configured with --use-cuda=yes, or stop before this step"
@@ -159,7 +167,7 @@ def _check_fst_options(used: ScriptsInUse) -> None:
             for option in filter(_FST_OPTION.fullmatch, use.need.arguments):
                 options.setdefault((use.need.name, option), []).append(use)
     for (program, option), uses in options.items():
-        answer = used.inside.which(program) and used.inside.ask(program, option, "--help", about=used.recipe.path)
+        answer = used.inside.which(program) and used.inside.ask(program, option, "--help", about="path.sh")
         if answer and "Bad option" in answer.err:
             problem = f"runs {program} {option} (line {uses[0].need.line}), which this version of OpenFst refuses"
             advice = "have path.sh use the OpenFst that Kaldi's tools/ builds for these scripts"
@@ -170,7 +178,6 @@ def _check_fst_options(used: ScriptsInUse) -> None:
 
 
 def _check_configs(used: ScriptsInUse, context: Context) -> None:
-    with_programs = replace(context, environ=used.inside.environ | {"PATH": _absolute_path(used.inside)})
     for name, use in _first_uses(used, "config").items():
         path = used.shown(name)
         try:
@@ -178,7 +185,7 @@ def _check_configs(used: ScriptsInUse, context: Context) -> None:
         except OSError:  # the recipe may write it
             is_wanted = use.need.is_certain and os.path.basename(name) not in used.defined
         if is_wanted:
-            used.recipe.findings += check_config(path, with_programs).findings
+            used.recipe.findings += check_config(path, context).findings
 
 
 def _absolute_path(context: Context) -> str:

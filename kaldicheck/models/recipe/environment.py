@@ -2,13 +2,18 @@
 
 import contextlib
 import os
+import re
 import signal
 import subprocess
 from dataclasses import replace
 
 from kaldicheck import codes
+from kaldicheck.files.limits import MAX_SCRIPT_BYTES
+from kaldicheck.findings import Finding
+from kaldicheck.host.ownership import why_not_own
 from kaldicheck.kaldi.quoting import shell_path
 from kaldicheck.models.context import Context
+from kaldicheck.models.files import read_ends
 from kaldicheck.models.record import Checked
 
 _SOURCE_SECONDS = 10
@@ -26,6 +31,11 @@ def source_setup(recipe: Checked, context: Context) -> Context | None:
     """The context of the recipe's scripts. None, with a finding or a note, if it cannot be had."""
     directory = os.path.abspath(context.resolve(recipe.path))
     path_sh, bash = os.path.normpath(os.path.join(recipe.path, "path.sh")), context.which("bash")
+    if not context.run_commands and (doubt := _doubt_about(directory, context)):
+        message = f"{path_sh} was not sourced, so the programs and launchers of the recipe were not checked: {doubt}"
+        advice = "--run-commands sources path.sh and cmd.sh, if you trust them"
+        recipe.findings.append(Finding(codes.UNCHECKED, "note", message, advice, path=path_sh))
+        return None
     if not bash:
         context.leave_out(recipe.path, "bash is not on PATH")
         return None
@@ -58,6 +68,25 @@ def source_setup(recipe: Checked, context: Context) -> Context | None:
         recipe.add(codes.BAD_SETUP, problem, "send that text to stderr: add >&2 to the command", path=path_sh)
     environ = dict(entry.split("=", 1) for entry in rest[1].split("\0") if "=" in entry)
     return replace(context, cwd=directory, environ=environ)
+
+
+def _doubt_about(directory: str, context: Context) -> str | None:
+    """Why this recipe's settings are not sourced unasked."""
+    if not context.sources_own_recipe:
+        return "its directory holds data or a model, which may have been downloaded"
+    if not os.path.samefile(directory, "."):
+        return "it is not in the working directory"
+    if reason := why_not_own("."):
+        return f"its directory {reason}"
+    files = {name for name in os.listdir() if not os.path.isdir(name)}
+    sourced = sorted(files & {"path.sh", "cmd.sh"})
+    for name in sourced:  # and the files beside them that they name, as in `. ./env.sh`
+        if reason := why_not_own(name):
+            return f"{name} {reason}"
+        with contextlib.suppress(OSError):
+            words = re.findall(r"[\w.+-]+", os.fsdecode(read_ends(name, MAX_SCRIPT_BYTES, context)[0]))
+            sourced += sorted(files.intersection(words).difference(sourced))
+    return None
 
 
 def loader_complaint(program: str, inside: Context) -> str | None:
