@@ -12,6 +12,7 @@ from typing import Any, Literal
 from kaldicheck import codes
 from kaldicheck.codes import Code
 from kaldicheck.errors import CannotCheck as CannotCheck  # released here, so programs and pickles name it here
+from kaldicheck.redaction import SECRETS
 from kaldicheck.renderers import RENDERERS
 
 Severity = Literal["error", "warning", "note"]
@@ -101,6 +102,16 @@ class Finding:
     def is_gap(self) -> bool:
         """It says that something which was to be checked was not. Its `path`, or else its `subject`, says what."""
         return self.code in (codes.UNCHECKED, codes.SUPERVISION_LIMITED) and self.kind not in _NO_GAPS
+
+    def redact(self) -> "Finding":
+        """Hide the secrets in its text, which may quote any file. Returns itself."""
+        self.message, self.advice = SECRETS.hidden_in(self.message), self.advice and SECRETS.hidden_in(self.advice)
+        self.path, self.subject = (text and SECRETS.hidden_in(text) for text in (self.path, self.subject))
+        self.evidence = [SECRETS.hidden_in(line) for line in self.evidence]
+        self.other_paths = [SECRETS.hidden_in(path) for path in self.other_paths]
+        for view in filter(None, [self.stage, *self.pipeline]):
+            view.argv = SECRETS.hidden_in_words(view.argv)
+        return self
 
     def add_path(self, path: str) -> None:
         if len(self.other_paths) < MAX_LISTED_KEYS and path != self.path and path not in self.other_paths:
@@ -212,7 +223,9 @@ class Report:
     bad_keys: list[str] = field(default_factory=list)  # every key that an error names; not in the JSON
 
     def __post_init__(self) -> None:
-        self.findings = sorted(self.findings, key=lambda finding: _SEVERITY_ORDER[finding.severity])
+        self.findings = sorted(
+            map(Finding.redact, self.findings), key=lambda finding: _SEVERITY_ORDER[finding.severity]
+        )
 
     @property
     def verdict(self) -> Verdict:

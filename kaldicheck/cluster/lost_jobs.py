@@ -5,7 +5,7 @@ import json
 import os
 from typing import NamedTuple
 
-from kaldicheck.cluster.record import record_path
+from kaldicheck.cluster.record import open_as_private_as, record_path
 
 FORMAT = 1
 _MAX_BYTES = 8 << 20
@@ -23,8 +23,8 @@ def write_lost_jobs(lost: LostJobs, queue_log: str) -> None:
     logs = [os.path.relpath(log, os.path.dirname(queue_log)) for log in lost.not_started]
     with contextlib.suppress(OSError):
         os.makedirs(os.path.dirname(path := record_path(queue_log)), exist_ok=True)
-        with open(path, "w") as file:
-            json.dump({"format": FORMAT, **lost._replace(not_started=logs)._asdict()}, file)
+        with open_as_private_as(queue_log, path) as file:
+            file.write(json.dumps({"format": FORMAT, **lost._replace(not_started=logs)._asdict()}).encode())
 
 
 def read_lost_jobs(queue_log: str, scheduler_id: str | None) -> LostJobs | None:

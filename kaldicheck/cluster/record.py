@@ -6,7 +6,7 @@ import json
 import os
 import re
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, BinaryIO
 
 from kaldicheck import codes
 from kaldicheck.findings import NO_MESSAGE, UNKNOWN_MESSAGE, Finding, StageView
@@ -50,6 +50,17 @@ def record_path(log: str) -> str:
     return os.path.join(directory, ".kaldicheck", name.removesuffix(".gz").removesuffix(".log") + ".json")
 
 
+def open_as_private_as(log: str, path: str) -> BinaryIO:
+    """For writing. What is kept beside a log quotes it, so nobody may read it who may not read the log."""
+    like = os.stat(log)
+    file = open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_NOFOLLOW, 0o600), "wb")  # noqa: SIM115
+    with contextlib.suppress(OSError):  # it then stays the owner's alone
+        os.fchown(file.fileno(), -1, like.st_gid)
+        has_acl = "system.posix_acl_access" in os.listxattr(log) + os.listxattr(file.fileno())
+        os.fchmod(file.fileno(), 0o600 | like.st_mode & (0o004 if has_acl else 0o044))
+    return file
+
+
 def write_record(record: JobRecord, log: str) -> None:
     """A record that cannot be written is simply not there."""
     path = record_path(log)
@@ -58,7 +69,7 @@ def write_record(record: JobRecord, log: str) -> None:
     partial = f"{path}.{os.getpid()}"
     try:
         os.makedirs(os.path.dirname(path), exist_ok=True)
-        with open(partial, "wb") as file:
+        with open_as_private_as(log, partial) as file:
             file.write(content if record.finished else content.ljust(_RESERVED))
         os.replace(partial, path)
     except OSError:

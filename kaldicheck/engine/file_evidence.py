@@ -17,6 +17,7 @@ from kaldicheck.kaldi.command import table_file
 from kaldicheck.kaldi.programs import is_fst_program, is_known_program
 from kaldicheck.kaldi.scripts import source_patterns
 from kaldicheck.kaldi.specifier import parse_rspecifier
+from kaldicheck.redaction import HIDDEN, SECRETS
 from kaldicheck.stages import DiskState, Stage
 from kaldicheck.supervise.observe import Signature, signature
 from kaldicheck.tables.peek import peek_record
@@ -153,9 +154,14 @@ class FileEvidence:
 
     def entries(self, path: str, cwd: str | None, wanted: Collection[str]) -> dict[str, str]:
         wanted, found = set(wanted), {}
+        # A command that had a secret is wanted as it was recorded. Hiding takes long, so first its words are compared.
+        hidden = [text.split(HIDDEN) for text in wanted if HIDDEN in text]
         with contextlib.suppress(OSError):
             for line in self._lines(_or_its_source(path, cwd), cwd):
-                if line.key in wanted or line.value.removesuffix("|").rstrip() in wanted:
+                value = line.value.removesuffix("|").rstrip()
+                if hidden and any(all(part in value for part in parts) for parts in hidden):
+                    value = SECRETS.hidden_in(value)
+                if line.key in wanted or value in wanted:
                     found[line.key] = line.value
                     if len(found) >= MAX_LISTED_KEYS:
                         break

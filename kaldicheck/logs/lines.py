@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
+from kaldicheck.redaction import SECRETS
+
 MAX_LINE = 4000  # characters; the middle of a longer line is dropped, which keeps every pattern's cost bounded
 EXCEPTION_LINE = re.compile(r"[\w.]*(?:Error|Exception)(?::|$)")  # of Python
 
@@ -42,7 +44,7 @@ class LogLine(NamedTuple):
 
 
 def split_lines(text: str, longest: int = MAX_LINE) -> Iterator[str]:
-    for line in _GLUED.sub("\n", _COLOUR.sub("", text)).split("\n"):
+    for line in _GLUED.sub("\n", SECRETS.hidden_in(_COLOUR.sub("", text))).split("\n"):
         if line := line.strip():
             yield clipped(line, longest)
 

@@ -5,6 +5,7 @@ import os
 import re
 import stat
 
+from kaldicheck.redaction import SECRETS
 from kaldicheck.runs import Job
 
 _LINES, _LINE_LENGTH = 12, 400
@@ -25,7 +26,7 @@ def read_end(path: str, size: int = 64 << 10, written_by: float | None = None) -
 
 def last_lines(path: str, written_by: float | None = None) -> list[str]:
     """Kaldi's stack traces would crowd out its message."""
-    lines = os.fsdecode(read_end(path, written_by=written_by)).splitlines()
+    lines = SECRETS.hidden_in(os.fsdecode(read_end(path, written_by=written_by))).splitlines()
     telling = [line for line in lines if line.strip(" #") and not re.fullmatch(_STACK_TRACE, line)]
     return [line[:_LINE_LENGTH] for line in telling[-_LINES:]]
 
