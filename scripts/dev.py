@@ -23,7 +23,8 @@ KALDI_PACKAGE = "kaldi ==5.5.1172 cpu*"
 
 def install_package() -> None:
     done = VENV / "installed"
-    if done.exists() and done.stat().st_mtime > (ROOT / "pyproject.toml").stat().st_mtime:
+    copied = [ROOT / "pyproject.toml", *ROOT.glob("bin/*")]  # even an editable install does not follow these
+    if done.exists() and all(done.stat().st_mtime > path.stat().st_mtime for path in copied):
         return
     print("Installing kaldicheck and its development tools into .venv", flush=True)
     venv.create(VENV, with_pip=True)

@@ -9,6 +9,7 @@ from typing import NoReturn
 
 from kaldicheck.cli.defaults import existing_files
 from kaldicheck.errors import CannotCheck
+from kaldicheck.host.caller import CALLER, take_back_state
 
 _UNKNOWN = 3  # to a monitor
 # The exit status of a command that was misused or could not check.
@@ -41,6 +42,8 @@ def main() -> NoReturn:
     name = sys.argv[1] if len(sys.argv) > 1 else ""
     gc.freeze()  # loading modules makes no garbage, yet sets off collections over all that is loaded
     gc.set_threshold(20_000)
+    take_back_state()
+    CALLER.expects_the_command = name in ("run", "cmd")
     try:
         status = _run(name, sys.argv[2:])
         gc.freeze()  # and so does the interpreter's end

@@ -62,7 +62,7 @@ class LiveOutput:
         for note in untold:
             if self._verbose or not note.is_routine:
                 self.finding(note)
-        return not on_terminal or tell([closing_line(report, self._style)])
+        return (report.complete and not on_terminal) or tell([closing_line(report, self._style)])
 
 
 def _kept_elsewhere(report: Report) -> str | None:

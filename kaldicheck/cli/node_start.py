@@ -17,7 +17,8 @@ if __name__ == "__main__":
     except Exception:
         import signal
 
+        ignored = int(os.environ.pop("_KALDICHECK_IGNORED", "") or "0", 16)
         for number in (signal.SIGPIPE, signal.SIGXFSZ):
-            signal.signal(number, signal.SIG_DFL)
+            signal.signal(number, signal.SIG_IGN if ignored >> (number - 1) & 1 else signal.SIG_DFL)
         os.execv(job[0], job)
     main(job, sys.argv[4:])

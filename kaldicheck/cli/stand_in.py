@@ -4,8 +4,7 @@ import contextlib
 import os
 from typing import TYPE_CHECKING, NoReturn
 
-from kaldicheck import codes
-from kaldicheck.cli import die_by
+from kaldicheck.cli import die_by, usage_status
 from kaldicheck.errors import CannotCheck
 
 if TYPE_CHECKING:
@@ -27,28 +26,43 @@ def leave(status: int) -> NoReturn:
     os._exit(status)
 
 
-def require_room_for_a_child() -> None:
-    """Raises CannotFork. Under a tight limit, even a parent that only waits may be one process too many."""
+def require_room_for_a_child(needs_status: bool = False) -> None:
+    """Raises CannotFork. Under a tight limit, even a parent that only waits may be one process too many.
+
+    With `needs_status` it has to stay all the same, to fail a command that was not checked.
+    """
     from kaldicheck.supervise.job import CannotFork
     from kaldicheck.supervise.limits import why_no_child
 
     with contextlib.suppress(OSError):
-        if why := why_no_child():
+        if not needs_status and (why := why_no_child()):
             raise CannotFork(why)
 
 
-def run_unsupervised(argv: list[str], reason: Exception, json_path: str | None = None) -> int:
+def run_unsupervised(
+    argv: list[str], reason: Exception, json_path: str | None = None, needs_status: bool = False
+) -> int:
     """The command takes this process's place, so a report cannot give its status. Returns only if it cannot start."""
     from kaldicheck.cli.output import tell, write_json
-    from kaldicheck.findings import Finding, Report
+    from kaldicheck.findings import Report
+    from kaldicheck.redaction import SECRETS
     from kaldicheck.render.escape import printable
     from kaldicheck.supervise.job import become, shell_status
-    from kaldicheck.supervise.setup import unsupervised_message
+    from kaldicheck.supervise.notes import unsupervised
 
-    note = Finding(codes.SUPERVISION_LIMITED, "note", unsupervised_message(reason))
+    if needs_status:
+        tell([f"kaldicheck: {reason}, so the command cannot be checked, as --strict demands; it was not started"])
+        return usage_status("run")
+    note = unsupervised(reason)
     tell([f"kaldicheck: note [{note.code}]: {note.message}"])
     with contextlib.suppress(CannotCheck, OSError):
-        facts = {"command": argv, "exit_code": None, "signal": None, "supervisor": "none", "processes": 0}
+        facts = {
+            "command": SECRETS.hidden_in_words(argv),
+            "exit_code": None,
+            "signal": None,
+            "supervisor": "none",
+            "processes": 0,
+        }
         facts |= {"journal": None, "journal_error": None}
         write_json(Report([note], facts=facts | {"interrupted": False, "stopped_for": None, "seconds": 0}), json_path)
     try:
@@ -60,9 +74,12 @@ def run_unsupervised(argv: list[str], reason: Exception, json_path: str | None =
 
 def step_aside(keep_outputs: bool = False) -> None:
     """Leave all that was inherited but stderr to the command, so that the far ends see it close them."""
+    from kaldicheck.supervise.cpu_time import lift_soft_limit
+
     with contextlib.suppress(OSError), open(os.devnull, "r+b", buffering=0) as nothing:
         for fd in [0] if keep_outputs else map(int, os.listdir("/proc/self/fd")):
             with contextlib.suppress(OSError):
                 if fd != 2 and os.get_inheritable(fd):
                     os.dup2(nothing.fileno(), fd)
+    lift_soft_limit()
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # numpy only verifies tables here; its threads would spin beside the job

@@ -26,8 +26,9 @@ def run_supervised(
     _name_as_a_shell_would("bash" if isinstance(command, str) else command[0])
     output = LiveOutput(verbose)
     argv = command_words(command)
+    needs_status = strict and not keep_status
     try:
-        require_room_for_a_child()
+        require_room_for_a_child(needs_status)
         report = run(
             argv,
             verify=not no_verify,
@@ -40,7 +41,7 @@ def run_supervised(
             **options,
         )
     except CannotFork as reason:
-        return run_unsupervised(argv, reason, json_path)
+        return run_unsupervised(argv, reason, json_path, needs_status)
     try:
         output.conclude(report, json_path)
     except Exception as error:  # nothing here may change the command's status

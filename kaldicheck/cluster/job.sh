@@ -28,12 +28,15 @@ _kaldicheck_describe() {
 
 # _kaldicheck_start OPTIONS FUNCTION PYTHON SETTING...: sets _kaldicheck_words if kaldicheck can take over.
 _kaldicheck_start() {
-  local _kc_body
+  local _kc_body _kc_line
   _kc_body=$(declare -f "$2")
   _kaldicheck_state=$(set +eu; _kaldicheck_describe "$2" "$1") || return 0
   # One argument or variable may hold 128 KiB.
   (LC_ALL=C; ((${#_kaldicheck_state} < 130000 && ${#_kc_body} < 130000))) && "$3" -E -S -c '' < /dev/null || return 0
   export _kaldicheck_state # not an argument, which `ps` would show to everyone
+  # Python cannot tell whether SIGPIPE was ignored before it ignored it itself.
+  while IFS= read -r _kc_line && [[ $_kc_line != SigIgn:* ]]; do :; done < /proc/self/status || _kc_line=
+  export _KALDICHECK_IGNORED=${_kc_line#*:}
   export -nf "$2" _kaldicheck_describe _kaldicheck_start
   _kaldicheck_words=("$3" -E "${BASH_SOURCE[0]%/*}/../cli/node_start.py" "$BASH")
   _kaldicheck_words+=('eval "$_kaldicheck_state"'$'\n'"${_kc_body#*$'\n'}" "$0" "${@:4}")

@@ -7,15 +7,17 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from kaldicheck import codes
 from kaldicheck.diagnose.hidden import Hidden, Origins, name_origins
+from kaldicheck.engine.moved_files import MovedFiles
 from kaldicheck.engine.worth_judging import is_worth_judging
 from kaldicheck.findings import NO_MESSAGE, Finding, Report, StageView
 from kaldicheck.host.environ import original_environ
 from kaldicheck.kaldi.programs import SUBMITTERS
 from kaldicheck.kaldi.scripts import script_path
 from kaldicheck.stages import Stage, signal_name
+from kaldicheck.supervise.notes import internal_error
 from kaldicheck.supervise.open_stages import Batch
 from kaldicheck.supervise.relay.protocol import RelayClient
-from kaldicheck.supervise.session import Session, internal_error
+from kaldicheck.supervise.session import Session
 from kaldicheck.supervise.setup import Supervisor
 from kaldicheck.supervise.signals import SignalState
 
@@ -67,6 +69,7 @@ class LiveRun:
         self._journal: Journal | None = None
         self._notifier: Notifier | None = None
         self._why_no_journal: str | None = None
+        self._moved_files = MovedFiles()
 
     def run(self, supervisor: Supervisor, on_start: Callable[[], None] | None) -> Report:
         with SignalState() as signals:
@@ -110,7 +113,7 @@ class LiveRun:
             self._hidden.add("ignore", finding)
         if ignored or finding in self._notes:
             return
-        self._notes.append(finding)
+        self._notes.append(finding.redact())
         if finding.severity != "note":
             self.news.append(finding)
         self._announce(finding)
@@ -124,11 +127,15 @@ class LiveRun:
     def _diagnosing(self) -> "LiveDiagnosis":
         if self._diagnosis is None:
             from kaldicheck.engine.live_diagnosis import LiveDiagnosis
+            from kaldicheck.engine.read_back import ReadBack
 
-            self._diagnosis = LiveDiagnosis(self._settings.max_loss, self._settings.ignore, self._settings.verify)
+            read_back = ReadBack(self.session.held_file, self._moved_files) if self._settings.verify else None
+            self._diagnosis = LiveDiagnosis(self._settings.max_loss, self._settings.ignore, read_back)
         return self._diagnosis
 
     def batch(self, batch: Batch) -> None:
+        for stage in batch.stages:
+            self._moved_files.note(stage)
         telling = any(map(is_worth_judging, batch.stages))
         if self._diagnosis and not telling:  # a script that succeeds may be the second try of one that failed
             telling = any(stage.is_command or script_path(stage.argv) for stage in batch.stages if stage.executed)
@@ -172,9 +179,14 @@ class LiveRun:
             if fatal and finding in self._notes:
                 self._stop("stalled")
 
+    def stop(self) -> None:
+        if self._diagnosis and self._diagnosis.read_back:
+            self._diagnosis.read_back.stop()
+
     def _take_news(self, diagnosis: "LiveDiagnosis") -> None:
         self._record_losses(diagnosis)
         for finding in diagnosis.diagnoser.take_news():
+            finding.redact()
             if finding.severity != "note":
                 self.news.append(finding)
             if finding.severity == "error" and self._settings.fail_fast:
@@ -195,6 +207,8 @@ class LiveRun:
     def _was_interrupted(self, stage: Stage) -> bool:
         if self.session.ending_since is not None and stage.ended >= self.session.ending_since:
             return True
+        if stage.failed and self.session.output_lost_since is not None:
+            return stage.ended >= self.session.output_lost_since
         if not stage.failed or not (interruption := self.session.job.signals.interrupted):
             return False
         return -_INTERRUPTION[0] < stage.ended - interruption[1] < _INTERRUPTION[1]
@@ -204,7 +218,7 @@ class LiveRun:
         findings, pipes = [], []
         try:
             if self._diagnosis:
-                self._diagnosis.collect_verified(wait=not self.session.job.signals.interrupted)
+                self._diagnosis.collect_last_verified(self._settings.strict, self.session.must_end)
                 findings, pipes = self._diagnosis.diagnoser.findings(), self._diagnosis.diagnoser.pipes
                 self._record_losses(self._diagnosis)
         except Exception as error:
@@ -214,10 +228,11 @@ class LiveRun:
         if command.failed and not any(finding.severity == "error" for finding in findings):
             findings += self._bare_failure(command)
         facts = {
-            "command": self.session.argv,
+            "command": self.session.shown_argv,
             "exit_code": command.outcome.exit_code,
             "signal": command.outcome.signal,
-            "interrupted": self._was_interrupted(command) and not self._stopped_for,
+            "interrupted": self._was_interrupted(command)
+            and not (self._stopped_for or self.session.output_lost_since is not None),
             "stopped_for": self._stopped_for,
             "seconds": round(command.ended - command.started, 3),
             "supervisor": self.session.supervisor,

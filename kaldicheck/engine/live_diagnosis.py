@@ -3,7 +3,7 @@
 import contextlib
 import os
 import signal
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -33,11 +33,11 @@ _SAME_END = 256
 
 
 class LiveDiagnosis:
-    def __init__(self, max_loss: float, ignore: Collection[str], verify: bool) -> None:
+    def __init__(self, max_loss: float, ignore: Collection[str], read_back: ReadBack | None) -> None:
         self._evidence = FileEvidence()
         self.diagnoser = Diagnoser(self._evidence, max_loss, ignore)
         self._objectives = Objectives(has_linear_objective)
-        self.read_back = ReadBack() if verify else None
+        self.read_back = read_back
         self._max_loss = max_loss
         self._above_divergence: set[int] = set()
 
@@ -96,10 +96,13 @@ class LiveDiagnosis:
 
         return LaunchedJobs(self.diagnoser, self.read_back, self._max_loss)
 
-    def collect_verified(self, wait: bool = False) -> None:
-        if self.read_back:
-            for when, finding in self.read_back.results(wait):
-                self.diagnoser.add(finding, when)
+    def collect_verified(self) -> None:
+        for when, finding in self.read_back.results() if self.read_back else ():
+            self.diagnoser.add(finding, when)
+
+    def collect_last_verified(self, is_patient: bool, must_end: Callable[[], bool]) -> None:
+        for when, finding in self.read_back.last_results(is_patient, must_end) if self.read_back else ():
+            self.diagnoser.add(finding, when)
 
 
 def _went_unheard(stage: Stage) -> bool:

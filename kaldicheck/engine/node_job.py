@@ -25,7 +25,7 @@ def new_record(call: str, job: int | None) -> JobRecord:
 
 def keep_record(record: JobRecord, log: str | None = None) -> None:
     """The job's log is this process's stderr."""
-    log = log or procfs.link(os.getpid(), "fd/2")
+    log = log or procfs.link("self", "fd/2")
     record.updated = time.time()
     if procfs.is_file(log):
         write_record(record, log)
@@ -38,7 +38,7 @@ def run_job(
     supervisor: Supervisor,
     on_start: Callable[[], None],
 ) -> Report:
-    log = procfs.link(os.getpid(), "fd/2")
+    log = procfs.link("self", "fd/2")
 
     def keep() -> None:
         keep_record(record, log)

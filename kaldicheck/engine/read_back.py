@@ -1,5 +1,7 @@
 """Checks what stages that exited 0 wrote and read, on a thread of its own."""
 
+import contextlib
+import math
 import os
 import threading
 import time
@@ -15,83 +17,110 @@ from kaldicheck.diagnose.graph import Graph
 from kaldicheck.diagnose.inputs import find_fault
 from kaldicheck.diagnose.views import pipeline_around, stage_view
 from kaldicheck.engine.file_evidence import FileEvidence
+from kaldicheck.engine.moved_files import MovedFiles
 from kaldicheck.engine.silent_faults import may_hide_a_fault
-from kaldicheck.findings import Finding, StageView
+from kaldicheck.findings import MAX_LISTED_KEYS, Finding, StageView
+from kaldicheck.host.disk import disk_state
 from kaldicheck.kaldi.command import files_written_by, parse_command
 from kaldicheck.kaldi.python_tables import named_tables
 from kaldicheck.kaldi.table import Kind
 from kaldicheck.kaldi.traits import has_trait
 from kaldicheck.stages import Stage
+from kaldicheck.supervise import cpu_time
+from kaldicheck.supervise.held_file import HeldFile
+from kaldicheck.supervise.notes import internal_error
 from kaldicheck.supervise.observe import Signature, signature
-from kaldicheck.supervise.session import internal_error
-from kaldicheck.units import counted
 
 if TYPE_CHECKING:
     from kaldicheck.engine.logged_results import LoggedResults
+    from kaldicheck.tables.scan import ScanResult
 
-_SECONDS_A_TABLE = 20.0
 _SECONDS_AT_THE_END = 10.0
+_SECONDS_PUT_OFF = 1.0
 _MAX_QUEUED = 2000
+_ROOM_TO_SPARE = 256 << 20  # more than a job can write while a file that it has removed is still being closed
 # The log of a probability of zero is -Inf, and no fault.
 _MAY_BE_LOGS = ("loglikes", "matrix", "vector", "number", "posteriors")
 
 
 class _Task(NamedTuple):
     when: float  # the end of the stage that it is about
+    subject: str  # what is left unchecked without it
     check: Callable[[], Finding | None]
 
 
+class _NotNow(Exception):
+    """The task is to be tried again."""
+
+
 class ReadBack:
-    def __init__(self) -> None:
+    def __init__(self, held_file: HeldFile, moved_files: MovedFiles) -> None:
+        self._held_file, self._moved_files = held_file, moved_files
         self._queue: deque[_Task] = deque()
+        self._put_off: deque[tuple[float, _Task]] = deque()  # with the time to try again, by time.monotonic
         self._found: deque[tuple[float, Finding]] = deque()
         self._lock = threading.Lock()
         self._worker: threading.Thread | None = None
-        self._unfinished = 0
+        self._unchecked: deque[str] = deque(maxlen=MAX_LISTED_KEYS)
+        self._command_has_ended = self._is_stopped = False
         self._evidence = FileEvidence()
         self._told: set[Hashable] = set()
         self._read: deque[Signature] = deque(maxlen=_MAX_QUEUED)
+        self._missed: deque[Signature] = deque(maxlen=_MAX_QUEUED)
         self._logged: LoggedResults | None = None
 
     def submit(self, stages: list[Stage], graph: Graph) -> None:
         for stage in stages:
             self._evidence.note_program(stage)
+            its_input = f"the input of {stage.program}"
             if may_hide_a_fault(stage):
-                self._enqueue(_Task(stage.ended, partial(self._verify_result, stage, call_of(stage, graph))))
+                self._enqueue(_Task(stage.ended, its_input, partial(self._verify_result, stage, call_of(stage, graph))))
             if stage.is_python and not stage.failed:
                 for path in _python_archives(stage):
                     around = graph.upstream(stage), pipeline_around(stage, graph, Blame())
-                    self._enqueue(_Task(stage.ended, partial(self._verify_python_output, stage, path, *around)))
+                    self._enqueue(_Task(stage.ended, path, partial(self._verify_python_output, stage, path, *around)))
             if not stage.is_kaldi or stage.failed:
                 continue
             if has_trait(stage.program, "mixes-dimensions"):
-                self._enqueue(_Task(stage.ended, partial(self._verify_input, stage)))
+                self._enqueue(_Task(stage.ended, its_input, partial(self._verify_input, stage)))
             for path, kind in _archives_written(stage).items():
                 upstream = graph.upstream(stage)
                 logs = kind in _MAY_BE_LOGS or any(map(_pipes_logs, upstream))
                 around = upstream, pipeline_around(stage, graph, Blame())
-                self._enqueue(_Task(stage.ended, partial(self._verify_output, stage, path, logs, *around)))
+                self._enqueue(_Task(stage.ended, path, partial(self._verify_output, stage, path, logs, *around)))
 
     def submit_logs(self, launcher: Stage, logs: list[str]) -> None:
         """Those of jobs that ran out of sight."""
-        self._enqueue(_Task(launcher.ended, partial(self._verify_logs, launcher, logs)))
+        self._enqueue(
+            _Task(launcher.ended, f"the results of {launcher.program}", partial(self._verify_logs, launcher, logs))
+        )
 
-    def results(self, wait: bool) -> list[tuple[float, Finding]]:
-        """What was found since the last call, each with its stage's end. `wait` is for the last call."""
-        if wait and (worker := self._worker):
-            worker.join(_SECONDS_AT_THE_END)
-        if wait and (left := self._unfinished + len(self._queue)):
-            self._queue.clear()
-            message = f"{counted(left, 'table')} that stages wrote could not be read back to the end in time"
-            self._found.append(
-                (time.time(), Finding(codes.UNCHECKED, "note", message, "`kaldicheck ark` reads a whole table"))
-            )
+    def results(self) -> list[tuple[float, Finding]]:
+        """What was found since the last call, each with its stage's end."""
+        while self._put_off and (self._command_has_ended or self._put_off[0][0] < time.monotonic()):
+            self._enqueue(self._put_off.popleft()[1])
         return [self._found.popleft() for _ in range(len(self._found))]
+
+    def last_results(self, is_patient: bool, must_end: Callable[[], bool]) -> list[tuple[float, Finding]]:
+        """Waits for what is left, without a limit if `is_patient`, and says what was not reached."""
+        self._command_has_ended = True
+        found, deadline = self.results(), math.inf if is_patient else time.monotonic() + _SECONDS_AT_THE_END
+        while ((worker := self._worker) or self._put_off) and time.monotonic() < deadline and not must_end():
+            if worker:
+                worker.join(0.1)
+            found += self.results()
+        left = [*self._unchecked, *(task.subject for task in [*self._queue, *(task for _, task in self._put_off)])]
+        self._is_stopped = True
+        return found + self.results() + ([(time.time(), _out_of_time(left))] if left else [])
+
+    def stop(self) -> None:
+        self._is_stopped = True
+        cpu_time.interrupt(self._worker)
 
     def _enqueue(self, task: _Task) -> None:
         with self._lock:
-            if len(self._queue) >= _MAX_QUEUED:
-                self._unfinished += 1
+            if self._is_stopped or len(self._queue) + len(self._put_off) >= _MAX_QUEUED:
+                self._unchecked.append(task.subject)
                 return
             self._queue.append(task)
             if self._worker is None:
@@ -99,20 +128,25 @@ class ReadBack:
                 self._worker.start()
 
     def _work(self) -> None:
-        while True:
-            with self._lock:
-                if not self._queue:
-                    self._worker = None
-                    return
-                task = self._queue[0]
-            try:
-                finding = task.check()
-            except Exception as error:
-                finding = internal_error(error)
-            if finding:
-                self._found.append((task.when, finding))
-            if self._queue:
+        with contextlib.suppress(cpu_time.OutOfCpuTime):
+            while task := self._next_task():
+                try:
+                    if finding := task.check():
+                        self._found.append((task.when, finding))
+                except _NotNow:
+                    self._put_off.append((time.monotonic() + _SECONDS_PUT_OFF, task))
+                except Exception as error:
+                    self._found.append((task.when, internal_error(error)))
+                    self._unchecked.append(task.subject)
                 self._queue.popleft()
+
+    def _next_task(self) -> _Task | None:
+        """It stays in the queue until it is done."""
+        with self._lock:
+            if self._queue and not self._is_stopped:
+                return self._queue[0]
+            self._worker = None
+            return None
 
     def _verify_result(self, stage: Stage, call: Call) -> Finding | None:
         fault = next(self._evidence.result_faults(stage, call), None)
@@ -144,34 +178,56 @@ class ReadBack:
         self, stage: Stage, path: str, upstream: list[Stage], pipeline: list[StageView]
     ) -> Finding | None:
         """A program that it started may have written the file, and any kind of value may be a log."""
-        if stage.written[path] in self._read or not self._evidence.is_table_of_objects(f"ark:{path}", stage.cwd):
+        if stage.written[path] in self._read or not (name := self._name_now(stage, path)):
+            return None
+        if not self._evidence.is_table_of_objects(f"ark:{name}", stage.cwd):
             return None
         return self._verify_output(stage, path, True, upstream, pipeline)
 
-    def _verify_output(
-        self, stage: Stage, path: str, logs: bool, upstream: list[Stage], pipeline: list[StageView]
-    ) -> Finding | None:
+    def _name_now(self, stage: Stage, path: str) -> str | None:
+        """None if the job has changed or removed the file. Raises _NotNow while word of an `mv` may be on its way."""
+        name = self._moved_files.find(path, stage.cwd or os.getcwd(), stage.written[path])
+        if not (name or self._command_has_ended or stage.written[path] in self._missed):
+            self._missed.append(stage.written[path])
+            raise _NotNow
+        return name
+
+    def _scan(self, stage: Stage, name: str, logs: bool) -> "ScanResult":
+        """Raises _NotNow if the job changes the file meanwhile, or may need its space."""
         from kaldicheck.tables.scan import ScanOptions, scan_table
 
-        def unchanged() -> bool:
-            return signature(os.path.join(stage.cwd or "", path)) == stage.written[path]
+        path = os.path.join(stage.cwd or "", name)
+        before = signature(path)
 
-        if not unchanged():
-            return None
-        self._read.append(stage.written[path])
+        def give_way(*_progress: object) -> None:
+            if self._is_stopped or self._held_file.is_wanted or signature(path) != before:
+                raise _NotNow
+
         options = ScanOptions(
             for_kaldi=None if stage.is_kaldi else False,
             cwd=stage.cwd,
             allows_minus_inf=logs,
             certain_only=True,
-            deadline=time.monotonic() + _SECONDS_A_TABLE,
+            progress=give_way,
         )
-        result = scan_table(f"ark:{path}", options)
-        self._unfinished += not result.complete and result.opened
+        with self._held_file.holding(path) as may_open:
+            if not self._command_has_ended and not (may_open and disk_state(path).free > _ROOM_TO_SPARE):
+                raise _NotNow
+            result = scan_table(f"ark:{name}", options)
+        give_way()
+        return result
+
+    def _verify_output(
+        self, stage: Stage, path: str, logs: bool, upstream: list[Stage], pipeline: list[StageView]
+    ) -> Finding | None:
+        if not (name := self._name_now(stage, path)):
+            return None
+        result = self._scan(stage, name, logs)
+        self._read.append(stage.written[path])
         # The script may print into a redirected file too, which is no damage to the stage's part of it.
         wanted = (codes.NON_FINITE,) if path == stage.streams.stdout_file else (codes.TABLE_TRUNCATED, codes.NON_FINITE)
         fault = next((f for f in result.findings if f.severity == "error" and f.code in wanted), None)
-        if fault is None or not unchanged():
+        if fault is None:
             return None
         fault.message = f"{stage.program} exited 0, but in what it wrote {fault.message}"
         fault.stage, fault.pipeline, fault.evidence = stage_view(stage), pipeline, []
@@ -179,10 +235,18 @@ class ReadBack:
             find_fault([stage, *upstream], [fault.code], self._evidence) if fault.code == codes.NON_FINITE else None
         )
         if source and (source.key == fault.key or not logs):
-            source.message = f"{source.message}; {stage.program} passed that on to {path}"
+            source.message = f"{source.message}; {stage.program} passed that on to {name}"
             source.stage, source.pipeline = fault.stage, fault.pipeline
             return source
         return fault
+
+
+def _out_of_time(subjects: list[str]) -> Finding:
+    names = list(dict.fromkeys(subjects))
+    subject = names[0] + (f" and {len(names) - 1:,} more" if names[1:] else "")
+    message = f"the command's results could not all be read back in time: {subject}"
+    advice = "`kaldicheck ark` reads a whole table, and with --strict `run` waits for all of them"
+    return Finding(codes.UNCHECKED, "note", message, advice, subject=subject, count=len(names))
 
 
 def _archives_written(stage: Stage) -> dict[str, Kind]:

@@ -22,8 +22,9 @@ def run_lines(report: Report, style: Style) -> list[str]:
     first = report.findings[0]
     if report.facts.get("interrupted") and first.code == codes.KILLED and not (first.stage and first.stage.log):
         return [f"kaldicheck: {first.message}"]
-    lines = [f"kaldicheck: {verdict_word(report, style)}{ending_text(report)}", *findings_lines(report.findings, style)]
-    return lines + [news_lines(note, style)[0] for note in report.findings if note.code == codes.HIDDEN_BY_DEFAULTS]
+    headline = f"kaldicheck: {verdict_word(report, style)}{ending_text(report)}{unchecked_text(report)}"
+    hidden = [news_lines(note, style)[0] for note in report.findings if note.code == codes.HIDDEN_BY_DEFAULTS]
+    return [headline, *findings_lines(report.findings, style), *hidden]
 
 
 def explain_lines(report: Report, style: Style) -> list[str]:

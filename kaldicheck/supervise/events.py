@@ -12,11 +12,13 @@ Kind = Literal[
     "forked",  # (id, parent's id, pid, time)
     "started",  # Stage, as it is at exec
     "ended",  # Stage, complete
+    "secrets",  # values that no report may show
     "signalled",  # (number, sender, time): a signal reached the command itself
     "write",  # (task, program, WriteState): about a write that an ignored signal has cut short
     "detached",  # None: the tracer sees each open write to its end
     "note",  # Finding about the supervision
     "paused",  # None: a program is about to start, and waits for an answer
+    "gave-up",  # why the command goes on without supervision
     "finished",  # None: nothing is left to supervise
     # From the process that judges, to a side process:
     "record",  # a line for the journal

@@ -15,7 +15,9 @@ from kaldicheck.supervise import own_process, procfs
 
 _WHAT_ARRIVED, _WAKE_ME = b"?", b"w"
 _SIGNAL = struct.Struct("2i")
-_PATIENCE = 2.0
+PATIENCE = 2.0
+# `pkill` and schedulers signal one process after another. This is how long the command's own may take to come.
+DELAY = 0.05
 _LOOK_SECONDS = 0.05
 
 
@@ -35,7 +37,7 @@ class GroupMember:
         """The signals since the last call, each with its sender; 0 is the kernel."""
         with contextlib.suppress(OSError):
             os.write(self._asking, _WHAT_ARRIVED)
-            if _is_readable(self._answers, _PATIENCE):
+            if is_readable(self._answers, PATIENCE):
                 return [pair for pair in _SIGNAL.iter_unpack(os.read(self._answers, 1 << 16)) if pair[0]]
         return []
 
@@ -45,11 +47,10 @@ class GroupMember:
             os.write(self._asking, _WAKE_ME)
 
     def close(self) -> None:
-        with contextlib.suppress(OSError):
-            os.kill(self.pid, signal.SIGCONT)  # in case the whole group was stopped, and only kaldicheck let go on
+        own_process.send_signal(self.pid, signal.SIGCONT)  # the group may be stopped, and only kaldicheck let go on
         os.close(self._asking)
         os.close(self._answers)
-        own_process.reap(self.pid, _PATIENCE)
+        own_process.reap(self.pid, PATIENCE)
 
 
 def sender_of(caught: signal.struct_siginfo) -> int:
@@ -63,12 +64,12 @@ def _serve(questions: int, answering: int, command: int, supervisor: int) -> Non
             while len(arrived) < 500 and (caught := signal.sigtimedwait(signal.valid_signals(), 0)):
                 arrived.append((caught.si_signo, sender_of(caught)))
             os.write(answering, b"".join(_SIGNAL.pack(*pair) for pair in arrived))
-        while question == _WAKE_ME and not _is_readable(questions, _LOOK_SECONDS):
+        while question == _WAKE_ME and not is_readable(questions, _LOOK_SECONDS):
             if procfs.is_stopped(supervisor) and not procfs.is_stopped(command):
                 os.kill(supervisor, signal.SIGCONT)
 
 
-def _is_readable(fd: int, seconds: float) -> bool:
+def is_readable(fd: int, seconds: float) -> bool:
     poll = select.poll()
     poll.register(fd, select.POLLIN)
     return bool(poll.poll(seconds * 1000))

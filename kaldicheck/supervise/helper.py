@@ -44,7 +44,7 @@ class Helper:
     def let_go(self) -> None:
         """Have the helper leave what still runs. `receive` then comes to an end."""
         self.answer()
-        os.kill(self._pid, signal.SIGTERM)
+        own_process.send_signal(self._pid, signal.SIGTERM)
 
     def close(self) -> None:
         """It is never killed: the tracer may have a write of a background job to finish."""

@@ -5,17 +5,21 @@ import errno
 import os
 import re
 import signal
-from collections.abc import Mapping
-from typing import NoReturn
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, NoReturn
 
 from kaldicheck.errors import CannotCheck
+from kaldicheck.host.caller import CALLER, restore_signals_that_python_ignores
 from kaldicheck.host.environ import original_environ
 from kaldicheck.supervise import own_process, procfs
-from kaldicheck.supervise.foreground import Foreground
+from kaldicheck.supervise.cpu_time import is_short_of_cpu_time
 from kaldicheck.supervise.relay.protocol import RelayClient
 from kaldicheck.supervise.signals import SignalForwarder, SignalState
 
-_LOOK_SECONDS = 0.15
+if TYPE_CHECKING:
+    from kaldicheck.supervise.group_bridge import GroupBridge
+
+_LOOK_SECONDS, _IDLE_SECONDS = 0.15, 3600.0
 _FLUSH_SECONDS = 1.0
 
 
@@ -62,7 +66,8 @@ class Job:
         os.close(gate)
         os.close(reply)
         os.read(self._replies, 1)
-        self.signals = SignalForwarder(self.pid)
+        self._bridge = _own_group_for(self.pid)
+        self.signals = SignalForwarder(self.pid, self._bridge.pid if self._bridge else None)
 
     def release(self) -> None:
         with contextlib.suppress(BrokenPipeError):  # killed already; `wait` tells
@@ -74,42 +79,67 @@ class Job:
         os.close(self._gate)
         os.close(self._replies)
         os.waitpid(self.pid, 0)
-        self.signals.close()
+        self._close()
 
-    def wait(self, relay: RelayClient | None = None) -> int:
+    def wait(self, relay: RelayClient | None = None, out_of_cpu_time: Callable[[], None] = lambda: None) -> int:
         """Pass signals on and mirror stops until the command ends. Returns its wait status."""
-        foreground = Foreground(self.pid)
+        look_seconds = _LOOK_SECONDS
         while True:
             pid, status = os.waitpid(self.pid, os.WNOHANG | os.WUNTRACED)
             if pid and not os.WIFSTOPPED(status):
                 break
-            if pid and not (os.WSTOPSIG(status) in (signal.SIGTTIN, signal.SIGTTOU) and foreground.lend()):
-                if relay:
-                    relay.flush(_FLUSH_SECONDS)
-                had_terminal, foreground = foreground.is_lent, Foreground(self.pid)
-                self.signals.stop_too(os.WSTOPSIG(status), whole_group=had_terminal)
-            if not self.signals.attend(_LOOK_SECONDS):
-                foreground.attend()
+            if pid:
+                self._stop_too(os.WSTOPSIG(status), relay)
+            if CALLER.expects_the_command:
+                own_process.reap_all_but(self.pid)
+            if look_seconds == _LOOK_SECONDS and is_short_of_cpu_time():
+                look_seconds = _IDLE_SECONDS
+                out_of_cpu_time()
+            if not self.signals.attend(look_seconds) and self._bridge:
+                self._bridge.attend()
             if self.signals.window_changed and relay:
                 self.signals.window_changed = False
                 if relay.resize():  # the job may have asked before its pseudo-terminal knew
                     with contextlib.suppress(OSError):
                         os.killpg(os.getpgid(self.pid), signal.SIGWINCH)
-        if foreground.is_lent and os.WIFSIGNALED(status) and os.WTERMSIG(status) == signal.SIGINT:
-            os.kill(os.getpid(), signal.SIGINT)  # Ctrl-C went past this process
-        foreground.take_back()
-        self.signals.take(0)
-        self.signals.close()
+        self._close()
         if reply := os.read(self._replies, 1):
             self.exec_error = OSError(reply[0], os.strerror(reply[0]))
         os.close(self._replies)
         return status
 
+    def _stop_too(self, number: int, relay: RelayClient | None) -> None:
+        whole_group = bool(self._bridge and self._bridge.is_stopped)
+        if self._bridge:
+            self._bridge.settle()
+            if os.waitid(os.P_PID, self.pid, os.WCONTINUED | os.WEXITED | os.WNOHANG | os.WNOWAIT):
+                return  # it only lacked the terminal
+        if relay:
+            relay.flush(_FLUSH_SECONDS)
+        self.signals.stop_too(number, whole_group)
+
+    def _close(self) -> None:
+        if self._bridge:
+            self._bridge.close()
+        self.signals.take(0)
+        self.signals.close()
+
+
+def _own_group_for(command: int) -> "GroupBridge | None":
+    """Only where it would have led one without kaldicheck."""
+    if not (CALLER.expects_the_command and os.getpgrp() == os.getpid()):
+        return None
+    from kaldicheck.supervise.group_bridge import GroupBridge
+
+    try:
+        return GroupBridge(command)
+    except OSError:
+        return None
+
 
 def become(argv: list[str]) -> NoReturn:
     """Replace this process with the command, as if kaldicheck had never been in front of it. Raises OSError."""
-    for number in (signal.SIGPIPE, signal.SIGXFSZ):
-        signal.signal(number, signal.SIG_DFL)
+    restore_signals_that_python_ignores()
     error_number = _execute(argv, original_environ(), os.getppid())
     raise OSError(error_number, os.strerror(error_number))
 

@@ -6,7 +6,7 @@ import resource
 
 from kaldicheck.supervise import procfs
 
-_SPARE_PROCESSES = 64  # kaldicheck takes up to twelve, threads included, which the job must not miss
+_SPARE_PROCESSES = 64  # kaldicheck takes up to fourteen, threads included, which the job must not miss
 _OWN_DESCRIPTORS = 32
 _OWN_MEMORY, _OWN_THREADS = 400 << 20, 4  # with numpy, whose BLAS ends a process that cannot allocate
 
@@ -41,6 +41,8 @@ def why_no_child() -> str | None:
 def why_unsupervised(closed_streams: list[int]) -> str | None:
     if closed_streams:
         return f"{('stdin', 'stdout', 'stderr')[closed_streams[0]]} is closed"
+    if not procfs.shows_our_processes():
+        return "/proc shows the processes of another pid namespace"
     stack = resource.getrlimit(resource.RLIMIT_STACK)[0]  # each thread gets as much
     for letter, limit in (("v", resource.RLIMIT_AS), ("d", resource.RLIMIT_DATA)):
         if 0 <= resource.getrlimit(limit)[0] < _OWN_MEMORY + _OWN_THREADS * max(stack, 0):

@@ -29,3 +29,6 @@ class Observer(Protocol):
     def note(self, finding: Finding) -> None: ...
 
     def tick(self) -> None: ...
+
+    def stop(self) -> None:
+        """End all work that goes on beside the job."""

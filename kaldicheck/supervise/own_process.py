@@ -12,8 +12,10 @@ from kaldicheck.supervise import procfs
 
 _PR_SET_PDEATHSIG, _PR_SET_NAME, _PR_SET_PTRACER = 1, 15, 0x59616D61
 _ARGUMENTS_START, _ARGUMENTS_END = 48, 49  # fields of /proc/PID/stat
+_ENDED_OF_THIS_THREAD = os.WEXITED | os.WNOHANG | os.WNOWAIT | 0x20000000  # the last is __WNOTHREAD
 
 _libc = ctypes.CDLL(None)
+_started: set[int] = set()  # until they are reaped, when their ids may go to strangers
 _unreaped: list[int] = []
 
 
@@ -24,6 +26,7 @@ def start(name: str, work: Callable[[], None], keep: Collection[int], *, own_ses
     """
     pid = os.fork()
     if pid:
+        _started.add(pid)
         return pid
     try:
         gc.freeze()  # collecting the parent's objects would copy their pages, and might close descriptors
@@ -61,10 +64,25 @@ def reap(pid: int, seconds: float) -> None:
 
 
 def _is_reaped(pid: int) -> bool:
-    try:
-        return os.waitpid(pid, os.WNOHANG)[0] == pid
-    except ChildProcessError:
-        return True
+    with contextlib.suppress(ChildProcessError):
+        if pid in _started and not os.waitpid(pid, os.WNOHANG)[0]:
+            return False
+    _started.discard(pid)
+    return True
+
+
+def reap_all_but(command: int) -> None:
+    """The first process of a container inherits every orphan. What other threads have started is left to them."""
+    with contextlib.suppress(ChildProcessError):
+        while (ended := os.waitid(os.P_ALL, 0, _ENDED_OF_THIS_THREAD)) and ended.si_pid != command:
+            _started.discard(ended.si_pid)
+            os.waitpid(ended.si_pid, 0)
+
+
+def send_signal(pid: int, number: int) -> None:
+    with contextlib.suppress(ProcessLookupError):
+        if pid in _started:
+            os.kill(pid, number)
 
 
 def allow_tracing_from(pid: int) -> None:

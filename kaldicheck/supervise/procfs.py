@@ -1,6 +1,7 @@
 """Reads /proc for the tracer, whose loop cannot afford psutil. What is gone or denied reads as empty."""
 
 import contextlib
+import functools
 import os
 import re
 
@@ -9,7 +10,18 @@ _HEAP_BYTES = 64 << 20
 GROUP, FOREGROUND_GROUP = 5, 8  # among `stat_fields`
 
 
+@functools.cache
+def shows_our_processes() -> bool:
+    """False in a pid namespace that has kept the host's /proc, where our numbers name other processes."""
+    with contextlib.suppress(OSError), open("/proc/self/status", "rb") as status:
+        numbers = status.read().partition(b"\nNSpid:")[2].partition(b"\n")[0].split()
+        return os.readlink("/proc/self") == str(os.getpid()) and len(numbers) <= 1
+    return False
+
+
 def read(pid: int | str, name: str) -> bytes:
+    if isinstance(pid, int) and not shows_our_processes():
+        return b""
     try:
         fd = os.open(f"/proc/{pid}/{name}", os.O_RDONLY)
     except OSError:
@@ -26,6 +38,8 @@ def read(pid: int | str, name: str) -> bytes:
 
 
 def link(pid: int | str | None, name: str) -> str:
+    if isinstance(pid, int) and not shows_our_processes():
+        return ""
     try:
         return os.readlink(f"/proc/{pid}/{name}")
     except OSError:
@@ -59,6 +73,11 @@ def is_stopped(pid: int) -> bool:
 def signal_set(status: bytes, label: bytes) -> set[int]:
     mask = int(status.partition(label + b":")[2][:32].split()[0], 16) if status else 0
     return {bit + 1 for bit in range(mask.bit_length()) if mask >> bit & 1}
+
+
+def pending_signals(status: bytes) -> set[int]:
+    """Those that it does not block."""
+    return (signal_set(status, b"ShdPnd") | signal_set(status, b"SigPnd")) - signal_set(status, b"SigBlk")
 
 
 def ancestors(pid: int) -> list[int]:

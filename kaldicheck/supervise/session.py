@@ -15,10 +15,12 @@ from typing import TYPE_CHECKING, Any
 from kaldicheck import codes
 from kaldicheck.findings import Finding
 from kaldicheck.kaldi.programs import is_shell
+from kaldicheck.redaction import SECRETS, secrets_in
 from kaldicheck.stages import Stage
-from kaldicheck.supervise import observe
+from kaldicheck.supervise import cpu_time, notes, observe
 from kaldicheck.supervise.capture import Capture
 from kaldicheck.supervise.events import Kind, WriteState
+from kaldicheck.supervise.held_file import HeldFile
 from kaldicheck.supervise.job import CannotFork, with_interpreter
 from kaldicheck.supervise.oom import OomCounters
 from kaldicheck.supervise.open_stages import OpenStages
@@ -40,8 +42,9 @@ class Session:
         """`with_usage` asks for the bytes, time and memory of every stage, and not only of those that fail."""
         self.processes = 0
         self.ending_since: float | None = None  # when `end_job` was called
+        self.output_lost_since: float | None = None  # when a relay that has died was last seen alive
         self.open_stages = OpenStages()
-        self.argv = argv
+        self._argv = argv
         self.command = Stage(0, None, argv, is_command=True, started=time.time())
         self._observer = observer
         self._process_observer: ProcessObserver | None = None
@@ -51,13 +54,18 @@ class Session:
         self._open_writes: dict[int, str] = {}  # the program of each task whose write the tracer is finishing
         self._command_ended = threading.Event()
         self._command_recorded = False
-        self._source_finished = False
+        self._source_finished = self._has_ended_early = self._is_out_of_cpu_time = False
+        self._relay_seen_alive = 0.0
         self._oom_counters = OomCounters()
         self._collector = threading.Thread(target=self._collect, daemon=True)
 
     @property
     def supervisor(self) -> str:
         return self._setup.supervisor
+
+    @property
+    def held_file(self) -> HeldFile:
+        return self._setup.held_file
 
     def start(
         self,
@@ -69,7 +77,9 @@ class Session:
         cwd: str | None = None,
     ) -> None:
         """Raises CannotFork."""
-        self._setup = setup = Setup(self.argv, environ, cwd, signals, self._limited)
+        SECRETS.learn(secrets_in(environ))
+        self.shown_argv = self.command.argv = SECRETS.hidden_in_words(self._argv)
+        self._setup = setup = Setup(self._argv, environ, cwd, signals, self._observer.note)
         try:
             setup.start(supervisor, relays, stdout, self._pause_at_exec, self._with_usage)
         except OSError as error:
@@ -84,7 +94,7 @@ class Session:
             self._targets, self._process_observer = observe.read_streams(setup.job.pid), None
         self.job, self._source, self.command.pid = setup.job, setup.helper, setup.job.pid
         if self.supervisor != "trace":  # the tracer sees what the kernel makes of a "#!" line
-            self.command.rename(with_interpreter(self.argv, environ, cwd))
+            self.command.rename(with_interpreter(self.shown_argv, environ, cwd))
         self._capture = Capture(setup.relay)
         self._marks = self._capture.at_start(self.command, self._targets)
         self._named_files = observe.named_files(self.command) if self.command.is_python else {}
@@ -96,11 +106,11 @@ class Session:
 
     def wait(self) -> None:
         """Wait for the command, then for its output to be passed on and its last records to be observed."""
-        status = self.job.wait(self._setup.relay)
+        status = self.job.wait(self._setup.relay, self._stop_diagnosis)
         command = self.command
         command.ended, command.executed = time.time(), self.job.exec_error is None
         if not command.executed:
-            command.rename(self.argv)  # no interpreter ran it
+            command.rename(self.shown_argv)  # no interpreter ran it
         observe.note_status(command, status)
         self._pass_output_on()
         if (command.failed or command.is_examined) and self.supervisor != "outer":
@@ -112,9 +122,10 @@ class Session:
         if self._collector.ident is not None:
             self._wait_for_collector()
         if self._collector.is_alive():
-            self._limited("cut-short", "the diagnosis was cut short")
+            self._observer.note(notes.limited("cut-short", "the last stages", "the diagnosis was cut short"))
         else:
             self._pass_output_on()
+            self._notice_dead_relay()
             self._setup.close()
 
     def _pass_output_on(self) -> None:
@@ -128,12 +139,19 @@ class Session:
         if self._source and self._collector.is_alive():
             self._source.let_go()
         while self._collector.is_alive() and time.time() < deadline and not signal.sigtimedwait(ENDING, 0):
+            if cpu_time.is_short_of_cpu_time():
+                self._stop_diagnosis()
             self._collector.join(0.1)
 
     def _is_told_to_end(self) -> bool:
         """A reader that takes nothing would not keep the command from ending of a signal."""
         was_ended = self.job.signals.interrupted or self.command.outcome.signal
         return bool(was_ended or not signal.sigpending().isdisjoint(ENDING))
+
+    def must_end(self) -> bool:
+        """Whether the caller is not to be kept waiting for the last checks."""
+        is_told = self.job.signals.interrupted or not signal.sigpending().isdisjoint(ENDING)
+        return bool(is_told) or cpu_time.is_short_of_cpu_time()
 
     def end_job(self) -> None:
         """Ask every process of the command to end. Those that do not are killed a little later."""
@@ -159,15 +177,16 @@ class Session:
                     os.kill(pid, number)
 
     def _collect(self) -> None:
-        self._released.wait()
-        try:
-            self._collect_while_running()
-        except Exception as error:
-            self._broken(error)
-            if self._source:
-                self._source.let_go()
-        self._command_ended.wait()
-        self._guarded(self._conclude)
+        with contextlib.suppress(cpu_time.OutOfCpuTime):
+            self._released.wait()
+            try:
+                self._collect_while_running()
+            except Exception as error:
+                self._broken(error)
+                if self._source:
+                    self._source.let_go()
+            self._command_ended.wait()
+            self._guarded(self._conclude)
 
     def _collect_while_running(self) -> None:
         last_tick = time.monotonic()
@@ -177,12 +196,35 @@ class Session:
             if time.monotonic() - last_tick >= _TICK:
                 last_tick = time.monotonic()
                 self._tick()
+        self.held_file.tracing_ended()
         for program in self._open_writes.values():
-            self._observer.note(_output_cut(program, "the tracer was killed while it finished that write"))
-        if self._source and not self._source_finished and not self._command_ended.is_set():
-            self._limited("supervisor-ended", "the supervisor ended early; the rest of the command ran without it")
+            self._observer.note(notes.write_cut(program, "the tracer was killed while it finished that write"))
+        if self._source and not self._source_finished and not self._command_recorded:
+            self._end_early("the supervisor ended early")
+
+    def _end_early(self, why: str) -> None:
+        if not self._has_ended_early:
+            self._has_ended_early = True
+            self._observer.note(notes.ended_early(why))
+
+    def _stop_diagnosis(self) -> None:
+        """What CPU time is left must last until the command has ended, or its status would be lost."""
+        if self._source and not self._is_out_of_cpu_time:
+            self._is_out_of_cpu_time = True
+            cpu_time.interrupt(self._collector)
+            self._observer.stop()
+            self._source.let_go()
+            self._end_early("kaldicheck has used the CPU time that `ulimit -t` allows it")
+
+    def _notice_dead_relay(self) -> None:
+        if self.output_lost_since is None and self._setup.relay and self._setup.relay.has_died():
+            self.output_lost_since = self._relay_seen_alive
+            self._observer.note(notes.relay_died())
+        self._relay_seen_alive = time.time()
 
     def _take(self, kind: Kind, payload: Any) -> None:
+        if kind in ("started", "ended"):
+            payload.argv = SECRETS.hidden_in_words(payload.argv)
         if kind == "forked":
             if (stage := self.open_stages.forked(*payload)) and self._process_observer:
                 self._guarded(self._process_observer.forked, stage)
@@ -192,6 +234,8 @@ class Session:
                 self._guarded(self._process_observer.started, payload)
         elif kind == "ended":
             self._ended(payload)
+        elif kind == "secrets":
+            SECRETS.learn(payload)
         elif kind == "signalled":
             self.job.signals.note_delivery(*payload)
         elif kind == "write":
@@ -205,6 +249,8 @@ class Session:
             if self.ending_since is not None:
                 self._signal_all(signal.SIGTERM)
             self._source.answer()
+        elif kind == "gave-up":
+            self._end_early(payload)
         elif kind == "finished":
             self._source_finished = True
 
@@ -214,7 +260,7 @@ class Session:
         elif state == "closed":
             self._open_writes.pop(task, None)
         else:
-            self._observer.note(_output_cut(program, "the tracer may not look into that process to finish it"))
+            self._observer.note(notes.write_cut(program, "the tracer could not read its arguments to finish it"))
 
     def _ended(self, stage: Stage) -> None:
         self.processes += 1
@@ -241,12 +287,14 @@ class Session:
         if self._process_observer:
             self._guarded(self._process_observer.command_ended)
         left = self.open_stages.live_stages()
-        if left and self._source_finished and self.ending_since is None and not self.job.signals.interrupted:
+        has_seen_the_end = self._source_finished and not self._has_ended_early
+        if left and has_seen_the_end and self.ending_since is None and not self.job.signals.interrupted:
             names = ", ".join(list(dict.fromkeys(stage.program for stage in left))[:5])
             message = f"left running in the background, and no longer supervised: {names}"
             self._observer.note(Finding(codes.LEFT_RUNNING, "note", message, count=len(left)))
 
     def _observe_batches(self, everything: bool = False) -> None:
+        self._notice_dead_relay()
         for batch in self.open_stages.batches(everything):
             self._guarded(self._observer.batch, batch)
 
@@ -257,22 +305,4 @@ class Session:
             self._broken(error)
 
     def _broken(self, error: Exception) -> None:
-        self._observer.note(internal_error(error))
-
-    def _limited(self, kind: str, message: str) -> None:
-        self._observer.note(Finding(codes.SUPERVISION_LIMITED, "note", message, kind=kind))
-
-
-def _output_cut(program: str, why: str) -> Finding:
-    message = f"the output of {program} may be damaged: under tracing a signal interrupted its write, and {why}"
-    advice = "run this step again; `--supervisor wrappers` traces nothing"
-    return Finding(codes.OUTPUT_CUT, "error", message, advice, subject=program)
-
-
-def internal_error(error: Exception) -> Finding:
-    if os.environ.get("KALDICHECK_DEBUG"):
-        import traceback
-
-        traceback.print_exception(error)
-    message = f"part of the diagnosis failed ({type(error).__name__}: {error}); the command is not affected"
-    return Finding(codes.INTERNAL_ERROR, "note", message, "this is a bug in kaldicheck; KALDICHECK_DEBUG=1 shows where")
+        self._observer.note(notes.internal_error(error))

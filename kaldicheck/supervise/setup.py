@@ -4,11 +4,14 @@ import os
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Literal
 
-from kaldicheck.kaldi.programs import is_kaldi_command
+from kaldicheck.findings import WRAPPERS, Finding
+from kaldicheck.kaldi.programs import is_kaldi_command, is_shell
 from kaldicheck.supervise import limits
+from kaldicheck.supervise.held_file import HeldFile
 from kaldicheck.supervise.helper import Helper
 from kaldicheck.supervise.job import Job
 from kaldicheck.supervise.nesting import is_supervised
+from kaldicheck.supervise.notes import limited, unsupervised
 from kaldicheck.supervise.relay.protocol import RelayClient
 from kaldicheck.supervise.relay.streams import groups_to_relay
 from kaldicheck.supervise.signals import SignalState
@@ -22,7 +25,7 @@ Supervisor = Literal["auto", "trace", "wrappers"]
 
 
 class Setup:
-    """A job that waits to be released, and what will follow it. `say` gets the kind and text of each note.
+    """A job that waits to be released, and what will follow it. `say` gets each note.
 
     Raises CannotFork if not even the job can be started.
     """
@@ -33,12 +36,13 @@ class Setup:
         environ: Mapping[str, str],
         cwd: str | None,
         signals: SignalState,
-        say: Callable[[str, str], None],
+        say: Callable[[Finding], None],
     ) -> None:
         self.supervisor = "none"  # or "trace", "wrappers", or "outer" if another kaldicheck does it
         self.helper: Helper | None = None
         self._argv, self._environ, self._signals, self._say = argv, environ, signals, say
         self._cwd = cwd
+        self.held_file = HeldFile()
         self._relay: Relay | None = None
         self._redirections: dict[int, int] = {}
 
@@ -85,6 +89,8 @@ class Setup:
             self._relay.close()
 
     def _start_relay(self) -> None:
+        if len(self._argv) == 1 and is_shell(self._argv) and os.isatty(0):
+            return  # an interactive shell controls its jobs through the terminal on its stderr
         # The stdout of a Kaldi program is data, which has nothing to tell and should not be slowed.
         groups = groups_to_relay([2] if is_kaldi_command(self._argv) else [1, 2], untouched=self._redirections)
         if not groups:
@@ -94,7 +100,8 @@ class Setup:
         try:
             self._relay = Relay(groups, client_count=3)
         except OSError as error:
-            self._say("no-relay", f"output cannot be relayed ({error.strerror}), so some of it may go unheard")
+            message = f"output cannot be relayed ({error.strerror}), so some of it may go unheard"
+            self._say(limited("no-relay", "what the command printed", message))
 
     def _new_job(self, environ: Mapping[str, str]) -> Job:
         relayed = self._relay.redirections if self._relay else {}
@@ -106,7 +113,8 @@ class Setup:
             why = f"tracing can cut a job's writes short on {os.uname().machine}"
         elif wanted != "wrappers":
             try:
-                self.helper, self.supervisor = start_tracing(self.job, relay, pauses, with_usage), "trace"
+                self.helper = start_tracing(self.job, relay, self.held_file, pauses, with_usage)
+                self.supervisor = "trace"
                 return
             except OSError as error:
                 why = f"tracing is refused here ({why_refused(error)})"
@@ -128,11 +136,7 @@ class Setup:
             self._unsupervised(" and ".join(filter(None, [why, f"wrappers cannot be set up ({error.strerror})"])))
         else:
             if why:
-                self._say("wrappers", f"{why}, so Kaldi's programs are supervised through wrappers")
+                self._say(limited(WRAPPERS, None, f"{why}, so Kaldi's programs are supervised through wrappers"))
 
     def _unsupervised(self, why: str | None) -> None:
-        self._say("unsupervised", unsupervised_message(why))
-
-
-def unsupervised_message(why: object) -> str:
-    return f"{why}, so the command runs without supervision"
+        self._say(unsupervised(why))

@@ -6,14 +6,13 @@ import signal
 import time
 from collections import deque
 
-from kaldicheck.supervise.group_signals import GroupMember, sender_of
+from kaldicheck.host.caller import restore_signals_that_python_ignores
+from kaldicheck.supervise.group_signals import DELAY, GroupMember, sender_of
 from kaldicheck.supervise.limits import lacks_processes
 
 ENDING = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM)
 _HELD_BACK = signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}
 _FROM_A_TERMINAL = {*ENDING, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU, signal.SIGCONT, signal.SIGWINCH}
-# `pkill` and schedulers signal one process after another. This is how long the command's own may take to come.
-_DELAY = 0.05
 _MISTAKEN_WITHIN = 1.0  # for this long, the command's copy of a group's signal may be taken for another
 
 
@@ -33,9 +32,10 @@ class SignalState:
         self._restore()
 
     def pass_to_command(self) -> None:
-        # Python ignores the first two for itself, and the handlers of the rest must not run before exec.
-        for number in (signal.SIGPIPE, signal.SIGXFSZ, *(n for n in _HELD_BACK if callable(signal.getsignal(n)))):
-            signal.signal(number, signal.SIG_DFL)
+        for number in _HELD_BACK:
+            if callable(signal.getsignal(number)):  # no handler may run before exec
+                signal.signal(number, signal.SIG_DFL)
+        restore_signals_that_python_ignores()
         self._restore()
 
     def _restore(self) -> None:
@@ -58,11 +58,12 @@ class _Arrival:
 class SignalForwarder:
     """Each signal reaches the command as often as it would alone, and at the same intervals."""
 
-    def __init__(self, command: int) -> None:
+    def __init__(self, command: int, bridge: int | None) -> None:
+        """`bridge` is the process that repeats here the signals to the command's own group, if it has one."""
         self.interrupted: tuple[int, float] | None = None  # the latest ending signal from outside, and its time
         self.resumed = 0.0  # when it last went on after a stop
         self.window_changed = False
-        self._command = command
+        self._command, self._bridge = command, bridge
         self._waiting: deque[_Arrival] = deque()
         self._at_group: deque[_Arrival] = deque(maxlen=1000)
         self._at_command: deque[_Arrival] = deque(maxlen=1000)
@@ -78,12 +79,12 @@ class SignalForwarder:
     def attend(self, seconds: float) -> bool:
         """Wait this long at most for a signal, SIGCHLD included, and pass on what is due. False if all was quiet."""
         was_waiting = len(self._waiting)
-        self.take(min(seconds, max(0, self._waiting[0].time + _DELAY - time.time())) if self._waiting else seconds)
-        is_due = bool(self._waiting) and self._waiting[0].time + _DELAY <= time.time()
+        self.take(min(seconds, max(0, self._waiting[0].time + DELAY - time.time())) if self._waiting else seconds)
+        is_due = bool(self._waiting) and self._waiting[0].time + DELAY <= time.time()
         if is_due or len(self._waiting) > was_waiting:
             self._ask_the_group()
-        if is_due:
-            self._pass_on(self._waiting.popleft())
+        if is_due and not (arrival := self._waiting.popleft()).went_to_group:
+            self._pass_on(arrival)
         return is_due or bool(self._waiting)
 
     def stop_too(self, number: int, whole_group: bool) -> None:
@@ -107,7 +108,8 @@ class SignalForwarder:
         # Python makes up a result if this process was stopped in the call.
         while (caught := signal.sigtimedwait(_HELD_BACK, seconds)) and caught.si_signo in _HELD_BACK:
             number, sender, now, seconds = caught.si_signo, sender_of(caught), time.time(), 0
-            if number in ENDING and signal.getsignal(number) != signal.SIG_IGN:
+            is_tidying_up = number == signal.SIGTERM and sender == self._bridge  # as by `kill 0` in a trap
+            if number in ENDING and not is_tidying_up and signal.getsignal(number) != signal.SIG_IGN:
                 self.interrupted = (number, now)
             if number == signal.SIGCONT:
                 self.resumed = now
@@ -136,10 +138,7 @@ class SignalForwarder:
 
     def _pass_on(self, arrival: _Arrival) -> None:
         with contextlib.suppress(OSError):
-            if arrival.went_to_group:
-                if has_left_its_job(self._command):
-                    os.killpg(self._command, arrival.number)
-            elif arrival.sender == self._command:
+            if arrival.sender == self._command:
                 os.kill(os.getppid(), arrival.number)  # `kill $PPID`
             elif not self._has_its_own(arrival):
                 os.kill(self._command, arrival.number)
@@ -148,11 +147,4 @@ class SignalForwarder:
         """Whether the sender has signalled the command too, as `pkill -f` does."""
         if any(arrival.is_like(other, _MISTAKEN_WITHIN) for other in self._at_group):
             return False
-        return any(arrival.is_like(other, _DELAY) for other in list(self._at_command))
-
-
-def has_left_its_job(command: int) -> bool:
-    """Whether the command made a process group of its own, as `timeout` does, where alone it would lead this one."""
-    with contextlib.suppress(OSError):
-        return os.getpgrp() == os.getpid() and os.getpgid(command) == command and os.getsid(command) == os.getsid(0)
-    return False
+        return any(arrival.is_like(other, DELAY) for other in list(self._at_command))

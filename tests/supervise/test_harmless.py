@@ -88,7 +88,8 @@ class TestOtherTracers:
     def test_one_outside_is_named_in_one_line(self, supervisor, used):
         result = sh(f"strace -f -o trace kaldicheck run --json report.json --supervisor {supervisor} echo ran")
         assert (result.status, result.out, result.report["facts"]["supervisor"]) == (0, "ran\n", used)
-        assert ("strace already traces" in result.err, result.err.count("\n")) == (True, 1)
+        note, *closing = result.err.splitlines()
+        assert ("strace already traces" in note, len(closing)) == (True, used == "none")
 
 
 def test_a_bug_in_the_diagnosis_leaves_the_status_alone():

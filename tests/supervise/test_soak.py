@@ -17,6 +17,6 @@ def test_also_for_an_ordinary_user(nobody):
     assert result.out == "8 trees, 0 differences\n"
 
 
-def test_a_set_uid_program_gets_a_note(nobody):
+def test_a_set_uid_program_is_let_go_with_a_note(nobody):
     result = sh(f"{as_nobody_function()}cd /; as_nobody kaldicheck run sh -c 'mount -V'", private_mounts=True)
-    assert (result.status, "mount is set-uid" in result.err) == (0, True)
+    assert (result.status, "mount and what it starts run unsupervised" in result.err) == (0, True)

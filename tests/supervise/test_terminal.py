@@ -123,3 +123,30 @@ def test_a_command_with_a_process_group_of_its_own(terminal, run, pipe):
 def test_without_the_relay_the_job_has_the_terminal_itself(terminal):
     same = python("import os; print('same', os.ttyname(0) == os.ttyname(1) == os.ttyname(2))")
     terminal.type(f"kaldicheck run --no-relay {same}\n", "same True")
+
+
+def test_the_job_is_in_the_foreground_from_its_start(terminal, run):
+    asks = python("import os; print('foreground', os.tcgetpgrp(0) == os.getpgrp() == os.getpid())")
+    terminal.type(f"{run} {asks}\n", "foreground True")
+
+
+def test_the_job_and_a_pager_behind_it_take_turns_at_the_keyboard(terminal, run):
+    Path("job.sh").write_text(
+        "echo line; until [ -e paged ]; do sleep 0.02; done; echo asking >&2; read x; echo job-$x"
+    )
+    Path("pager.sh").write_text("read line; echo paging; read key < /dev/tty; echo pager-$key; touch paged; cat")
+    terminal.type(f"{run} sh job.sh | sh pager.sh; echo end-$?\n", "paging")
+    assert "pager-a" in terminal.type("a\n", "asking")
+    assert "job-b" in terminal.type("b\n", "end-0")
+
+
+def test_ctrl_z_stays_without_effect_where_no_shell_could_undo_it(terminal):
+    Path("job.sh").write_text("echo asking; read x; echo job-$x")
+    terminal.type("exec kaldicheck run sh job.sh\n", "asking")
+    terminal.type("\x1a", "^Z")
+    terminal.type("b\n", "job-b")
+
+
+def test_an_interactive_shell_keeps_its_job_control(terminal):
+    terminal.type("PS1='inner''> ' kaldicheck run dash\n", "inner> ")
+    terminal.type("echo flags-$-\n", "flags-smi")

@@ -14,6 +14,7 @@ from kaldicheck.engine.journal.files import new_run_id
 from kaldicheck.findings import Finding, Report
 from kaldicheck.host.supervisors import JOURNAL_NAME
 from kaldicheck.kaldi.programs import program_name
+from kaldicheck.redaction import SECRETS
 from kaldicheck.runs import Job, Loss, Objective
 from kaldicheck.stages import Stage
 from kaldicheck.supervise.events import Receiver
@@ -54,6 +55,7 @@ class Journal:
         from kaldicheck.engine.journal.timeline import Timeline  # while the writer loads its own part
 
         self._timeline = Timeline(directory, self._record)
+        self._secrets_sent: tuple[str, ...] = ()
         self._outputs: set[str] = set()
         self._follow_output(command)
         self._sent: dict[str, Any] = {}
@@ -121,6 +123,9 @@ class Journal:
         return "its file system does not answer" if replies is None else next(iter(replies), None)
 
     def _record(self, record: object) -> None:
+        if self._secrets_sent != SECRETS.values:  # the writer quotes logs by itself
+            self._secrets_sent = SECRETS.values
+            self._writer.send("secrets", self._secrets_sent)
         self._writer.send("record", record)
 
     def _follow_output(self, stage: Stage, inherited: str | None = None) -> None:

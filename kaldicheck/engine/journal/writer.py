@@ -11,6 +11,7 @@ from kaldicheck.engine.journal import files
 from kaldicheck.engine.journal.inbox import Inbox
 from kaldicheck.engine.journal.log_ends import with_lines
 from kaldicheck.engine.journal.output_file import OutputFile
+from kaldicheck.redaction import SECRETS
 from kaldicheck.render.as_json import plain
 from kaldicheck.render.run_facts import as_objects
 from kaldicheck.runs import Job, Step
@@ -49,6 +50,8 @@ class JournalWriter:
             for kind, payload in events or ():
                 if kind == "record":
                     self._add(payload)
+                elif kind == "secrets":
+                    SECRETS.learn(payload)
                 elif kind == "output":
                     self._outputs[payload[0]] = OutputFile(*payload)  # again if a later step has emptied it
                 else:
@@ -81,7 +84,10 @@ class JournalWriter:
             record = with_lines(record, self._summary["directory"])
         if isinstance(record, Job | Step):  # more digits would be a third of the file
             record = record._replace(started=_milliseconds(record.started), ended=_milliseconds(record.ended))
-        line = {"score": record} if isinstance(record, str) else {type(record).__name__.lower(): as_objects(record)}
+        if isinstance(record, str):
+            line: dict[str, Any] = {"score": SECRETS.hidden_in(record)}
+        else:
+            line = {type(record).__name__.lower(): as_objects(record)}
         self._unwritten += self._packer.compress(json.dumps(line, separators=(",", ":")).encode() + b"\n")
         self._has_new_records = self._has_changed = True
 

@@ -1,9 +1,11 @@
 """The relay: a process of its own that lives for as long as anything holds the job's end of a stream."""
 
+import contextlib
 import os
 import select
 from typing import Any
 
+from kaldicheck.supervise.cpu_time import is_short_of_cpu_time
 from kaldicheck.supervise.relay.channel import Channel
 from kaldicheck.supervise.relay.protocol import Activity, ClientPipes, Question, packed, unpack
 from kaldicheck.supervise.relay.terminal import LOOK_SECONDS, TerminalChannel
@@ -40,9 +42,10 @@ class _Client:
                 del self._answers[: os.write(self._pipes.writing, self._answers)]
         except BlockingIOError:
             pass
-        except Exception:  # whatever is wrong with a question, the job's output must go on
+        except OSError:
             self.is_gone = True
-            os.close(self._pipes.writing)
+        except Exception:  # whatever is wrong with a question, the job's output must go on
+            self._answers, self._flush_to = bytearray(packed(None)), None
 
     def _answer(self, question: Question, *details: Any) -> None:
         channels = self._channels
@@ -81,3 +84,12 @@ def serve(channels: list[Channel], client_pipes: list[ClientPipes], activity: Ac
             activity.begin_turn()
         for party in parties:
             party.serve(ready)
+        if is_short_of_cpu_time():
+            _hand_over_to_a_copy()
+
+
+def _hand_over_to_a_copy() -> None:
+    """`ulimit -t` counts for each process. This one does work for all of the job's, and its end would lose output."""
+    with contextlib.suppress(OSError):
+        if os.fork():
+            os._exit(0)

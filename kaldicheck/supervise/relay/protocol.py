@@ -73,6 +73,12 @@ class RelayClient:
         self._pending = bytearray()
         self._is_owed_an_answer = False
 
+    def has_died(self) -> bool:
+        """The relay stays for as long as it has a client. Any thread may ask."""
+        poll = select.poll()
+        poll.register(self._pipes.reading, 0)
+        return bool(poll.poll(0))
+
     def positions(self) -> dict[str, int]:
         """Most processes start with nothing written since the last one did, and need not wait for an answer."""
         if self._activity.unread.poll(0) or self._activity.turn != self._turn:

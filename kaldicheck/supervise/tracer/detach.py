@@ -51,7 +51,7 @@ class Detacher:
         if os.WIFSTOPPED(status):
             stop = ptrace.read_stop(status)
             if task in self._left and stop.event not in (ptrace.EVENT_EXIT, ptrace.EVENT_EXEC):
-                self._finisher.at_stop(task, self._leaders[task], stop, ())
+                self._finisher.at_stop(task, stop, ())
                 if self._must_stay(task, stop):
                     ptrace.resume(ptrace.LISTEN if stop.stops_process else ptrace.SYSCALL, task, stop.signal)
                     return
@@ -64,7 +64,9 @@ class Detacher:
 
     def _must_stay(self, task: int, stop: ptrace.TaskStop) -> bool:
         call, leader = self._finisher.calls.get(task), self._leaders[task]
-        if (call and (call.pieces or call.deadline is not None)) or (leader != task and leader in self._left):
+        if (call and (not call.is_made_again or call.deadline is not None)) or (
+            leader != task and leader in self._left
+        ):
             return True
         # On its way into a call it may carry a signal that only the tracer has kept alive.
         registers = ptrace.registers(task) if stop.at_system_call else None

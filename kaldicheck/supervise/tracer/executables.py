@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import stat
 import struct
 from typing import NamedTuple
 
@@ -23,14 +24,18 @@ _SEGMENT = struct.Struct("<IIQ16xQ16x")
 _MAX_SEGMENT_BYTES = 8 << 20
 _MAX_KNOWN = 10_000
 
-_ONE_TRACER = "a process can have only one tracer"
+ONE_TRACER = "a process can have only one tracer"
 _CHECKS_FOR_LEAKS = "LeakSanitizer does not work in a traced process"
 _OTHER_PROCESSOR = "tracing can cut its writes short, which kaldicheck can prevent in x86-64 programs only"
+_PRIVILEGED = "a traced program gains no privilege"
+CLOSED = "the kernel does not let kaldicheck look into that process"
+_CAP_SYS_PTRACE = 19
 
 
 class Executable(NamedTuple):
     finishes_writes: bool = False
     why_untraced: str | None = None
+    is_privileged: bool | None = False  # its file gives it a user, a group or capabilities; None if that is hidden
 
 
 class Executables:
@@ -38,22 +43,36 @@ class Executables:
 
     def __init__(self) -> None:
         self._known: dict[tuple[int, int, int], Executable] = {}
+        capabilities = procfs.read("self", "status").partition(b"CapEff:")[2].split()[0]
+        self._withholds_privilege = not int(capabilities, 16) >> _CAP_SYS_PTRACE & 1
 
-    def of(self, pid: int) -> Executable:
+    def of(self, pid: int, environ: bytes) -> Executable:
         """For a process that has stopped at exec."""
         try:
             found = os.stat(f"/proc/{pid}/exe")
-        except OSError:  # a set-uid or unreadable file
-            return Executable(why_untraced=None if ptrace.registers(pid) else _OTHER_PROCESSOR)
-        preloaded = (b"\0" + procfs.read(pid, "environ")).partition(b"\0LD_PRELOAD=")[2].partition(b"\0")[0]
+        except OSError:  # its file may only be executed, or it has another user
+            return Executable(why_untraced=CLOSED, is_privileged=None)
+        preloaded = (b"\0" + environ).partition(b"\0LD_PRELOAD=")[2].partition(b"\0")[0]
         if preloaded and any(name in preloaded for name in _SANITIZER_LIBRARIES):
             return Executable(why_untraced=_CHECKS_FOR_LEAKS)
-        identity = (found.st_dev, found.st_ino, found.st_mtime_ns)
+        identity = (found.st_dev, found.st_ino, found.st_ctime_ns)
         if identity not in self._known:
             if len(self._known) > _MAX_KNOWN:
                 self._known.clear()
-            self._known[identity] = _examine(pid)
+            is_privileged = self._withholds_privilege and _gives_privilege(pid, found)
+            self._known[identity] = Executable(False, _PRIVILEGED, True) if is_privileged else _examine(pid)
         return self._known[identity]
+
+
+def _gives_privilege(pid: int, file: os.stat_result) -> bool:
+    if file.st_mode & stat.S_ISUID and file.st_uid != os.geteuid():
+        return True
+    if file.st_mode & stat.S_ISGID and file.st_mode & stat.S_IXGRP and file.st_gid != os.getegid():
+        return True
+    try:
+        return bool(os.getxattr(f"/proc/{pid}/exe", "security.capability"))
+    except OSError:
+        return False
 
 
 def _examine(pid: int) -> Executable:
@@ -66,7 +85,7 @@ def _examine(pid: int) -> Executable:
         return Executable(finishes_writes=True)
     only_defines_ptrace = name.startswith(("libc.so", "libc-"))  # Grid Engine runs it to learn its version
     if name in _DEBUGGERS or (not only_defines_ptrace and any(b"\0ptrace\0" in symbols for symbols in constants[:1])):
-        return Executable(why_untraced=_ONE_TRACER)
+        return Executable(why_untraced=ONE_TRACER)
     return Executable(why_untraced=None if ptrace.registers(pid) else _OTHER_PROCESSOR)
 
 

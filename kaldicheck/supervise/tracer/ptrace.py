@@ -13,6 +13,7 @@ WAIT_ALL = 0x40000000  # __WALL: threads too
 CONTINUE, DETACH, SYSCALL, INTERRUPT, LISTEN = 7, 17, 24, 0x4207, 0x4208
 _PEEK_REGISTER, _GET_REGISTERS, _SET_REGISTERS = 3, 12, 13
 _GET_EVENT_MESSAGE, _GET_SIGINFO, _SEIZE, _GET_SYSCALL_INFO = 0x4201, 0x4202, 0x4206, 0x420E
+_GET_SIGNAL_MASK, _SET_SIGNAL_MASK = 0x420A, 0x420B
 EVENT_FORK, EVENT_VFORK, EVENT_CLONE, EVENT_EXEC, EVENT_EXIT, EVENT_STOP = 1, 2, 3, 4, 6, 128
 _SYSCALL_STOP = 0x85
 AT_SYSTEM_CALL = _SYSCALL_STOP << 8 | 0x7F  # as a wait status
@@ -33,7 +34,7 @@ _SYSCALL_ENTRY = struct.Struct("B23x4Q")
 
 KNOWS_REGISTERS = os.uname().machine == "x86_64" and struct.calcsize("P") == 8
 _ALL_REGISTERS = struct.Struct("27q")  # struct user_regs_struct
-_ARGUMENTS, _RESULT, _NUMBER, _NEXT, _SEGMENT = (14, 13, 12, 7, 9, 8), 10, 15, 16, 17
+_ARGUMENTS, _RESULT, _NUMBER, _NEXT, _SEGMENT, _STACK = (14, 13, 12, 7, 9, 8), 10, 15, 16, 17, 19
 _NATIVE_SEGMENT, _SYSCALL_BYTES = 0x33, 2
 
 
@@ -56,6 +57,10 @@ class Registers(NamedTuple):
         return self.values[_RESULT]
 
     @property
+    def stack(self) -> int:
+        return self.values[_STACK]
+
+    @property
     def is_entering(self) -> bool:
         return self.result == -errno.ENOSYS
 
@@ -67,6 +72,10 @@ class Registers(NamedTuple):
         """Back on the instruction that made the call, to make this one."""
         back = {_NEXT: self.values[_NEXT] - _SYSCALL_BYTES, _RESULT: number, _NUMBER: -1}
         return self._changed(back | dict(zip(_ARGUMENTS, arguments, strict=False)))
+
+    def entering(self, number: int, arguments: list[int]) -> "Registers":
+        """For a task that has stopped on its way into a call, to make this one instead."""
+        return self._changed({_NUMBER: number} | dict(zip(_ARGUMENTS, arguments, strict=False)))
 
     def _changed(self, changes: dict[int, int]) -> "Registers":
         return Registers(tuple(changes.get(place, value) for place, value in enumerate(self.values)))
@@ -125,6 +134,17 @@ def registers(pid: int) -> Registers | None:
 def set_registers(pid: int, new: Registers) -> None:
     _ALL_REGISTERS.pack_into(_buffer, 0, *new.values)
     _ptrace(_SET_REGISTERS, pid, 0, _address)
+
+
+def signal_mask(pid: int) -> int | None:
+    if _ptrace(_GET_SIGNAL_MASK, pid, 8, _address) < 0:
+        return None
+    return int(struct.unpack_from("Q", _buffer)[0])
+
+
+def set_signal_mask(pid: int, mask: int) -> None:
+    struct.pack_into("Q", _buffer, 0, mask)
+    _ptrace(_SET_SIGNAL_MASK, pid, 8, _address)
 
 
 def syscall_number(pid: int) -> int:

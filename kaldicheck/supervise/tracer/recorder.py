@@ -1,27 +1,26 @@
 """Turns the stops of traced processes into Stage records, and sends them on."""
 
-import contextlib
 import itertools
 import os
 import resource
 import signal
-import stat
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from kaldicheck import codes
-from kaldicheck.findings import Finding
+from kaldicheck.redaction import Environments
 from kaldicheck.stages import UNKNOWN_PIPE, Stage, Streams, Usage
 from kaldicheck.supervise import observe, procfs
 from kaldicheck.supervise.capture import Capture, Marks, is_script
 from kaldicheck.supervise.events import Sender
+from kaldicheck.supervise.held_file import HeldFile
+from kaldicheck.supervise.notes import limited
 from kaldicheck.supervise.signals import ENDING
 from kaldicheck.supervise.tracer import ptrace
+from kaldicheck.supervise.tracer.process_view import ProcessView
 from kaldicheck.supervise.tracer.stepping import WantedWrites, last_lines_in_heap
 from kaldicheck.supervise.tracer.stepping_plan import SteppingPlan
 
-_MAX_NAMES = 10_000
 _LITTLE_MEMORY = 8 << 20
 
 
@@ -34,18 +33,18 @@ class TracedProcess:
     wanted: WantedWrites
     named_files: dict[str, observe.Signature | None] = field(default_factory=dict)
     tasks: set[int] = field(default_factory=set)
-    is_exposed: bool = False  # its program may not expect a short count or EINTR
+    view: ProcessView | None = None  # only if its program may not expect a short count or EINTR
 
 
 class Recorder:
-    def __init__(self, sender: Sender, capture: Capture, with_usage: bool) -> None:
+    def __init__(self, sender: Sender, capture: Capture, held_file: HeldFile, with_usage: bool) -> None:
+        self._held_file = held_file
         self._sender = sender
         self._capture = capture
         self._with_usage = with_usage
-        self._is_root = os.geteuid() == 0
+        self._environments = Environments()
         self._plan = SteppingPlan()
         self._ids = itertools.count(1)
-        self._names: set[str] = set()
 
     def command(self, pid: int, argv: list[str]) -> TracedProcess:
         stage = Stage(0, None, argv, is_command=True, executed=False, pid=pid, started=time.time())
@@ -64,11 +63,14 @@ class Recorder:
         self._sender.send("forked", (stage.id, above.id, pid, stage.started))
         return TracedProcess(pid, stage, above, marks, self._plan.for_stage(stage, above, parent.wanted.targets, marks))
 
-    def executed(self, process: TracedProcess, resume: Callable[[], None] | None) -> None:
+    def executed(self, process: TracedProcess, environ: bytes, resume: Callable[[], None] | None) -> None:
         """`resume` is called early for an everyday tool, of which nothing more is wanted at its start."""
         stage, pid, targets = process.stage, process.pid, observe.read_streams(process.pid)
         stage.rename(procfs.argv(pid) or stage.argv)
         stage.executed = True
+        self._held_file.program_starts(pid, stage.program, stage.argv)
+        if secrets := self._environments.new_secrets(environ):
+            self._sender.send("secrets", secrets)
         process.wanted.end_look_at_pipe()
         process.marks = self._capture.at_start(stage, targets)
         self._capture.note_tee(stage, pid, targets)
@@ -79,13 +81,10 @@ class Recorder:
         process.named_files = observe.named_files(stage) if stage.is_examined else {}
         process.wanted = self._plan.for_stage(stage, process.parent, targets, process.marks)
         self._sender.send("started", stage)
-        if not self._is_root and self._wants_privilege(stage.argv[0], pid):
-            message = f"{stage.program} is set-uid or set-gid, and gains no privilege while it is traced"
-            self._note("set-uid", stage, message, "if it fails for that reason, use --supervisor wrappers")
 
     def left_untraced(self, process: TracedProcess, why: str) -> None:
         stage = process.stage
-        self._note("untraced", stage, f"{stage.program} and what it starts run unsupervised, because {why}")
+        self.note_gap(stage.program, f"{stage.program} and what it starts run unsupervised, because {why}")
         if not stage.is_command:
             self._send_ended(stage)
 
@@ -155,26 +154,11 @@ class Recorder:
 
     def _send_ended(self, stage: Stage) -> None:
         stage.ended = stage.ended or time.time()
+        self._held_file.program_ended(stage.pid or 0)
         self._sender.send("ended", stage)
 
-    def _note(self, kind: str, stage: Stage, message: str, advice: str | None = None) -> None:
-        note = Finding(codes.SUPERVISION_LIMITED, "note", message, advice, kind=kind, subject=stage.program)
-        self._sender.send("note", note)
-
-    def _wants_privilege(self, name: str, pid: int) -> bool:
-        """Each name is looked at once."""
-        if name in self._names or len(self._names) > _MAX_NAMES:
-            return False
-        self._names.add(name)
-        if not (path := procfs.link(pid, "exe")):  # /proc hides it for just such programs
-            import shutil
-
-            path = shutil.which(name) or ""
-        with contextlib.suppress(OSError):
-            found = os.stat(path)
-            set_uid = found.st_mode & stat.S_ISUID and found.st_uid != os.geteuid()
-            return bool(set_uid or (found.st_mode & stat.S_ISGID and found.st_gid != os.getegid()))
-        return False
+    def note_gap(self, subject: str, message: str) -> None:
+        self._sender.send("note", limited("untraced", subject, message))
 
 
 def _pipe_being_written(task: int) -> int | None:

@@ -7,13 +7,16 @@ from kaldicheck.host.supervisors import TRACER_NAME
 from kaldicheck.supervise import procfs
 from kaldicheck.supervise.capture import Capture
 from kaldicheck.supervise.events import Sender
+from kaldicheck.supervise.held_file import HeldFile
 from kaldicheck.supervise.helper import Helper
 from kaldicheck.supervise.job import Job
 from kaldicheck.supervise.relay.protocol import RelayClient
 from kaldicheck.supervise.tracer import ptrace
 
 
-def start_tracing(job: Job, relay: RelayClient | None, pause_at_exec: bool, with_usage: bool) -> Helper:
+def start_tracing(
+    job: Job, relay: RelayClient | None, held_file: HeldFile, pause_at_exec: bool, with_usage: bool
+) -> Helper:
     """Raises OSError if this host does not let us trace."""
 
     def attach() -> Callable[[Sender], None]:
@@ -22,8 +25,9 @@ def start_tracing(job: Job, relay: RelayClient | None, pause_at_exec: bool, with
 
     def follow(sender: Sender) -> None:
         from kaldicheck.supervise.tracer.loop import Tracer  # here, it loads while the supervisor loads the rest
+        from kaldicheck.supervise.tracer.recorder import Recorder
 
-        Tracer(sender, Capture(relay), with_usage).follow(job.pid, job.argv)
+        Tracer(sender, Recorder(sender, Capture(relay), held_file, with_usage)).follow(job.pid, job.argv)
 
     return Helper(TRACER_NAME, attach, pause_at_exec, keep=relay.fds if relay else ())
 

@@ -17,6 +17,7 @@ import tempfile
 import time
 from collections.abc import Mapping
 
+from kaldicheck.host.caller import CALLER
 from kaldicheck.host.supervisors import WRAPPER_DIRECTORY_PREFIX
 from kaldicheck.kaldi.programs import LAUNCHERS, has_kaldi_name, names
 from kaldicheck.supervise import procfs
@@ -49,7 +50,8 @@ class Directory:
 
     def _fill(self, environ: Mapping[str, str]) -> None:
         os.symlink(os.path.realpath(sys.executable), f"{self.root}/python")  # a #! line cannot hold spaces
-        wrapper = _own_file("wrapper.py").replace('ROOT = b""', f"ROOT = {os.fsencode(self.root)!r}")
+        values = os.fsencode(self.root), os.getpid(), CALLER.ignored_signals
+        wrapper = _own_file("wrapper.py").replace('= b"", 0, 0', f"= {values!r}")
         self._write("wrapper", f"#!{self.root}/python -IS\n{wrapper}")
         users_file = shlex.quote(environ.get("BASH_ENV", ""))
         self._write(

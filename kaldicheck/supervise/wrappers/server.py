@@ -10,9 +10,8 @@ import struct
 import time
 from dataclasses import dataclass, field
 
-from kaldicheck import codes
-from kaldicheck.findings import Finding
 from kaldicheck.host.supervisors import WRAPPER_SERVER_NAME
+from kaldicheck.redaction import Environments
 from kaldicheck.stages import Stage
 from kaldicheck.supervise import observe, procfs
 from kaldicheck.supervise.capture import Capture, Marks
@@ -21,6 +20,7 @@ from kaldicheck.supervise.excerpt import shortened
 from kaldicheck.supervise.helper import Helper
 from kaldicheck.supervise.job import Job
 from kaldicheck.supervise.limits import lacks_processes
+from kaldicheck.supervise.notes import limited
 from kaldicheck.supervise.relay.protocol import RelayClient
 from kaldicheck.supervise.wrappers.directory import Directory
 
@@ -59,6 +59,7 @@ class _Server:
         self._ids = itertools.count(1)
         self._wrapped: dict[int, Stage] = {}
         self._between: dict[int, Stage] = {}
+        self._environments = Environments()
         self._dismissed = False
         self._listener = socket.socket(socket.AF_UNIX)
         self._listener.bind(f"/proc/self/fd/{directory.fd}/socket")
@@ -131,7 +132,7 @@ class _Server:
             return False  # an orphan, or a scheduler's job that was given this PATH
         if lacks_processes(wrapper.pid):
             message = "`ulimit -u` leaves too few processes for wrappers, so some programs ran without supervision"
-            self._sender.send("note", Finding(codes.SUPERVISION_LIMITED, "note", message, kind="no-processes"))
+            self._sender.send("note", limited("no-processes", "some programs", message))
             return False
         parent, parent_pid = None, None
         for pid in reversed(line[1 : line.index(self._job.pid) + 1]):
@@ -158,6 +159,8 @@ class _Server:
     def _begin(self, stage: Stage, pid: int, parent_pid: int | None, among: dict[int, Stage]) -> Stage:
         stage.pid, stage.started = pid, time.time()
         stage.cwd = procfs.link(pid, "cwd")
+        if secrets := self._environments.new_secrets(procfs.read(pid, "environ")):
+            self._sender.send("secrets", secrets)
         observe.note_streams(stage, pid, parent_pid, observe.read_streams(pid))
         self._sender.send("started", stage)
         among[pid] = stage

@@ -11,7 +11,8 @@ import posix
 import select
 import sys
 
-ROOT = b""  # filled in when it is copied
+# These are filled in when it is copied: its directory, kaldicheck's pid, and the signals that its caller ignored.
+ROOT, SUPERVISOR, IGNORED_AT_START = b"", 0, 0
 
 _PATIENCE = 10.0
 _NO_EXECUTABLE_FORMAT = 8
@@ -62,6 +63,8 @@ def _real_program(path: bytes) -> bytes:
 
 def _ignored_signals(parent: int) -> int:
     """Python has ignored SIGPIPE and SIGXFSZ for itself, so they are taken from the parent, unless that is Python."""
+    if parent == SUPERVISOR:
+        return IGNORED_AT_START
     try:
         if "python" in posix.readlink(f"/proc/{parent}/exe").rpartition("/")[2]:
             return 0

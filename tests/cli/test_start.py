@@ -1,0 +1,39 @@
+"""The `kaldicheck` command finds its Python and its package, wherever they were installed."""
+
+import shutil
+import sys
+import sysconfig
+from pathlib import Path
+
+import pytest
+from support import ROOT, sh
+
+pytestmark = pytest.mark.usefixtures("work")
+
+
+def test_through_a_link_and_without_a_path():
+    assert sh("ln -s $(command -v kaldicheck) linked; PATH=/nowhere ./linked run /bin/echo ran").out == "ran\n"
+
+
+def test_installed_on_pythonpath_as_by_a_clusters_modules():
+    sh(f"{sys.executable} -m venv --without-pip empty")
+    Path("bin").mkdir()
+    shutil.copy(ROOT / "bin/kaldicheck", "bin")
+    Path("bin/kaldicheck-python").write_text(f"#!{Path.cwd()}/empty/bin/python\n")
+    Path("signal.py").write_text("raise SystemExit(9)")
+    places = f"$PWD:{ROOT}:{sysconfig.get_path('purelib')}"
+    assert sh(f"PYTHONPATH={places} bin/kaldicheck run echo ran").out == "ran\n"
+
+
+def test_it_keeps_its_name():
+    assert sh("kaldicheck run sh -c 'cat /proc/$PPID/comm'").out == "kaldicheck\n"
+
+
+@pytest.mark.parametrize("supervisor", ["trace", "wrappers"])
+def test_an_ignored_sigpipe_reaches_a_job_on_its_node_and_a_wrapped_program(supervisor):
+    state = "sort /proc/self/status"
+    sh(f"""trap '' PIPE XFSZ; bash -c '{state}' > alone; kaldicheck run --supervisor {supervisor} {state} > run
+        printf '#!/bin/bash\\n( eval "${{*:2}}" ) > $1 2>&1' > run.pl; chmod +x run.pl
+        kaldicheck cmd --supervisor {supervisor} ./run.pl cmd.log {state}""")
+    masks = [Path(name).read_text().partition("SigIgn:")[2].split()[0] for name in ("alone", "run", "cmd.log")]
+    assert masks == [masks[0]] * 3
