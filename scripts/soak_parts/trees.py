@@ -39,7 +39,10 @@ _WRITERS = [
     f'os.writev(1, [b"a" * {{n}}000, b"", b"b" * 99999, b"c"])\' {_SLOW_READER}',
     f'perl -e \'fork or exec "sleep", "0.03"; syswrite STDOUT, "abc" x {{n}}0000\' {_SLOW_READER}',
 ]
-CALLS = "write writev send sendmsg sendfile recv-all urandom thread epoll sigtimedwait recv-timeout"
+CALLS = [
+    *("write", "writev", "send", "sendmsg", "sendmmsg", "sendfile", "sendfile-to-file", "splice", "urandom", "thread"),
+    *("recv-all", "recvmsg-all", "recv-peek", "recvmmsg", "recv-datagram", "epoll", "sigtimedwait", "recv-timeout"),
+]
 _IGNORED = (signal.SIGWINCH, signal.SIGCHLD, signal.SIGURG, signal.SIGCONT, signal.SIGUSR2)
 _BRANCHES = [
     "{0}; {1}",
@@ -62,7 +65,7 @@ def random_script(seed: int) -> str:
 def _blocking_call(chance: random.Random) -> str:
     if chance.random() < 0.4:
         return chance.choice(_WRITERS).format(n=chance.randint(30, 99))
-    return f'"$CALLS" {chance.choice(CALLS.split())} {chance.choice(_IGNORED).value} {chance.randint(300_000, 900_000)}'
+    return f'"$CALLS" {chance.choice(CALLS)} {chance.choice(_IGNORED).value} {chance.randint(300_000, 900_000)}'
 
 
 def _random_tree(chance: random.Random, depth: int) -> str:

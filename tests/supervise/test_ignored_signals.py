@@ -2,11 +2,12 @@
 
 import os
 import signal
-import subprocess
 from pathlib import Path
 
 import pytest
-from support import ROOT, WAIT, python, sh
+from soak_parts.situations import ORDINARY
+from soak_parts.trees import CALLS
+from support import WAIT, python, sh
 
 RUN = "kaldicheck run --json report.json --supervisor trace"
 # It makes one write of 1,000,000 bytes. Its child has exited by the time that the file "woken" exists.
@@ -22,23 +23,16 @@ READER = f"{WAIT}head -c 1 > /dev/null; touch full; until_exists go; wc -c > rea
 pytestmark = pytest.mark.usefixtures("work")
 
 
-@pytest.fixture(scope="module")
-def calls(tmp_path_factory):
-    program = tmp_path_factory.mktemp("calls") / "calls"
-    subprocess.run(["cc", "-pthread", "-o", program, ROOT / "scripts/soak_parts/calls.c"], check=True)
-    return program
-
-
-@pytest.mark.parametrize("number", [signal.SIGWINCH, signal.SIGCONT, signal.SIGUSR2])
 @pytest.mark.parametrize(
-    "call",
-    ["write", "writev", "send", "sendmsg", "sendfile", "recv-all", "urandom", "thread", "epoll", "sigtimedwait",
-     "recv-timeout"],
-)  # fmt: skip
-def test_a_blocking_call_under_a_storm(calls, call, number):
-    command = f"{calls} {call} {number.value} 700000"
+    ("number", "closed"),
+    [(signal.SIGWINCH, ""), (signal.SIGCONT, ""), (signal.SIGUSR2, ""), (signal.SIGUSR2, "closed")],
+)
+@pytest.mark.parametrize("call", CALLS)
+def test_a_blocking_call_under_a_storm(calls, call, number, closed):
+    command = f"{calls} {call} {number.value} 700000 {closed}"
     alone = sh(command).out
-    assert (sh(f"{RUN} {command}").out, f"{call} returned" in alone) == (alone, True)
+    result = sh(f"{ORDINARY} {RUN} {command}")
+    assert (result.out, result.codes, f"{call} returned" in alone) == (alone, [], True)
 
 
 def while_blocked(action):
