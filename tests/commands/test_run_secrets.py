@@ -46,8 +46,6 @@ def test_a_token_that_only_a_script_of_the_job_exports(supervisor, use):
 def test_the_utterance_is_still_found_by_a_command_that_holds_a_secret():
     lines = (f"u{n} ./fetch --token {SECRET} 'https://host/{n}?sig=s{n}' |\n" for n in (1, 2))
     Path("wav.scp").write_text("".join(lines))
-        "".join(f"u{n} ./fetch --token {SECRET} 'https://host/{n}?sig=s{n}' |\n" for n in (1, 2))
-    )
     result = sh("kaldicheck run --json report.json compute-mfcc-feats scp:wav.scp ark:feats.ark")
     assert (result.first["keys"], SECRET in Path("report.json").read_text()) == (["u1"], False)
 
