@@ -28,6 +28,7 @@ UNHEARD = "unheard"  # some of what a stage printed was not heard
 UNHEARD_BY_CHOICE = "unheard-by-choice"  # the script threw away the words that were not heard
 WRAPPERS = "wrappers"  # the command was supervised, but through wrappers
 PASSED_OVER = "passed-over"  # left out on purpose: by an option such as --quick, or as no part of the subject
+_CODES_OF_GAPS = (codes.UNCHECKED, codes.SUPERVISION_LIMITED, codes.INTERNAL_ERROR)
 _NO_GAPS = (UNHEARD_BY_CHOICE, WRAPPERS, PASSED_OVER)
 _CODES_OF_MANY_KINDS = (codes.STAGE_FAILED, codes.SUPERVISION_LIMITED)
 # The digits in exp/tri2, exp/chain/tdnn1a and data/train_100 name a step. Those further down may number its jobs.
@@ -101,7 +102,7 @@ class Finding:
     @property
     def is_gap(self) -> bool:
         """It says that something which was to be checked was not. Its `path`, or else its `subject`, says what."""
-        return self.code in (codes.UNCHECKED, codes.SUPERVISION_LIMITED) and self.kind not in _NO_GAPS
+        return self.code in _CODES_OF_GAPS and self.kind not in _NO_GAPS
 
     def redact(self) -> "Finding":
         """Hide the secrets in its text, which may quote any file. Returns itself."""

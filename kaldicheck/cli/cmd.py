@@ -20,7 +20,8 @@ _HIDING = ("ignore", "max-loss")  # a job names the file that set these when the
 def command(words: tuple[str, ...], **options: Any) -> int:
     """Supervise each job of run.pl, queue.pl, slurm.pl or retry.pl on the node where it runs.
 
-    A job that failed or lost data fails, with the report in its log. The exit status is the launcher's.
+    A job that failed or lost data fails, with the report in its log. The exit status is the launcher's, or 65
+    if --strict is given and a job was not checked.
     """
     if options["keep_status"] and options["kill_stalled"]:
         raise click.UsageError("--keep-status cannot go with --kill-stalled, which ends the job")
@@ -31,6 +32,6 @@ def _settings(options: dict[str, Any]) -> list[str]:
     """The options that were given, as words for the node: a scheduler need not pass the environment on."""
     context, words = click.get_current_context(), []
     for name, value in options.items():
-        if context.get_parameter_source(name) is not click.core.ParameterSource.DEFAULT:
+        if value is not False and context.get_parameter_source(name) is not click.core.ParameterSource.DEFAULT:
             words += [f"{name.replace('_', '-')}={each}" for each in (value if isinstance(value, tuple) else [value])]
     return words + [f"{flag}-from={os.path.abspath(path)}" for flag, path in origins().items() if flag in _HIDING]

@@ -6,7 +6,7 @@ import sys
 from typing import TYPE_CHECKING
 
 from kaldicheck.cli import die_by
-from kaldicheck.cli.stand_in import leave, require_room_for_a_child, run_unsupervised, step_aside
+from kaldicheck.cli.stand_in import HIDDEN_FAILURE, leave, require_room_for_a_child, run_unsupervised, step_aside
 from kaldicheck.cluster.wrapping import new_token, wrapped
 from kaldicheck.kaldi.launchers import parse_call
 from kaldicheck.supervise.job import CannotFork, become, shell_status
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 def submit_jobs(words: list[str], settings: list[str], max_loss: float = 5.0) -> int:
     """`settings` are the options for the node, as NAME=VALUE. Returns only if the launcher cannot start."""
     call = parse_call(words)
+    needs_status = "strict=True" in settings and "keep-status=True" not in settings
     try:
         if call is None:
             become(words)
@@ -28,10 +29,10 @@ def submit_jobs(words: list[str], settings: list[str], max_loss: float = 5.0) ->
         from kaldicheck.commands.cmd import submit
 
         fill_closed_streams()
-        require_room_for_a_child()
+        require_room_for_a_child(needs_status)
         status, report = submit(call, settings, max_loss, step_aside, _announce)
     except CannotFork as reason:
-        return run_unsupervised(words, reason)
+        return run_unsupervised(words, reason, needs_status=needs_status)
     except OSError as error:
         from kaldicheck.cli.output import tell
         from kaldicheck.render.escape import printable
@@ -42,7 +43,8 @@ def submit_jobs(words: list[str], settings: list[str], max_loss: float = 5.0) ->
         _sum_up(report)
     if os.WIFSIGNALED(status):
         die_by(os.WTERMSIG(status))
-    return leave(os.WEXITSTATUS(status))
+    was_unchecked = needs_status and report is not None and not report.complete  # a node without kaldicheck cannot tell
+    return leave(os.WEXITSTATUS(status) or (HIDDEN_FAILURE if was_unchecked else 0))
 
 
 def _announce(finding: "Finding") -> None:
@@ -56,12 +58,11 @@ def _sum_up(report: "Report | None") -> None:
         return
     from kaldicheck.cli.output import tell
     from kaldicheck.codes import HIDDEN_BY_DEFAULTS
-    from kaldicheck.diagnose.scheduled import UNSUPERVISED_JOBS
     from kaldicheck.render.failure import submission_lines
     from kaldicheck.render.style import Style
 
     if report.verdict != "ok":
         tell(submission_lines(report, Style.of(sys.stderr)))
     for finding in report.findings:
-        if finding.kind == UNSUPERVISED_JOBS or finding.code == HIDDEN_BY_DEFAULTS:
+        if finding.is_gap or finding.code == HIDDEN_BY_DEFAULTS:
             _announce(finding)

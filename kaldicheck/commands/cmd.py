@@ -99,6 +99,6 @@ class _Follower(threading.Thread):
 def _went_well(record: "JobRecord | None") -> bool:
     from kaldicheck.findings import Report
 
-    if record is None or record.unsupervised or Report(record.findings).verdict != "ok":
+    if record is None or record.unsupervised or Report(record.findings).fails(strict=True):
         return False
     return all(finding.code != codes.HIDDEN_BY_DEFAULTS for finding in record.findings)

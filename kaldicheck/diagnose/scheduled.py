@@ -8,7 +8,6 @@ from kaldicheck.findings import Finding
 from kaldicheck.stages import signal_name
 from kaldicheck.units import counted
 
-UNSUPERVISED_JOBS = "unsupervised-jobs"  # a kind of finding
 _SPLIT = "or split the work into more jobs"
 _AGAIN = "run the step again"
 _EXIT_100 = "exit_status of job start = 100"
@@ -78,4 +77,4 @@ def ran_unsupervised(logs: list[str], hosts: list[str], total: int) -> Finding:
     which = f"{len(logs):,} of {counted(total, 'job')} ran unsupervised{where}"
     message = f"{which}, so only their logs were read, such as {logs[0]}"
     advice = "install kaldicheck and its Python at the same path on every node; a command may have up to 128 KiB"
-    return Finding(codes.SUPERVISION_LIMITED, "note", message, advice, kind=UNSUPERVISED_JOBS)
+    return Finding(codes.SUPERVISION_LIMITED, "note", message, advice, kind="unsupervised-jobs", subject="some jobs")

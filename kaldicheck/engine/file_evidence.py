@@ -41,10 +41,13 @@ _SHARE_OF_TIME = 0.05  # at which a spent budget comes back
 
 
 class FileEvidence:
-    """`after_the_fact` is for old logs: a file that is absent now, or a disk as it is now, proves nothing then."""
+    """`after_the_fact` is for old logs: a file that is absent now, or a disk as it is now, proves nothing then.
 
-    def __init__(self, after_the_fact: bool = False) -> None:
-        self._after_the_fact = after_the_fact
+    With `has_own_thread` nothing waits for the answers, so each question gets its time however many came before.
+    """
+
+    def __init__(self, after_the_fact: bool = False, has_own_thread: bool = False) -> None:
+        self._after_the_fact, self._has_own_thread = after_the_fact, has_own_thread
         self._budget = _SECONDS_AT_ONCE
         self._last_spent = time.monotonic()
         self._kaldi_directory: str | None = None
@@ -242,7 +245,7 @@ class FileEvidence:
         start = time.monotonic()
         self._budget = min(_SECONDS_AT_ONCE, self._budget + (start - self._last_spent) * _SHARE_OF_TIME)
         try:
-            yield start + min(self._budget, _SECONDS_A_QUESTION)
+            yield start + (_SECONDS_A_QUESTION if self._has_own_thread else min(self._budget, _SECONDS_A_QUESTION))
         finally:
             self._last_spent = time.monotonic()
             self._budget = max(0, self._budget - (self._last_spent - start))

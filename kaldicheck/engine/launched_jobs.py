@@ -55,7 +55,8 @@ class LaunchedJobs:
         if not call.is_local and not _token(call):
             message = f"the jobs that {call.launcher} submitted ran out of sight, so only their logs were read"
             advice = f'put "kaldicheck cmd" in front of {call.launcher} in cmd.sh to supervise them on their nodes'
-            note = Finding(codes.SUPERVISION_LIMITED, "note", message, advice, kind="logs-only", subject=call.launcher)
+            note = Finding(codes.SUPERVISION_LIMITED, "note", message, advice, kind="logs-only")
+            note.subject = f"the jobs of {call.launcher}"
             self._diagnoser.add(note, launcher.ended)
         jobs = followed or self._follow(call, launcher, None)
         jobs.states.refresh(jobs.states.jobs)

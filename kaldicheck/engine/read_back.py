@@ -63,7 +63,7 @@ class ReadBack:
         self._worker: threading.Thread | None = None
         self._unchecked: deque[str] = deque(maxlen=MAX_LISTED_KEYS)
         self._command_has_ended = self._is_stopped = False
-        self._evidence = FileEvidence()
+        self._evidence = FileEvidence(has_own_thread=True)
         self._told: set[Hashable] = set()
         self._read: deque[Signature] = deque(maxlen=_MAX_QUEUED)
         self._missed: deque[Signature] = deque(maxlen=_MAX_QUEUED)
@@ -137,7 +137,6 @@ class ReadBack:
                     self._put_off.append((time.monotonic() + _SECONDS_PUT_OFF, task))
                 except Exception as error:
                     self._found.append((task.when, internal_error(error)))
-                    self._unchecked.append(task.subject)
                 self._queue.popleft()
 
     def _next_task(self) -> _Task | None:

@@ -9,7 +9,7 @@ from kaldicheck.render.escape import printable
 from kaldicheck.render.failure import findings_lines, news_lines, run_lines
 from kaldicheck.render.steps import steps_lines
 from kaldicheck.render.style import Style
-from kaldicheck.render.text import verdict_word
+from kaldicheck.render.text import unchecked_text, verdict_word
 from kaldicheck.runs import Activity, Run
 from kaldicheck.units import counted, elapsed_text, time_text
 
@@ -61,7 +61,8 @@ def _verdict_lines(run: Run, style: Style) -> list[str]:
     notes = _briefly([each for each in report.findings if each.severity == "note" and not each.is_routine], style)
     if run.state == "ended" and report.verdict != "ok":
         return run_lines(report, style) + notes
-    lines = [f"kaldicheck: {result_text(run, style)} ({elapsed_text(run.updated - run.started)})"]
+    elapsed = elapsed_text(run.updated - run.started)
+    lines = [f"kaldicheck: {result_text(run, style)} ({elapsed}){unchecked_text(report)}"]
     return lines + (findings_lines(report.findings, style) if report.verdict != "ok" else []) + notes
 
 

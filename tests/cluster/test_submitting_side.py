@@ -101,6 +101,13 @@ def test_jobs_without_supervision_are_told_once_and_their_logs_are_read(work, ka
     )
     result = sh("kaldicheck cmd ./run.pl log/a.log copy-feats scp:no.scp ark:- '|' cat")
     assert (result.status, "[file-missing]" in result.err) == (0, True)
+    assert sh("kaldicheck cmd --strict ./run.pl log/a.log true").status == 65
+    assert sh("kaldicheck cmd --strict run.pl log/a.log true").status == 0
+
+
+def test_what_a_node_left_unchecked_is_told_on_the_submitting_side(work):
+    result = sh("kaldicheck cmd run.pl JOB=1:2 log/JOB.log strace -o /dev/null true")
+    assert (result.status, result.err.count("strace and what it starts run unsupervised")) == (0, 1)
 
 
 def test_a_failed_job_is_told_while_another_runs(work, kaldi):
@@ -121,3 +128,7 @@ def test_a_record_has_the_jobs_cpu_time_and_the_memory_needed_at_one_time(work, 
     (job,) = states.ended()
     assert job.cpu_seconds >= 0.95
     assert job.peak_memory // (100 << 20) == at_one_time
+
+
+def test_a_switch_that_is_turned_off_stays_off_on_the_node(work):
+    assert sh("kaldicheck cmd --no-strict run.pl a.log strace -o /dev/null true").status == 0
