@@ -20,7 +20,8 @@ from kaldicheck.kaldi.traits import has_trait, trait_value
 from kaldicheck.printed import Message
 from kaldicheck.stages import Stage
 
-_USUAL_LOSS = 5.0  # in percent: what a healthy step may leave out, and the default of --max-loss
+_USUAL_LOSS = 5.0  # in percent: the default of --max-loss
+_SMALL_SHARE = 10.0  # more utterances than this are lost to a common cause, not each to its own
 _UNREAD_ENTRIES = ("cannot-open-entry", "entry-unreadable")
 
 
@@ -184,7 +185,7 @@ def describe(losses: list[Loss], step_total: int | None, max_loss: float) -> Fin
     reason.message = f"{headline}: {reason.message}" if reason.message else headline
     reason.count, reason.keys, reason.key = lost, keys, next(iter(keys), reason.key)
     reason.lost = lost
-    if step_total and _is_within(losses, step_total, _USUAL_LOSS):  # whatever --max-loss tolerates
+    if step_total and _is_within(losses, step_total, _SMALL_SHARE):  # whatever --max-loss tolerates
         reason.advice = advice_for_few(losses[0].culprit) or reason.advice
     if not reason.advice and reason.path:
         reason.advice = f"check {shell_path(reason.path)}"
