@@ -6,7 +6,7 @@ from kaldicheck.logs.messages.entry import Entry
 # "tool: cannot do 'PATH': " in front of the C library's reason.
 _ABOUT = (
     r"(?:(?<!\w)['‘`](?P<path>[^'’]{1,500})['’](?: for \w+)?: "
-    r"|(?<![^\s(])(?P<bare_path>[^\s:'‘(]{1,500})(?:: | \())?"
+    r"|(?<![^\s(])(?<!standard )(?P<bare_path>[^\s:'‘(]{1,500})(?:: | \())?"
 )
 
 # fmt: off
