@@ -8,8 +8,8 @@ from support import ROOT
 
 PACKAGE = ROOT / "kaldicheck"
 LAYERS = [
-    *("codes", "units", "errors", "redaction", "files", "renderers", "findings", "kaldi", "printed", "stages"),
-    *("runs", "tables", "host", "datadir", "models", "ctc", "health", "render", "supervise"),
+    *("codes", "units", "errors", "redaction", "files", "renderers", "findings", "kaldi", "shell", "printed"),
+    *("stages", "runs", "tables", "host", "datadir", "models", "ctc", "health", "render", "supervise"),
     *("cluster", "logs", "diagnose", "engine", "commands", "__init__", "cli", "__main__"),
 ]
 

@@ -6,6 +6,7 @@
    is, and the tools with which it looked are not.
 4. A failure matters if the command failed through it, if it is on a pipe with Kaldi, if a signal caused it, or if
    its disk was full. A probe's answer is no failure, nor is one that a Python program caught and went on from.
+   A failure that a script tested for explains that script's own only if the text shows a way from one to the other.
 5. What is left are the root causes, earliest first.
 """
 
@@ -22,12 +23,15 @@ from kaldicheck.kaldi.programs import LAUNCHERS, SUBMITTERS, is_shell, names, sh
 from kaldicheck.kaldi.scripts import script_path
 from kaldicheck.kaldi.traits import has_trait, is_answer, is_inquiry
 from kaldicheck.logs.messages.lookup import SCRIPT_KINDS
-from kaldicheck.logs.messages.scripts import RELAYED_KINDS
+from kaldicheck.logs.messages.scripts import RELAYED_KINDS, VAGUE_KINDS
+from kaldicheck.shell.calls import ScriptCall
 from kaldicheck.stages import Stage
 
 _OWN_SIGNALS = frozenset({signal.SIGKILL, signal.SIGXCPU, signal.SIGILL})
 BY_A_SCHEDULER = names("time-limit taken-off-node cancelled scheduler-memory wall-time")
 _NEWS_SECONDS = 0.25  # a wrapper learns of a writer's end no sooner than its reader does
+
+CallOf = Callable[[Stage], ScriptCall | None]
 
 
 @dataclass
@@ -39,12 +43,16 @@ class Blame:
     origins: dict[int, list[Stage]] = field(default_factory=dict)  # behind each failure, whether it matters or not
 
 
-def assign_blame(graph: Graph, is_left_to_program: Callable[[Stage, Graph], bool] = lambda *_: False) -> Blame:
+def assign_blame(
+    graph: Graph,
+    is_left_to_program: Callable[[Stage, Graph], bool] = lambda *_: False,
+    call_of: CallOf = lambda _: None,
+) -> Blame:
     blame = Blame()
     kaldi = [stage for stage in graph.stages.values() if stage.is_kaldi]
     near_kaldi = {stage.id for stage in (*kaldi, *graph.upstream(*kaldi), *graph.downstream(*kaldi))}
     failed = [stage for stage in graph.stages.values() if stage.failed]
-    culprits = {stage.id: _blamed_for(stage, graph) for stage in failed}
+    culprits = {stage.id: _blamed_for(stage, graph, call_of) for stage in failed}
     roots: dict[int, Stage] = {}
     for stage in failed:
         origins = _origins(stage, culprits)
@@ -80,7 +88,7 @@ def _origins(stage: Stage, culprits: dict[int, list[Stage]]) -> list[Stage]:
     return origins or [min(queue, key=lambda member: member.ended)]
 
 
-def _blamed_for(stage: Stage, graph: Graph) -> list[Stage]:
+def _blamed_for(stage: Stage, graph: Graph, call_of: CallOf) -> list[Stage]:
     """The stages that directly explain this failure."""
     if stage.signals.broken_pipe is not None:
         return [
@@ -88,8 +96,19 @@ def _blamed_for(stage: Stage, graph: Graph) -> list[Stage]:
             for reader in graph.pipe_readers(stage.signals.broken_pipe)
             if reader.failed and not _is_answer(reader)
         ]
-    if passed_on := _passed_on(stage, graph):
+    children = [child for child in graph.children(stage) if child.failed and not _is_answer(child)]
+    is_script = stage.executed and is_shell(stage.argv) and not stage.outcome.signal
+    calls = {child: call_of(_last_failure(child, graph)) for child in children if is_script}
+    tested = {child: call for child, call in calls.items() if call and call.on_failure == "handled"}
+    children = [child for child in children if child not in tested or tested[child].may_stop_later]
+    if passed_on := _passed_on(stage, children, graph):
         return passed_on
+    # After `|| failed=true` a script may do other work, and only then give up.
+    remembered = [child for child in children if child in tested and not _is_probe(child, graph)]
+    if remembered and all(message.kind in VAGUE_KINDS for message in stage.said.having("cause", "write")):
+        for child in remembered:
+            _last_failure(child, graph).set_doubt("likely")
+        return remembered
     if _has_own_reason(stage):
         return []
     return [
@@ -139,8 +158,14 @@ def entry_command(stage: Stage, graph: Graph) -> tuple[Stage, str] | None:
     return None
 
 
-def _passed_on(stage: Stage, graph: Graph) -> list[Stage]:
-    children = [child for child in graph.children(stage) if child.failed and not _is_answer(child)]
+def _last_failure(child: Stage, graph: Graph) -> Stage:
+    """The child itself, or for a subshell the last program that failed in it."""
+    while not child.executed and (failed := [one for one in graph.children(child) if one.failed]):
+        child = max(failed, key=lambda one: one.ended)
+    return child
+
+
+def _passed_on(stage: Stage, children: list[Stage], graph: Graph) -> list[Stage]:
     if stage.is_kaldi or not children or stage.said.counts.keys() & BY_A_SCHEDULER:
         return []
     if stage.outcome.signal:

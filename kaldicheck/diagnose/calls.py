@@ -1,19 +1,19 @@
 """The scripts above a stage, and what their text says about the calls that led to it."""
 
 import os
+from itertools import pairwise
 
 from kaldicheck import codes
 from kaldicheck.diagnose.evidence import Evidence
 from kaldicheck.findings import Finding
+from kaldicheck.kaldi.iterations import ITERATION_MODELS, iteration_in_driver
+from kaldicheck.kaldi.launchers import parse_call
 from kaldicheck.kaldi.programs import LAUNCHERS, is_shell, shell_text
-from kaldicheck.kaldi.script_calls import OnFailure, ScriptCall, find_call
 from kaldicheck.kaldi.scripts import script_arguments, script_path
-from kaldicheck.kaldi.training_loops import (
-    ITERATION_MODELS,
-    iteration_in_driver,
-    iteration_in_script,
-    option_passed_as_stage,
-)
+from kaldicheck.redaction import HIDDEN
+from kaldicheck.shell.calls import ScriptCall, find_call
+from kaldicheck.shell.training_loops import iteration_in_script, option_passed_as_stage
+from kaldicheck.shell.tree import Script, read_script
 from kaldicheck.stages import Stage
 
 _MAX_REMEMBERED = 1000
@@ -34,12 +34,29 @@ def _shown(script: str, cwd: str | None) -> str:
     return os.path.relpath(script, cwd) if cwd and script.startswith(cwd.rstrip("/") + "/") else script
 
 
-def text_of(caller: Stage, below: Stage, evidence: Evidence) -> str | None:
+def script_of(caller: Stage, below: Stage, evidence: Evidence) -> Script:
+    """What a shell runs. It is empty if that cannot be read, and for any other program."""
+    path = script_path(caller.argv) if is_shell(caller.argv) else None
+    return (
+        _read(path, caller, below, evidence)
+        if path
+        else read_script(shell_text(caller.argv) or _job_text(caller, below))
+    )
+
+
+def _job_text(shell: Stage, below: Stage) -> str:
+    """run.pl writes its job to the standard input of a bash."""
+    for callee, launcher in pairwise((below, *below.callers)):
+        if callee.id == shell.id and is_shell(shell.argv) and launcher.program == "run.pl":
+            call = parse_call(launcher.argv)
+            return call.job_text if call else ""
+    return ""
+
+
+def _read(path: str, caller: Stage, below: Stage, evidence: Evidence) -> Script:
     """A script's own working directory is not recorded, but is nearly always that of a stage near it."""
-    if not is_shell(caller.argv) or not (script := script_path(caller.argv)):
-        return shell_text(caller.argv)
     places = dict.fromkeys(stage.cwd for stage in (caller, below, *below.callers) if stage.cwd)
-    return next(filter(None, (evidence.small_text(script, cwd) for cwd in places)), None)
+    return read_script(next(filter(None, (evidence.small_text(path, cwd) for cwd in places)), ""))
 
 
 class Calls:
@@ -47,21 +64,17 @@ class Calls:
         self._evidence = evidence
         self._found: dict[int, ScriptCall | None] = {}
 
-    def text_of(self, caller: Stage, below: Stage) -> str | None:
-        return text_of(caller, below, self._evidence)
+    def script_of(self, caller: Stage, below: Stage) -> Script:
+        return script_of(caller, below, self._evidence)
 
     def above(self, stage: Stage) -> list[tuple[Stage, Stage, ScriptCall | None]]:
         """Each callee with its caller and the call, from this stage outwards."""
-        pairs = zip((stage, *stage.callers), stage.callers, strict=False)
+        pairs = pairwise((stage, *stage.callers))
         return [(callee, caller, self._call(callee, caller, stage)) for callee, caller in pairs]
 
-    def on_failure(self, stage: Stage) -> OnFailure | None:
-        call = self._own_call(stage)
-        return call.on_failure if call else None
-
-    def is_repeated(self, stage: Stage) -> bool:
-        call = self._own_call(stage)
-        return bool(call and call.is_repeated)
+    def own_call(self, stage: Stage) -> ScriptCall | None:
+        """The call in the nearest script that started this stage."""
+        return self._call(stage, stage.callers[0], stage) if stage.callers else None
 
     def add_chain(self, finding: Finding, stage: Stage) -> None:
         scripts = [s for s in (*reversed(stage.callers), stage) if is_script(s) and s.program not in LAUNCHERS]
@@ -84,21 +97,27 @@ class Calls:
         for trainer, caller in zip(scripts if log else [], [*scripts[1:], None], strict=False):
             iteration = iteration_in_driver(trainer.program, log)
             if iteration is None:
-                iteration = iteration_in_script(self.text_of(trainer, stage) or "", log)
+                iteration = iteration_in_script(self.script_of(trainer, stage), log)
             models = (f"{os.path.dirname(os.path.dirname(log))}/{iteration}.{suffix}" for suffix in ITERATION_MODELS)
             if iteration is not None and any(self._evidence.can_read(path, stage.cwd) == "fine" for path in models):
-                option = caller and option_passed_as_stage(self.text_of(caller, stage) or "", trainer.program)
+                option = caller and option_passed_as_stage(self.script_of(caller, stage), trainer.program)
                 script = caller if caller and option else trainer
                 return [script_path(script.argv) or script.program, option or "--stage", str(iteration)]
         return []
-
-    def _own_call(self, stage: Stage) -> ScriptCall | None:
-        return self._call(stage, stage.callers[0], stage) if stage.callers else None
 
     def _call(self, callee: Stage, caller: Stage, below: Stage) -> ScriptCall | None:
         if callee.id not in self._found:
             if len(self._found) >= _MAX_REMEMBERED:
                 self._found.clear()
-            text = self.text_of(caller, below) if callee.executed else None
-            self._found[callee.id] = find_call(text, callee.program, script_arguments(callee.argv)) if text else None
+            self._found[callee.id] = self._find(callee, caller, below) if callee.executed else None
         return self._found[callee.id]
+
+    def _find(self, callee: Stage, caller: Stage, below: Stage) -> ScriptCall | None:
+        script = self.script_of(caller, below)
+        arguments = None if any(HIDDEN in word for word in callee.argv) else script_arguments(callee.argv)
+        if call := find_call(script, callee.program, arguments, pipefail="pipefail" in caller.argv):
+            return call
+        # A file that it sources shows a test, but not what else becomes of a failure.
+        sourced = (_read(path, caller, below, self._evidence) for path in script.sourced)
+        calls = (find_call(one, callee.program, arguments) for one in sourced)
+        return next((call._replace(stage=None) for call in calls if call and call.on_failure == "handled"), None)

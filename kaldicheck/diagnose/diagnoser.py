@@ -1,6 +1,7 @@
 """Turns batches of stages into findings, and keeps one finding for each cause."""
 
 import dataclasses
+import functools
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Sequence
 
@@ -16,6 +17,7 @@ from kaldicheck.diagnose.graph import Graph
 from kaldicheck.diagnose.hidden import Hidden
 from kaldicheck.diagnose.inputs import UNREADABLE
 from kaldicheck.diagnose.own_kills import note_timeout
+from kaldicheck.diagnose.passes import Passes
 from kaldicheck.diagnose.python.unnoticed import Notice
 from kaldicheck.diagnose.recoveries import Recoveries
 from kaldicheck.diagnose.sources import follow_to_source
@@ -24,6 +26,7 @@ from kaldicheck.diagnose.step_losses import StepLosses
 from kaldicheck.diagnose.views import pipeline_around, stage_view
 from kaldicheck.diagnose.went_on import WentOn
 from kaldicheck.findings import Finding, MergedFindings, PipeShape
+from kaldicheck.kaldi.iterations import iteration_of
 from kaldicheck.kaldi.programs import LAUNCHERS, is_shell
 from kaldicheck.kaldi.traits import has_trait
 from kaldicheck.logs.messages.python import PEER_KIND
@@ -45,9 +48,12 @@ class Diagnoser:
         self._news: list[Finding] = []
         self._blamed: set[int] = set()
         self.hidden = Hidden()
-        self._step_losses = StepLosses(evidence, max_loss, self._present, self.add, self._keep_loss, self.hidden)
+        self.passes = Passes()
+        self._step_losses = StepLosses(
+            evidence, max_loss, self._present, self._add, self._keep_loss, self.hidden, self.passes
+        )
         self._pipes: dict[Hashable, PipeShape] = {}
-        self._last_error = 0.0
+        self._last_unreported = 0.0  # the time of the last error that was left out of the findings
         self._provisional: dict[int, list[Finding]] = {}  # by launcher
         self._told_early: set[Hashable] = set()
         self._calls = Calls(evidence)
@@ -77,7 +83,7 @@ class Diagnoser:
 
     def take_news(self) -> list[Finding]:
         """The findings that are new since the last call."""
-        news, self._news = self._news, []
+        news, self._news = self._recoveries.take_due() + self._news, []
         return news
 
     def judge(self, stages: Sequence[Stage], earlier: Sequence[Stage] = ()) -> Graph:
@@ -85,7 +91,7 @@ class Diagnoser:
         for stage in stages:
             note_timeout(stage)
         graph = Graph([*earlier, *stages])
-        blame = assign_blame(graph, self._notice.is_left_to_program)
+        blame = assign_blame(graph, self._notice.is_left_to_program, self._calls.own_call)
         self._judge_steps(stages, graph, blame)
         failed_commands, scripts = defaultdict(list), []
         for root in blame.roots:
@@ -101,23 +107,29 @@ class Diagnoser:
         self._note_warnings(stages, graph, blame)
         self._note_shapes(stages, graph)
         self._step_losses.settle_ended({stage.id for stage in stages})
-        for script in scripts:  # one that gives up after a failure inside it adds nothing
-            if not self.has_error_since(script.started):
-                self._add_failure(script, graph, blame)
-        for stage in sorted(stages, key=lambda stage: stage.ended):
-            self._news += self._recoveries.note_end(stage)
+        for stage in sorted(dict.fromkeys([*scripts, *stages]), key=lambda stage: stage.ended):
+            # A script that gives up after a failure inside it adds nothing.
+            if stage in scripts and not self.has_error_since(stage.started):
+                self._add_failure(stage, graph, blame)
+            self.passes.note_end(stage)
+            self._recoveries.note_end(stage, blame.origins.get(stage.id, []))
         return graph
 
     def add(self, finding: Finding, when: float, source: Stage | None = None) -> None:
         """`source` is the stage whose failure it is, which a script may yet try again."""
+        report = functools.partial(self._add, finding, when, source)
+        if not (finding.lost and finding.stage and self.passes.defers(finding.stage.log or "", report, source)):
+            report()
+
+    def _add(self, finding: Finding, when: float, source: Stage | None = None) -> None:
         program = finding.stage.program if finding.stage else None
         if source and (finding.lost or (source.is_kaldi and finding.code in UNREADABLE and finding.keys)):
             self._keep_loss(finding, source)
-        if finding.severity == "error":
-            self._last_error = max(self._last_error, when)
+        is_error = finding.severity == "error"
         if finding.code in self._ignore or program in self._ignore:
             self.hidden.add("ignore", finding)
-            self.ignored_an_error |= finding.severity == "error"
+            self.ignored_an_error |= is_error
+            self._last_unreported = max(self._last_unreported, when if is_error else 0.0)
             return
         likeness = finding.likeness
         is_of_one_utterance = finding.code in (codes.FILE_MISSING, codes.BAD_AUDIO) and not finding.made_earlier
@@ -126,12 +138,14 @@ class Diagnoser:
         if finding.code == codes.STAGE_FAILED and finding.line:
             likeness = likeness, finding.line, finding.kind  # one script can fail in many places
         if not self._findings.get(likeness):
-            if len(self._findings) >= _MAX_FINDINGS and (finding.severity != "error" or self._has_error()):
+            if len(self._findings) >= _MAX_FINDINGS and not (is_error and self._decides_verdict(source, when)):
                 return
-            if finding.likeness not in self._told_early and not self._recoveries.holds_back(finding, likeness, source):
+            if finding.likeness not in self._told_early and is_error:
+                self._recoveries.hold(finding, likeness)
+            elif finding.likeness not in self._told_early:
                 self._news.append(finding)
-        if finding.severity == "error":
-            self._recoveries.note_error(likeness, source)
+        if is_error:
+            self._recoveries.note_error(finding, likeness, when, source)
         kept = self._findings.add(likeness, finding, when)
         if self.touched is not None:
             self.touched.append(kept)
@@ -139,6 +153,7 @@ class Diagnoser:
     def set_provisional(self, launcher: Stage, findings: list[Finding]) -> None:
         """What a launcher's jobs show while it runs. Each call replaces the last: a scheduler may run a job again."""
         kept = [f for f in findings if f.code not in self._ignore and not (f.stage and f.stage.program in self._ignore)]
+        kept = [f for f in kept if not (f.lost and f.stage and iteration_of(f.stage.log or ""))]  # see `Passes`
         self._provisional.pop(launcher.id, None)
         if kept:
             self._provisional[launcher.id] = kept
@@ -152,18 +167,25 @@ class Diagnoser:
         return stage.id in self._blamed
 
     def has_error_since(self, when: float) -> bool:
-        return self._last_error > 0 and self._last_error >= when
+        return 0 < self._last_unreported >= when or self._recoveries.has_error_since(when)
 
     def _keep_loss(self, finding: Finding, stage: Stage) -> None:
         if len(self.losses) < _MAX_LOSSES:
             self.losses.append((finding, stage))
 
-    def _has_error(self) -> bool:
-        return any(finding.severity == "error" for finding in self._findings.in_order())
+    def _decides_verdict(self, source: Stage | None, when: float) -> bool:
+        """Whether an error has to be kept although there is no room for more findings."""
+        if source and self._recoveries.is_tested(source):
+            return False
+        if self._recoveries.has_error_since(0):
+            self._last_unreported = max(self._last_unreported, when)
+            return False
+        return True
 
     def _judge_steps(self, stages: Sequence[Stage], graph: Graph, blame: Blame) -> None:
         """Look at the failures that the blame rules pass over, because a script went on after them."""
-        explained = {stage.id for root in blame.roots for stage in (root, *root.callers)}
+        untested = [root for root in blame.roots if not self._recoveries.is_tested(root)]
+        explained = {stage.id for stage in (*blame.roots, *(caller for root in untested for caller in root.callers))}
         for stage in sorted(stages, key=lambda stage: stage.ended):
             if not stage.failed or stage.id in explained or self._notice.is_caught(stage, graph):
                 continue
@@ -187,7 +209,7 @@ class Diagnoser:
             for origin in earlier.origins:
                 self._add_failure(origin, earlier.graph, earlier.blame)
             if earlier.is_whole_cause:
-                self._last_error = max(self._last_error, root.ended)
+                self._last_unreported = max(self._last_unreported, root.ended)
                 return
         follow_to_source(finding, root, self._went_on.unread_job_count(root), self._evidence)
         self._present(finding, root, graph, blame)

@@ -3,12 +3,13 @@
 import os
 import re
 
-from kaldicheck.diagnose.calls import is_script, text_of
+from kaldicheck.diagnose.calls import is_script, script_of
 from kaldicheck.diagnose.evidence import Evidence
 from kaldicheck.findings import Finding
+from kaldicheck.kaldi.iterations import iteration_of_model
 from kaldicheck.kaldi.quoting import shell_path
-from kaldicheck.kaldi.scripts import driver_option, script_arguments, takes_model_from_parent
-from kaldicheck.kaldi.training_loops import iteration_of_model
+from kaldicheck.kaldi.scripts import driver_option, script_arguments
+from kaldicheck.shell.files import takes_model_from_parent
 from kaldicheck.stages import Stage
 
 
@@ -51,7 +52,7 @@ def _model_elsewhere(path: str, script: Stage, stage: Stage, evidence: Evidence)
     if not (re.search(r"\.(?:ali)?mdl$", name) and words and os.path.dirname(words[-1]) == directory):
         return None
     has_tree = evidence.can_read(os.path.join(directory, "tree"), stage.cwd) != "missing"
-    if has_tree or not takes_model_from_parent(text_of(script, stage, evidence) or ""):
+    if has_tree or not takes_model_from_parent(script_of(script, stage, evidence)):
         return None
     graphs = [word for word in words if evidence.can_read(os.path.join(word, "HCLG.fst"), stage.cwd) == "fine"]
     others = (os.path.join(os.path.dirname(inside), name) for inside in (directory, *graphs))

@@ -3,19 +3,20 @@
 import dataclasses
 import itertools
 import os
+import re
 from pathlib import PurePath
 
 from kaldicheck import codes
-from kaldicheck.diagnose.calls import text_of
+from kaldicheck.diagnose.calls import script_of
 from kaldicheck.diagnose.evidence import Evidence
 from kaldicheck.diagnose.failure import Failure
 from kaldicheck.diagnose.files_read import all_calls, call_of
 from kaldicheck.findings import Finding
 from kaldicheck.kaldi.command import parse_command
 from kaldicheck.kaldi.config_files import config_options
-from kaldicheck.kaldi.pasted_files import empty_options, files_pasted_into
 from kaldicheck.kaldi.scripts import script_arguments
 from kaldicheck.logs.messages.kaldi_features import KEEP_OPTIONS
+from kaldicheck.shell.files import files_pasted_into
 from kaldicheck.stages import Stage
 
 _RATE = "sample-frequency"
@@ -28,18 +29,23 @@ def empty_source(failure: Failure) -> Finding | None:
     stage, _, evidence = failure
     options: list[str] = []
     for callee, caller in zip((stage, *stage.callers), stage.callers, strict=False):
-        options += empty_options(callee.argv)
-        text = text_of(caller, stage, evidence) if options else None
+        options += _empty_options(callee.argv)
         given = [word.rpartition("=")[2].rstrip("/") for word in script_arguments(caller.argv)]
         directories = [word for word in (*given, *map(os.path.dirname, given[-1:])) if word]
         for option in dict.fromkeys(options):
-            for path in files_pasted_into(option, text or "", directories):
+            for path in files_pasted_into(option, script_of(caller, stage, evidence), directories):
                 content = evidence.small_text(path, stage.cwd)
                 if content is not None and not content.strip():
                     message = f"{path} is empty, and {caller.program} takes the value of {option} from it"
                     advice = "write that value into it, or run the step that wrote it again"
                     return Finding(codes.EMPTY_TABLE, "error", message, advice, path=path)
     return None
+
+
+def _empty_options(argv: list[str]) -> list[str]:
+    """The names of the options that have an empty value, also inside the commands of its arguments."""
+    joined = [name for word in argv for name in re.findall(r"(?<!\S)(--[\w.-]+)=(?!\S)", word)]
+    return joined + [word for word, value in itertools.pairwise(argv) if word.startswith("--") and not value]
 
 
 def was_pasted(path: str, failure: Failure) -> bool:

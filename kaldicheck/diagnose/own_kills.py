@@ -1,4 +1,4 @@
-"""SIGKILL shows no sender, so only a command line or a script's text can tell that the job sent it."""
+"""SIGKILL shows no sender, but the command line of a `timeout` can tell that the job sent it."""
 
 import re
 import signal
@@ -9,9 +9,6 @@ _UNIT_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _DURATION = r"(\d+\.?\d*|\.\d+)([smhd]?)"
 _TIMEOUT_OPTION = r"(?:(?:-[sk] ?|--(?:signal|kill-after)[= ])\S+|-[-a-z]*) "
 _ASKS_FOR_KILL = r"(?i)(?:-s ?|--signal[= ])(?:9|(?:SIG)?KILL) |(?:-k ?|--kill-after[= ])[\d.]"
-_KILLS_ANOTHER = r"\bkill +(?:-|-s +|-n +)(?:9|(?:SIG)?KILL) +(?!\"?\$\{?(?:\$|BASHPID|PPID))"
-# Kaldi's trainers kill their jobs when they are interrupted, and at no other time.
-_COMMENT_OR_TRAP_OF_SIGNALS = r"(?m)^\s*(?:#.*|trap .*['\"](?: +(?!EXIT\b)[A-Z]+)+ *)$"
 
 
 def note_timeout(stage: Stage) -> None:
@@ -24,7 +21,3 @@ def note_timeout(stage: Stage) -> None:
             seconds = float(call[2]) * _UNIT_SECONDS[call[3]]  # 0 turns the limit off
             if 0 < seconds <= stage.ended - timeout.started:
                 stage.note_signal_from_job(signal.SIGKILL)
-
-
-def kills_what_it_starts(script_text: str) -> bool:
-    return bool(re.search(_KILLS_ANOTHER, re.sub(_COMMENT_OR_TRAP_OF_SIGNALS, "", script_text)))

@@ -1,6 +1,7 @@
 """Adds up the records that the jobs of one step left out."""
 
 import dataclasses
+import functools
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable
 
@@ -10,7 +11,9 @@ from kaldicheck.diagnose.blame import Blame
 from kaldicheck.diagnose.evidence import Evidence
 from kaldicheck.diagnose.graph import Graph
 from kaldicheck.diagnose.hidden import Hidden
+from kaldicheck.diagnose.passes import Passes
 from kaldicheck.findings import Finding
+from kaldicheck.kaldi.iterations import is_flat_start
 from kaldicheck.stages import Stage
 
 _MAX_LOST_KEYS = 100_000
@@ -27,10 +30,12 @@ class StepLosses:
         add: Callable[[Finding, float], None],
         keep_loss: Callable[[Finding, Stage], None],
         hidden: Hidden,
+        passes: Passes,
     ) -> None:
         """`add` gets the losses that are news, and `keep_loss` every one."""
         self._evidence, self._max_loss, self._hidden = evidence, max_loss, hidden
         self._present, self._add, self._keep_loss = present, add, keep_loss
+        self._passes = passes
         self._lost_keys: set[str] = set()
         self._losses: dict[Step, list[losses.Loss]] = defaultdict(list)
         self._totals: Counter[Step] = Counter()
@@ -76,16 +81,24 @@ class StepLosses:
     def settle_all(self) -> None:
         for step in list(self._losses):
             self._settle(step)
+        self._passes.finish_all()
 
     def _settle(self, step: Step) -> None:
         """Kaldi's scripts tolerate a loss over a whole step, so one job's share is not judged alone."""
         found, total = self._losses.pop(step, []), self._totals.pop(step, 0)
-        if found and (excused := losses.excused(found, total or None, self._max_loss)):
+        report = functools.partial(self._report, found, total or None)
+        if found and not self._passes.defers(found[0].culprit.streams.log or "", report, found[0].culprit):
+            report()
+
+    def _report(self, found: list[losses.Loss], total: int | None) -> None:
+        if excused := losses.excused(found, total, self._max_loss):
             self._hidden.add("max-loss", excused)
-        finding = losses.describe(found, total or None, self._max_loss) if found else None
+        finding = losses.describe(found, total, self._max_loss)
         if finding is None:
             return
         finding.jobs = len(found) if len(found) > 1 else None
+        if found[0].culprit.launcher is None and is_flat_start(found[0].culprit.streams.log or ""):
+            finding.severity = "warning"  # a job on its node cannot see the later passes, and must not stop them
         self._keep_loss(finding, found[0].culprit)
         if finding.keys and self._lost_keys.issuperset(finding.keys) and finding.code == codes.RECORDS_LOST:
             return  # a later step misses what an earlier one lost

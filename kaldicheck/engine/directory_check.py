@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 from kaldicheck import codes
 from kaldicheck.engine.checked_files import CheckedFiles
+from kaldicheck.files.limits import MAX_SCRIPT_BYTES
 from kaldicheck.findings import Finding
-from kaldicheck.kaldi.scripts import takes_model_from_parent
 from kaldicheck.models.alignments import compare_with_data
 from kaldicheck.models.data import DATA_DIRECTORY
 from kaldicheck.models.files import read_ends
@@ -19,16 +19,14 @@ from kaldicheck.models.model_directory import ALIGNMENT_DIRECTORY, MODEL_DIRECTO
 from kaldicheck.models.recipe.directory import RECIPE
 from kaldicheck.models.record import Checked
 from kaldicheck.models.together import compare_all
+from kaldicheck.shell.files import substituted_scripts, takes_model_from_parent, words_until
+from kaldicheck.shell.tree import Script, read_script
 from kaldicheck.stages import Stage
 
 _MOST_PATHS = 8
-_LONGEST_SCRIPT = 1 << 18
 _LARGEST_UTT2SPK = 8 << 20  # the check of a data directory cannot stop at a deadline
-_COMMENT = re.compile(r"(?:^|\s)#.*")
 _READS_ALIGNMENTS = re.compile(r"ali[-_]?dir")
 _APPLIES_MODEL = re.compile(r"decode|align|denlats")  # other scripts may rightly give a model other features
-_SUBSTITUTED_SCRIPT = re.compile(r"(?:\$\(|`)([\w./-]+\.sh)\s")  # what it reads is read for its caller
-_REST_OF_COMMAND = re.compile(r"(?:\\\n|.)*")
 
 
 def check_directory(path: str, files: CheckedFiles) -> Checked | None:
@@ -83,7 +81,9 @@ def _named_paths(script: Stage, text: str, files: CheckedFiles) -> list[str]:
     """Without the directory that it writes, which is the last word of a script that makes a directory."""
     words = [word.partition("=")[2] if word.startswith("--") else word for word in _own_words(script)[1:]]
     words = [os.path.normpath(word) for word in words if word and "\0" not in word]
-    parents = [os.path.dirname(word) for word in words[-1:] if takes_model_from_parent(text)]
+    parents = [
+        os.path.dirname(word) for word in words[-1:] if takes_model_from_parent(_read(_own_words(script)[0], files))
+    ]
     if words[1:] and "mkdir" in text and not _is_input(words[-1], script, files):
         words.pop()
     paths = [path for path in dict.fromkeys([*words, *parents]) if path and _is_checked_kind(path, files)]
@@ -111,21 +111,19 @@ def _own_words(script: Stage) -> list[str]:
 
 
 def _text_until(script: Stage, program: str, files: CheckedFiles) -> str:
-    """Without comments, and without what follows the last call of the program that failed."""
-    text = _text_of(_own_words(script)[0], files)
-    last_call = text.rfind(program) if program != script.program else -1
-    rest = _REST_OF_COMMAND.match(text, last_call) if last_call >= 0 else None
-    text = text[: rest.end()] if rest else text
-    helpers = dict.fromkeys(_SUBSTITUTED_SCRIPT.findall(text)) if program == script.program else {}
+    """The words of the script, without what follows the last call of the program that failed."""
+    parsed, refused = _read(_own_words(script)[0], files), program == script.program
+    text = words_until(parsed, None if refused else program)
+    helpers = [words_until(_read(helper, files), None) for helper in substituted_scripts(parsed) if refused]
     split_by = ["utt2spk"] if "split_data.sh" in text else []  # it decides what is in each job's share
-    return "\n".join([text, *split_by, *(_text_of(helper, files) for helper in helpers)])
+    return "\n".join([text, *split_by, *helpers])
 
 
-def _text_of(script: str, files: CheckedFiles) -> str:
+def _read(script: str, files: CheckedFiles) -> Script:
     try:
-        return _COMMENT.sub("", os.fsdecode(read_ends(script, _LONGEST_SCRIPT, files.context)[0]))
+        return read_script(os.fsdecode(read_ends(script, MAX_SCRIPT_BYTES, files.context)[0]))
     except OSError:
-        return ""
+        return read_script("")
 
 
 def _can_stop(fault: Finding, said: str) -> bool:

@@ -84,6 +84,8 @@ class FinishedJobs:
         times_read: Counter[int] = Counter()
         outcomes: dict[int, tuple[list[Finding], bool]] = {}
         for summary in summaries:
+            if summary.footer and not summary.footer.failed:
+                self._diagnoser.passes.note_success(summary.path)
             found, failed = outcomes.get(summary.likeness, ([], False))
             is_telling = bool(found) or any(failed for _, _, failed in summary.tallies)
             has_room = self._clock < _MAX_LOGS * _TIME_A_LOG and (summary.has_errors or room > 0)

@@ -24,6 +24,14 @@ class LauncherCall(NamedTuple):
         return self.launcher == "run.pl"
 
     @property
+    def job_text(self) -> str:
+        """What it gives to bash for each job, with a variable in place of the job's number."""
+        quoted = (
+            word if re.fullmatch(r"\S+", word) else f"'{word}'" if '"' in word else f'"{word}"' for word in self.words
+        )
+        return " ".join(quoted).replace(self.name, f"${{{self.name}}}") if self.name else " ".join(quoted)
+
+    @property
     def logs(self) -> dict[str, int | None]:
         """Each job's log, with its number if it has one."""
         log = self.head[-1]

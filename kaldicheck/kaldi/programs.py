@@ -122,5 +122,10 @@ def is_shell(argv: Sequence[str]) -> bool:
 
 
 def shell_text(argv: Sequence[str]) -> str | None:
-    """The TEXT of `sh -c TEXT`."""
-    return argv[2] if len(argv) > 2 and argv[1] == "-c" and is_shell(argv) else None
+    """The TEXT of `sh -c TEXT`, also after other options, as in `bash -eo pipefail -c TEXT`."""
+    for at, word in enumerate(argv[1:-1] if is_shell(argv) else (), 1):
+        if word.startswith("-") and not word.startswith("--") and "c" in word:
+            return argv[at + 1]
+        if not word.startswith(("-", "+")) and not argv[at - 1].endswith("o"):
+            break
+    return None

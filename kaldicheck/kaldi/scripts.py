@@ -113,11 +113,6 @@ def chunk_length_option(script: str) -> str | None:
     return next((option for pattern, option in _CHUNK_LENGTHS.items() if re.search(pattern, script)), None)
 
 
-def takes_model_from_parent(text: str) -> bool:
-    """Whether a script looks for its model one level above its output, as those that decode do."""
-    return bool(re.search(r"dirname \"?\$\{?dir\b|\$\{?dir\}?/\.\.", text))
-
-
 def only_reports_or_tidies(script: str) -> bool:
     """Whether no later step needs what this script does."""
     return bool(re.search(_REPORTS_OR_TIDIES, script))

@@ -36,7 +36,7 @@ def parse_shell(text: str) -> list[Pipeline]:
 
 def split_words(text: str) -> list[str]:
     """The words of a command line as Kaldi echoes it."""
-    return [_unquoted(token[0]) for token in _TOKEN.finditer(text)]
+    return [unquoted(token[0]) for token in _TOKEN.finditer(text)]
 
 
 def _sequence(tokens: Iterator[re.Match[str]], depth: int) -> list[Pipeline]:
@@ -45,7 +45,7 @@ def _sequence(tokens: Iterator[re.Match[str]], depth: int) -> list[Pipeline]:
     for token in tokens:
         command, operator = pipelines[-1][-1], token["operator"]
         if not operator:
-            word = _unquoted(token[0])
+            word = unquoted(token[0])
             if redirection:
                 command.redirected[redirection], redirection = word, None
             elif command.argv or not _BEFORE_A_COMMAND.fullmatch(word):
@@ -68,5 +68,5 @@ def _sequence(tokens: Iterator[re.Match[str]], depth: int) -> list[Pipeline]:
     return [pipeline for pipeline in filled if pipeline]
 
 
-def _unquoted(word: str) -> str:
+def unquoted(word: str) -> str:
     return _QUOTED.sub(lambda part: part[1] or part[3] or re.sub(r'\\([$`"\\])', r"\1", part[2] or ""), word)

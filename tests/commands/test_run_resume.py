@@ -9,7 +9,8 @@ from commands.test_advice_models import RUN, succeed
 from models.language_support import language, language_template  # noqa: F401
 from support import sh
 
-from kaldicheck.kaldi.training_loops import iteration_in_script
+from kaldicheck.shell.training_loops import iteration_in_script
+from kaldicheck.shell.tree import read_script
 
 OPTIONS = 'while [[ $1 == --* ]]; do name=${1#--}; eval "${name//-/_}=$2"; shift 2; done'
 TRAINER = """stage=-4
@@ -70,8 +71,8 @@ def test_no_iteration_is_given_for_a_damaged_model(scripts):
     [("$stage -le $x", "-d $dir"), ("stage=-4", ""), ("    run.pl", "    turn $dir/$x.mdl $dir/$x.mdl\n    run.pl")],
 )
 def test_no_iteration_is_given_where_the_script_cannot_go_on_from_it(old, new):
-    assert iteration_in_script(TRAINER, "exp/log/acc.2.JOB.log") == 2
-    assert iteration_in_script(TRAINER.replace(old, new), "exp/log/acc.2.JOB.log") is None
+    assert iteration_in_script(read_script(TRAINER), "exp/log/acc.2.JOB.log") == 2
+    assert iteration_in_script(read_script(TRAINER.replace(old, new)), "exp/log/acc.2.JOB.log") is None
 
 
 @pytest.mark.checkout

@@ -105,10 +105,10 @@ def test_a_step_that_succeeds_when_called_again_is_no_failure():
     [
         ("until copy-feats scp:late.scp ark:out; do cp data/feats.scp late.scp; done", 0),
         ("while ! copy-feats scp:late.scp ark:out; do cp data/feats.scp late.scp; done", 0),
-        ("for x in data/text data/feats.scp; do cp $x in.scp; copy-feats scp:in.scp ark:out || echo no; done", 65),
+        ("for x in data/text data/feats.scp; do cp $x in.scp; copy-feats scp:in.scp ark:out; done", 65),
         ("for x in absent data/feats.scp; do cp $x in.scp; copy-feats scp:in.scp ark:out; cat out >> all; done", 65),
-        ("for x in data/text data/feats.scp; do cat $x | copy-feats scp:- ark:out || echo no; done", 65),
-        ("for x in data/text data/feats.scp; do copy-feats scp:- ark:out < $x || echo no; done", 65),
+        ("for x in data/text data/feats.scp; do cat $x | copy-feats scp:- ark:out; done", 65),
+        ("for x in data/text data/feats.scp; do copy-feats scp:- ark:out < $x; done", 65),
     ],
 )
 def test_a_program_is_tried_again_only_by_a_loop_that_waits_for_its_success(text, status):

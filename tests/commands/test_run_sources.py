@@ -9,7 +9,8 @@ from models.acoustic.conftest import system, system_template  # noqa: F401
 from models.language_support import language, language_template  # noqa: F401
 from support import sh
 
-from kaldicheck.kaldi.pasted_files import files_pasted_into
+from kaldicheck.shell.files import files_pasted_into
+from kaldicheck.shell.tree import read_script
 
 RUN = "kaldicheck run --json report.json --"
 CHECK = "kaldicheck check --json report.json"
@@ -122,7 +123,7 @@ def test_an_empty_file_is_not_blamed_for_the_value_of_another_option():
     assert (
         step("n=$(cat $1/info/left_context); splice-feats --right-context=$m scp:a ark:o", "egs").first["path"] is None
     )
-    assert files_pasted_into("--context", "n=$(cat a/n); x --left-context=$n", ["d"]) == []
+    assert files_pasted_into("--context", read_script("n=$(cat a/n); x --left-context=$n"), ["d"]) == []
 
 
 @pytest.mark.usefixtures("language")

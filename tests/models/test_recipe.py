@@ -71,6 +71,8 @@ def only_on_path(*programs):
         "if [ ! -f run.sh ]; then nope; fi",
         "nope() { never-called; }; function other { :; }; other",
         "export PATH=$PATH:/somewhere; nope",
+        'if [[ $(nope -f) == *.edu ]]; then :; fi; echo "at $(nope)"',
+        "if true; then\nnope",
         "cd somewhere; local/nope.sh",
         "echo --dither=0 > conf/new.conf; compute-mfcc-feats --config=conf/new.conf",
         "steps/features.sh --use-gpu $perhaps",

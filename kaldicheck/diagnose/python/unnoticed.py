@@ -2,16 +2,15 @@
 
 import re
 import signal
-from collections.abc import Sequence
 
 from kaldicheck.diagnose.calls import Calls
 from kaldicheck.diagnose.evidence import Evidence
 from kaldicheck.diagnose.graph import Graph
-from kaldicheck.diagnose.own_kills import kills_what_it_starts
 from kaldicheck.kaldi.programs import LAUNCHERS, is_shell, shell_text
-from kaldicheck.kaldi.script_calls import find_call
 from kaldicheck.kaldi.scripts import script_arguments, script_path
 from kaldicheck.kaldi.traits import has_trait, is_inquiry
+from kaldicheck.shell.calls import ScriptCall, find_call
+from kaldicheck.shell.kills import kills_what_it_starts
 from kaldicheck.stages import Stage
 
 # Left uncompiled: most recipes never need them.
@@ -19,10 +18,6 @@ _KILLS = r"\bkill(?:pg)?\((?!os\.getpid\(\))|send_signal\(|\btimeout ?="
 _CATCHES = (
     r"\bexcept\b.*(?:CalledProcessError|SubprocessError)|\.returncode\b|\bif (?:not )?(?:subprocess\.call|os\.system)\("
 )
-_INTERPRETER = r"(?:[^\s;(&|`]*\bpython[\d.]*\}?\"?)(?: +-(?:[WX] *\S+|[a-bd-zA-Z]+))*(?= )"
-_TESTED_WAIT = r"\bwait +[^\s;&|#]"
-_SUBSTITUTION = r"\b(\w+)=\"?\$\("
-_TESTED_VARIABLE = r"(?:\[ +(?:! +)?(?:-[nz] +)?|\btest +(?:-[nz] +)?|\bcase +|(?=\$\{\w+:?[-=]))\"?x?\$\{?(\w+)"
 _CRASHES = (signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGFPE)
 
 
@@ -79,28 +74,32 @@ class Notice:
         if any(call and call.on_failure == "handled" for _, _, call in self._calls.above(stage)):
             return False
         caller = next((caller for caller in callers if is_shell(caller.argv) and caller.executed), callers[0])
-        text = self._calls.text_of(caller, stage) or ""
-        is_inline = stage.program.startswith("python")
-        plain = text if is_inline else _as_plain_calls(text)
-        call = find_call(plain, stage.program, [] if is_inline else _possible_arguments(stage, text))
+        call = self._call_in(caller, stage)
         if call and call.on_failure == "handled":
             return False
         is_piped = any(reader.executed and not is_shell(reader.argv) for reader in graph.readers(stage))
-        if is_inline or is_inquiry(stage.argv):
+        if stage.program.startswith("python") or is_inquiry(stage.argv):
             return is_piped
         if runner := next((caller for caller in callers if has_trait(caller.program, "runs-jobs")), None):
             return not any(word.startswith("--retries") for word in runner.argv)
-        return is_piped or _is_in_background(stage, text) or (call is not None and call.on_failure == "goes-on")
+        return is_piped or (call is not None and call.on_failure == "goes-on")
+
+    def _call_in(self, caller: Stage, stage: Stage) -> ScriptCall | None:
+        """A traceback in a log shows no arguments, so any call in the calling script may be the one."""
+        arguments = script_arguments(stage.argv)
+        are_known = bool(arguments) or stage.outcome.exit_code is not None
+        return find_call(self._calls.script_of(caller, stage), stage.program, arguments if are_known else None)
 
     def _is_a_helper_that_its_script_kills(self, stage: Stage, graph: Graph) -> bool:
         """Such as a loop that watches memory. A stage of a pipeline, or one that does the recipe's work, is none."""
         does_the_work = stage.is_examined or stage.program in LAUNCHERS
         if stage.outcome.signal != signal.SIGKILL or does_the_work or not stage.callers:
             return False
-        text = self._calls.text_of(stage.callers[0], stage) or ""
-        if graph.readers(stage) or graph.writers(stage) or not kills_what_it_starts(text):
+        script = self._calls.script_of(stage.callers[0], stage)
+        if graph.readers(stage) or graph.writers(stage) or not kills_what_it_starts(script):
             return False
-        return not stage.executed or _is_started_in_background(stage, text)
+        call = self._calls.own_call(stage)
+        return not stage.executed or bool(call and call.in_background)
 
     def _starts_workers_without(self, words: str, program: Stage) -> bool:
         """Workers that a library starts are that library's business."""
@@ -122,26 +121,3 @@ def _owner(stage: Stage, graph: Graph) -> Stage | None:
         if shell_text(caller.argv) is None and not has_trait(caller.program, "delegates"):
             break
     return None
-
-
-def _possible_arguments(stage: Stage, text: str) -> Sequence[str]:
-    """A traceback in a log shows none, so any call in the calling script's text may be the one."""
-    arguments = script_arguments(stage.argv)
-    return arguments if arguments or stage.outcome.exit_code is not None else re.findall(r"[\w./-]+", text)
-
-
-def _as_plain_calls(text: str) -> str:
-    """Without the interpreter's options, and without `NAME=$(` where nothing tests whether NAME is empty."""
-    tested = set(re.findall(_TESTED_VARIABLE, text))
-    text = re.sub(_SUBSTITUTION, lambda found: found[0] if found[1] in tested else "( ", text)
-    return re.sub(_INTERPRETER, "python", text)
-
-
-def _is_in_background(stage: Stage, text: str) -> bool:
-    """A bare `wait` returns 0 however the jobs ended."""
-    return _is_started_in_background(stage, text) and not re.search(_TESTED_WAIT, text.replace("\\\n", " "))
-
-
-def _is_started_in_background(stage: Stage, text: str) -> bool:
-    call = rf"{re.escape(stage.program)}(?:[^\n&;]|>&|&>)*(?:;?\s*[)}}][^\n&;]*)?&(?![&>\d])"
-    return bool(re.search(call, text.replace("\\\n", " ")))

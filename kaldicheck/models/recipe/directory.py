@@ -13,9 +13,9 @@ from kaldicheck.models.context import Context
 from kaldicheck.models.files import take_sample
 from kaldicheck.models.recipe.config import check_config, is_config
 from kaldicheck.models.recipe.environment import launcher_problem, loader_complaint, source_setup
-from kaldicheck.models.recipe.needs import Need
 from kaldicheck.models.recipe.scripts import SHARED_DIRECTORIES, ScriptsInUse, Use
 from kaldicheck.models.record import Checked, Sample
+from kaldicheck.shell.needs import Need
 from kaldicheck.units import counted
 
 RECIPE = "recipe directory"

@@ -11,8 +11,9 @@ from kaldicheck.findings import Severity
 from kaldicheck.kaldi.quoting import shell_path
 from kaldicheck.models.context import Context
 from kaldicheck.models.files import open_file, unreadable
-from kaldicheck.models.recipe.needs import Need, ScriptNeeds
 from kaldicheck.models.record import Checked
+from kaldicheck.shell.needs import Need, ScriptNeeds
+from kaldicheck.shell.tree import read_script
 from kaldicheck.units import size_text
 
 SHARED_DIRECTORIES = ("steps", "utils")
@@ -64,7 +65,7 @@ class ScriptsInUse:
                 continue
             seen.add(key)
             if text := self._check_script(name, use):
-                script = ScriptNeeds(arguments, self.exists).read(text)
+                script = ScriptNeeds(read_script(text), arguments, self.exists)
                 self.defined |= script.defined
                 for need in script.needs:
                     is_certain = need.is_certain and use.need.is_certain
