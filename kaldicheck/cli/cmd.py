@@ -29,7 +29,10 @@ def command(words: tuple[str, ...], **options: Any) -> int:
 
 
 def _settings(options: dict[str, Any]) -> list[str]:
-    """The options that were given, as words for the node: a scheduler need not pass the environment on."""
+    """The options that were given, as words for the node, where a switch that is named is on.
+
+    A scheduler need not pass the environment on.
+    """
     context, words = click.get_current_context(), []
     for name, value in options.items():
         if value is not False and context.get_parameter_source(name) is not click.core.ParameterSource.DEFAULT:

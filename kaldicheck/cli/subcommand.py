@@ -37,11 +37,7 @@ class Subcommand(CommandWithHelp):
             _refuse_files_named_like_options(args)
         if not ctx.resilient_parsing and (self._is_monitor or existing_files()):
             self._load_defaults(ctx, args)
-        rest = super().parse_args(ctx, args)
-        for name, value in ctx.params.items():
-            if value is False:  # `cmd` passes on what was given, and to a node a switch that is named is on
-                ctx.set_parameter_source(name, click.core.ParameterSource.DEFAULT)
-        return rest
+        return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
         """A complaint about an option that nobody typed needs to say where that came from."""
