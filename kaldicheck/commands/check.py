@@ -67,7 +67,7 @@ def check_paths(
     checked |= {one.path: one for one in check_manifests([path for path in told if told[path].has_manifests], context)}
     further = [_check(path, kind, context) for path, one in told.items() for kind in one.further]
     partners = [one for one in further if one.valid and (one.path not in kinds or kinds[one.path].name != RECIPE)]
-    compared = compare_all([*checked.values(), *partners], context)
+    compared = compare_all([*checked.values(), *partners], context, all_decode=False)
     if aligned_path and aligned_kind:
         aligned = checked.get(aligned_path) or aligned_kind.check(aligned_path, context)
         compared += _compare_alignments(aligned, list(checked.values()), context)

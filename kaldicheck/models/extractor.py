@@ -12,7 +12,7 @@ from kaldicheck.models.job_parts import job_numbers
 from kaldicheck.models.matrix import check_matrix
 from kaldicheck.models.objects import RESTORE, check_object_of
 from kaldicheck.models.record import Checked, Sample, disagreement
-from kaldicheck.models.small_files import read_extractor_id, read_options, read_small
+from kaldicheck.models.small_files import read_config, read_extractor_id, read_options, read_small
 
 EXTRACTOR_DIRECTORY = "i-vector extractor directory"
 UBM_DIRECTORY = "UBM directory"
@@ -30,25 +30,32 @@ def check_extractor_part(name: str, path: str, context: Context) -> Checked:
     return check_object_of((_OBJECTS[name],), path, context) if name in _OBJECTS else check_matrix(path, context)
 
 
-def check_extractor_directory(path: str, context: Context) -> Checked:
+def check_extractor_directory(path: str, context: Context, *, is_packed: bool = False) -> Checked:
+    """One that is packed for a decoder, as for Vosk, has its splicing as a config and not for the scripts."""
     checked = Checked(path, UBM_DIRECTORY)
     names = list_names(checked, context)
+    if not checked.valid:
+        return checked
     needed = set(names & _OBJECTS.keys())
-    if names & {"final.ie", "final.ie.id"}:
+    is_packed |= "splice_opts" not in names and "splice.conf" in names
+    splicing = "splice.conf" if is_packed else "splice_opts"
+    if is_packed or names & {"final.ie", "final.ie.id"}:
         checked.kind = EXTRACTOR_DIRECTORY
         needed.add("final.ie")
     elif job_numbers(names, "{}.ie"):
         problem = "does not exist: the training has not finished, or it was removed"
         checked.add(codes.FILE_MISSING, problem, path=checked.path_of("final.ie"), severity="note")
     frames = None
-    if names & {"global_cmvn.stats", "online_cmvn.conf"}:  # made for online i-vectors
+    if is_packed or names & {"global_cmvn.stats", "online_cmvn.conf"}:  # made for online i-vectors
         needed |= {"final.dubm", "final.mat", "global_cmvn.stats"}
-        read_small(checked, "online_cmvn.conf", context, RESTORE)
-        if read_small(checked, "splice_opts", context, RESTORE) is not None:
+        if is_packed:
+            read_config(checked, checked.path_of("online_cmvn.conf"), context)
+            frames = spliced_frames(read_config(checked, checked.path_of(splicing), context, "splice-feats"))
+        elif None not in [read_small(checked, name, context, RESTORE) for name in ("online_cmvn.conf", splicing)]:
             frames = spliced_frames(read_options(checked, "splice_opts", context))
     for name in sorted(needed):
         checked.include(name, check_extractor_part(name, checked.path_of(name), context))
-    check_extractor_fit(checked, frames, checked.path_of("splice_opts"), context)
+    check_extractor_fit(checked, frames, checked.path_of(splicing), context)
     if "delta_opts" in names and (delta := read_options(checked, "delta_opts", context)) is not None:
         dim = next((part.facts["input_dim"] for part in checked.parts.values() if "input_dim" in part.facts), 0)
         if dim and (copies := delta_copies(delta)) and not dim % copies and "final.mat" not in names:

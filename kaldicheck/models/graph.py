@@ -14,7 +14,7 @@ from kaldicheck.kaldi.quoting import shell_path
 from kaldicheck.models.context import Context
 from kaldicheck.models.files import list_names
 from kaldicheck.models.fst import FIRST_NONTERMINAL, check_fst, some_paths
-from kaldicheck.models.numbering import compare_phones, include_symbols, model_in, symbols_in, tree_in
+from kaldicheck.models.numbering import REMAKE_LOOKAHEAD, compare_phones, include_symbols, model_in, symbols_in, tree_in
 from kaldicheck.models.objects import check_transitions
 from kaldicheck.models.record import Checked, Sample, disagreement, misfit
 from kaldicheck.models.small_files import read_number, read_small
@@ -24,17 +24,22 @@ from kaldicheck.units import counted
 GRAPH = "decoding graph"
 GRAPH_DIRECTORY = "graph directory"
 
+_LOOKAHEAD = ("HCLr.fst", "Gr.fst")  # the decoder composes them as it goes
+GRAPH_FILES = frozenset({"HCLG.fst", *_LOOKAHEAD})
+_FIRST_MADE = "L_disambig_det.fst"  # by utils/mkgraph_lookahead.sh
 _GRAPHS = "HCLG.fsts.scp"  # one for each utterance, as the cleanup scripts make them
 _REMAKE = "move HCLG.fst away, or utils/mkgraph.sh will take it for up to date, and run that script again"
 
 
 def is_graph(sample: Sample) -> bool:
     """Nothing but its name tells it from other FSTs."""
-    return not sample.is_directory and bool(re.fullmatch(r"HCLG(?:[._-].*)?\.fst", os.path.basename(sample.path)))
+    return not sample.is_directory and bool(
+        re.fullmatch(r"HCLG(?:[._-].*)?\.(?:fst|gra)", os.path.basename(sample.path))
+    )
 
 
 def is_graph_directory(sample: Sample) -> bool:
-    return bool(sample.names & {"HCLG.fst", "disambig_tid.int"}) or {_GRAPHS, "words.txt"} <= sample.names
+    return bool(sample.names & {"HCLG.fst", "HCLr.fst", "disambig_tid.int"}) or {_GRAPHS, "words.txt"} <= sample.names
 
 
 def check_graph(path: str, context: Context) -> Checked:
@@ -52,24 +57,34 @@ def check_graph_directory(path: str, context: Context) -> Checked:
     names = list_names(checked, context)
     if not checked.valid:
         return checked
-    if _GRAPHS in names and "HCLG.fst" not in names:
-        advice = "run the script that made the graphs again"
-        graph = checked.include(_GRAPHS, check_table_of("fst", checked.path_of(_GRAPHS), context, advice))
-    else:
-        graph = checked.include("HCLG.fst", _check_fst(checked.path_of("HCLG.fst"), context))
     _read_model_facts(checked, context)
-    for name in ("words.txt", *(names & {"phones.txt"})):
-        include_symbols(checked, name, "the graph was made from", context)
+    is_lookahead = names >= {*_LOOKAHEAD} or ("HCLG.fst" not in names and bool(names & {*_LOOKAHEAD, _FIRST_MADE}))
+    if is_lookahead:
+        graph, outputs = _check_lookahead(checked, context)
+        checked.facts["relabeled_words"] = outputs.facts.get("fst_type", "ngram") == "ngram"  # as it may be, if damaged
+    if _GRAPHS in names and not names & GRAPH_FILES:
+        advice = "run the script that made the graphs again"
+        graph = outputs = checked.include(_GRAPHS, check_table_of("fst", checked.path_of(_GRAPHS), context, advice))
+    elif "HCLG.fst" in names or not is_lookahead:
+        graph = outputs = checked.include("graph", _check_fst(checked.path_of("HCLG.fst"), context))
+    # Vosk takes the words from the FST, if that has them. A damaged Gr.fst may have had them.
+    if "words.txt" in names or not outputs.facts.get("has_words", not outputs.valid and is_lookahead):
+        is_relabeled = checked.facts.get("relabeled_words", False)
+        include_symbols(checked, "words.txt", "the graph was made from", context, is_relabeled=is_relabeled)
+    if "phones.txt" in names:
+        include_symbols(checked, "phones.txt", "the graph was made from", context)
+    remake = REMAKE_LOOKAHEAD if is_lookahead else _REMAKE
     if graph.facts.get("largest_input", 0) > checked.facts.get("transition_ids", FIRST_NONTERMINAL):
         problem = (
             f"has the transition-id {graph.facts.pop('largest_input'):,}, but by {checked.path_of('disambig_tid.int')}"
         )
         problem += f" its model has only {checked.facts.pop('transition_ids'):,}: one of the two is from another graph"
-        checked.add(codes.MODEL_MISMATCH, problem, _REMAKE, path=graph.path)
+        checked.add(codes.MODEL_MISMATCH, problem, remake, path=graph.path)
     words = symbols_in(checked, "words.txt")
     if words and graph.facts.get("largest_output", 0) > words.largest_id:
-        problem = f"ends at word {words.largest_id:,}, but {graph.path} puts out word {graph.facts['largest_output']:,}"
-        checked.add(codes.MODEL_MISMATCH, problem, _REMAKE, path=words.path)
+        problem = f"ends at word {words.largest_id:,}, but {outputs.path} puts out word"
+        problem += f" {graph.facts['largest_output']:,}"
+        checked.add(codes.MODEL_MISMATCH, problem, remake, path=words.path)
     checked.facts |= graph.facts
     counts = {"graph": "records", "state": "states", "pdf": "pdfs", "transition-id": "transition_ids"}
     checked.description = ", ".join(
@@ -78,11 +93,25 @@ def check_graph_directory(path: str, context: Context) -> Checked:
     return checked
 
 
-def _check_fst(path: str, context: Context) -> Checked:
-    graph = check_fst(path, context, _REMAKE)
+def _check_lookahead(directory: Checked, context: Context) -> tuple[Checked, Checked]:
+    """HCLr.fst, with the facts of the whole graph, and Gr.fst. The decoder takes out the disambiguation symbols."""
+    graph, grammar = (_check_fst(directory.path_of(name), context, REMAKE_LOOKAHEAD) for name in _LOOKAHEAD)
+    symbols = read_small(directory, "disambig_tid.int", context, REMAKE_LOOKAHEAD) or b""
+    disambig = [int(word) for word in symbols.split() if word.isdigit() and len(word) < 10]
+    if disambig and graph.facts.get("largest_input") in disambig:
+        graph.facts["largest_input"] = min(disambig) - 1
+    if not disambig:  # its labels cannot be told apart
+        graph.facts.pop("largest_input", None)
+    graph.facts |= {"disambiguation_ids": disambig, "largest_output": grammar.facts.get("largest_output", 0)}
+    return directory.include("graph", graph), directory.include("Gr.fst", grammar)
+
+
+def _check_fst(path: str, context: Context, advice: str = _REMAKE) -> Checked:
+    graph = check_fst(path, context, advice)
     graph.kind = GRAPH
     if graph.valid and graph.content.header.is_known:
         graph.facts |= {"largest_input": graph.content.largest_input, "largest_output": graph.content.largest_output}
+        graph.facts |= {"has_words": True} if graph.content.header.has_words else {}
     return graph
 
 
@@ -100,11 +129,11 @@ def _read_model_facts(directory: Checked, context: Context) -> None:
 
 def compare_graph(holder: Checked, graph: Checked, context: Context) -> list[Finding]:
     """Of a model, tree or directory, and a graph or its directory. Any model of the same tree and topology fits."""
-    model, fst = model_in(holder) or tree_in(holder), graph.parts.get("HCLG.fst", graph)
+    model, fst = model_in(holder) or tree_in(holder), graph.parts.get("graph", graph)
     difference = model and (_other_counts(graph, fst, model) or _other_paths(fst, model, context))
     if not (model and difference):
         return compare_phones(holder, graph, context)
-    remake = f"make one in a new directory: {_mkgraph_command(model, os.path.dirname(fst.path), context)}"
+    remake = f"make one in a new directory: {_mkgraph_command(model, fst, context)}"
     if _only_num_pdfs_differs(graph, fst, model, context):
         path, pdfs = os.path.join(os.path.dirname(fst.path), "num_pdfs"), model.facts["pdfs"]
         detail = f"the first says {graph.facts['pdfs']:,} pdfs, and the model has {pdfs:,},"
@@ -124,9 +153,9 @@ def _only_num_pdfs_differs(graph: Checked, fst: Checked, model: Checked, context
     return graph.facts["pdfs"] != model.facts["pdfs"] and not _other_paths(fst, model, context)
 
 
-def _mkgraph_command(model: Checked, graph_directory: str, context: Context) -> str:
+def _mkgraph_command(model: Checked, graph: Checked, context: Context) -> str:
     """The lang directory is filled in if just one in data/ has an LM, the graph's words and the model's phones."""
-    directory = os.path.dirname(model.path) or "."
+    directory, graph_directory = os.path.dirname(model.path) or ".", os.path.dirname(graph.path)
 
     def is_copy(lang: str, holder: str, name: str) -> bool:
         try:
@@ -143,7 +172,8 @@ def _mkgraph_command(model: Checked, graph_directory: str, context: Context) -> 
     new = next(place for place in places if not context.exists(place))
     scale = " --self-loop-scale 1.0" if "chain_topology" in model.facts else ""
     lang = shell_path(fitting[0]) if len(fitting) == 1 else "LANG"
-    return f"utils/mkgraph.sh{scale} {lang} {shell_path(directory)} {shell_path(new)}"
+    script = "mkgraph_lookahead.sh" if "disambiguation_ids" in graph.facts else "mkgraph.sh"
+    return f"utils/{script}{scale} {lang} {shell_path(directory)} {shell_path(new)}"
 
 
 def compare_decoded_graph(model_path: str, path: str, context: Context) -> list[Finding]:
@@ -177,9 +207,11 @@ def _other_paths(fst: Checked, model: Checked, context: Context) -> str | None:
     """Whatever the counts, each path through the graph must be one through the model's HMMs."""
     if not (model.content and fst.kind == GRAPH and fst.valid):
         return None
-    paths = [
-        np.array(list(takewhile(lambda label: label < FIRST_NONTERMINAL, path))) for path in some_paths(fst, context)
-    ]
+    disambig = fst.facts.get("disambiguation_ids")
+    if disambig == []:
+        return None
+    walks = (takewhile(lambda label: label < FIRST_NONTERMINAL, path) for path in some_paths(fst, context))
+    paths = [np.array([label for label in walk if label not in (disambig or ())]) for walk in walks]
     paths = [path for path in paths if len(path) > 2]
     if (largest := max((int(path.max()) for path in paths), default=0)) > model.content.ids:
         return f"it has the transition-id {largest:,}, and the model only {model.content.ids:,}"

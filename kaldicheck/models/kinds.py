@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Callable
 
-from kaldicheck.models import data, egs, extractor, graph, ivectors, language, model_directory, objects, online
+from kaldicheck.models import data, egs, extractor, graph, ivectors, language, model_directory, objects, online, vosk
 from kaldicheck.models.context import Context
 from kaldicheck.models.files import take_sample, unreadable
 from kaldicheck.models.fst import FST, check_fst, is_fst
@@ -36,6 +36,7 @@ KINDS = [
     Kind(TABLE, is_table, check_table),
     Kind(online.ONLINE_CONFIG, online.is_online_config, online.check_online_config),
     Kind(online.IVECTOR_CONFIG, online.is_ivector_config, online.check_ivector_config),
+    Kind(vosk.VOSK_MODEL, vosk.is_vosk_model, vosk.check_vosk_model),
     Kind(egs.EGS_DIRECTORY, egs.is_egs_directory, egs.check_egs_directory),
     Kind(model_directory.MODEL_DIRECTORY, model_directory.is_model_directory, model_directory.check_model_directory),
     Kind(data.DATA_DIRECTORY, data.is_data_directory, data.check_data_directory),
@@ -46,6 +47,7 @@ KINDS = [
     Kind(extractor.EXTRACTOR_DIRECTORY, extractor.is_extractor_directory, extractor.check_extractor_directory),
     Kind(graph.GRAPH_DIRECTORY, graph.is_graph_directory, graph.check_graph_directory),
     *language.KINDS,
+    Kind(vosk.RESCORING_DIRECTORY, vosk.is_rescoring_directory, vosk.check_rescoring_directory),
     Kind(RECIPE, lambda sample: is_recipe(sample) and not is_whole_recipe(sample), check_recipe),
     # A file that is empty, or damaged from its first byte, still has the name that the scripts gave it.
     Kind(objects.MODEL, _named(r".*\.(?:mdl|alimdl|nnet|ie|d?ubm)|(?:final|\d+)\.raw|tree"), objects.check_object),
@@ -62,7 +64,13 @@ _ROWS = {  # the row of KINDS that checks each closer kind
     extractor.UBM_DIRECTORY: extractor.EXTRACTOR_DIRECTORY,
 }
 # Pairs of kinds: a healthy directory of the first has files of the second, and yet is none.
-_LOOKALIKES = {(egs.EGS_DIRECTORY, model_directory.MODEL_DIRECTORY), (RECIPE, DICTIONARY)}
+_LOOKALIKES = {
+    (egs.EGS_DIRECTORY, model_directory.MODEL_DIRECTORY),
+    (RECIPE, DICTIONARY),
+    (RECIPE, vosk.VOSK_MODEL),
+    (vosk.VOSK_MODEL, model_directory.MODEL_DIRECTORY),
+    (vosk.VOSK_MODEL, graph.GRAPH_DIRECTORY),
+}
 
 
 def kinds_of(path: str, context: Context) -> list[Kind]:

@@ -122,7 +122,10 @@ def _check_subsampling(directory: Checked, names: frozenset[str], context: Conte
             directory.facts[name] = factor
     elif model and model.valid and model.kind == objects.CHAIN_MODEL and directory.kind == MODEL_DIRECTORY:
         is_chain2 = context.exists(directory.path_of("init/info.txt"))
-        if not (is_chain2 and name.encode() in (read_small(directory, "init/info.txt", context, None) or b"")):
+        is_packed = context.exists(directory.path_of("../conf/model.conf"))  # Vosk has the factor there
+        if not is_packed and not (
+            is_chain2 and name.encode() in (read_small(directory, "init/info.txt", context, None) or b"")
+        ):
             problem = "does not exist, so the scripts will run this chain model without frame subsampling"
             directory.add(codes.FILE_MISSING, problem, advice, path=directory.path_of(name), severity="warning")
 

@@ -11,6 +11,7 @@ from kaldicheck.models.objects import ACOUSTIC_MODELS, TREE
 from kaldicheck.models.record import Checked, disagreement, fault
 from kaldicheck.models.transitions import Transitions
 
+REMAKE_LOOKAHEAD = "run utils/mkgraph_lookahead.sh again, into an empty directory"
 TREE_OF_THE_MODEL = "take the tree and the model from the directory of one training; neither can be made from the other"
 
 
@@ -29,10 +30,18 @@ def symbols_in(checked: Checked, name: str) -> SymbolTable | None:
     return part.content if part and isinstance(part.content, SymbolTable) else None
 
 
-def include_symbols(directory: Checked, name: str, origin: str, context: Context) -> None:
-    """A copy of a lang directory's table. `origin` ends the phrase "the lang directory that"."""
-    for finding in directory.include(name, check_symbol_table(directory.path_of(name), context)).findings:
-        finding.advice = f"copy {name} again from the lang directory that {origin}"
+def include_symbols(
+    directory: Checked, name: str, origin: str, context: Context, *, is_relabeled: bool = False
+) -> None:
+    """A copy of a lang directory's table. `origin` ends the phrase "the lang directory that".
+
+    One that `is_relabeled` for a lookahead graph has other numbers, and one for all words that the lexicon lacks.
+    """
+    table = check_symbol_table(directory.path_of(name), context, shares_numbers=is_relabeled)
+    for finding in directory.include(name, table).findings:
+        finding.advice = (
+            REMAKE_LOOKAHEAD if is_relabeled else f"copy {name} again from the lang directory that {origin}"
+        )
 
 
 def compare_tree(holder: Checked, tree: Checked, context: Context) -> list[Finding]:
@@ -87,6 +96,8 @@ def check_own_phones(directory: Checked) -> None:
 def compare_words(graph: Checked, lang: Checked, context: Context) -> list[Finding]:
     """A lang directory may have gained words since, at the end of its table."""
     ours, theirs = symbols_in(graph, "words.txt"), symbols_in(lang, "words.txt")
+    if ours and theirs and graph.facts.get("relabeled_words"):  # then only the words themselves have to agree
+        ours = SymbolTable(ours.path, {word: theirs.ids.get(word, number) for word, number in ours.ids.items()})
     if not (ours and theirs and (difference := _difference(ours, theirs))):
         return []
     advice = f"score and rescore with the lang directory that the graph was made from, or make one from {lang.path}"

@@ -5,16 +5,13 @@ import re
 
 from kaldicheck import codes
 from kaldicheck.findings import Finding
-from kaldicheck.kaldi.config_files import config_options
 from kaldicheck.models import objects
 from kaldicheck.models.context import Context
 from kaldicheck.models.extractor import EXTRACTOR_DIRECTORY, check_extractor_fit, check_extractor_part
-from kaldicheck.models.files import read_ends
 from kaldicheck.models.front_end import spliced_frames
 from kaldicheck.models.numbering import model_in
-from kaldicheck.models.recipe.config import check_config
 from kaldicheck.models.record import Checked, Sample, fault
-from kaldicheck.models.small_files import as_options, is_on, number_option, read_options
+from kaldicheck.models.small_files import is_on, number_option, read_config, read_options
 
 ONLINE_CONFIG = "online-decoding config"
 IVECTOR_CONFIG = "i-vector extraction config"
@@ -28,7 +25,6 @@ _EXTRACTOR_FILES = {
     "global-cmvn-stats": "global_cmvn.stats",
 }
 _PITCH_FEATURES = {"pov-feature": True, "normalized-log-pitch": True, "delta-pitch": True, "raw-log-pitch": False}
-_LONGEST = 1 << 16
 _PREPARE = "run prepare_online_decoding.sh again, with the extractor and the feature options of the training"
 
 
@@ -42,14 +38,11 @@ def is_ivector_config(sample: Sample) -> bool:
 
 def _read(holder: Checked, path: str, context: Context, program: str | None = None) -> dict[str, str] | None:
     """The options of the config itself, or of one that it names. None, with a finding, if that is damaged."""
-    config = check_config(path, context, program)
+    config = Checked(path, holder.kind)
+    options = read_config(config, path, context, program)
     holder.findings += config.findings
     _tell_origin(holder, config)
-    try:
-        options = config_options(os.fsdecode(read_ends(path, _LONGEST, context)[0]))
-    except OSError:
-        return None
-    return as_options(options) if config.valid else None
+    return options
 
 
 def _tell_origin(config: Checked, named: Checked) -> None:
@@ -114,16 +107,12 @@ def check_online_config(path: str, context: Context) -> Checked:
     for option in ("global-cmvn-stats", "lda-matrix"):
         if options.get(option):
             _tell_origin(checked, checked.include(option, check_extractor_part(option, options[option], context)))
-    dim = None if features is None else _feature_dim(feature_type, features)
+    dim = None if features is None else feature_dim(feature_type, features)
     source = options.get(f"{feature_type}-config") or path
     if (
         dim and checked.valid and not options.keys() & {"add-deltas", "splice-feats", "lda-matrix"}
     ):  # those are for GMMs
-        extra = (
-            sum(is_on(pitch, f"add-{name}", default=on) for name, on in _PITCH_FEATURES.items())
-            if pitch is not None
-            else 0
-        )
+        extra = 0 if pitch is None else pitch_dim(pitch)
         checked.facts |= {"dim": dim + extra, "pitch_dim": extra, "feature_config": source, "ivector_dim": 0}
     if name := options.get("ivector-extraction-config"):
         extraction = checked.include("ivectors", check_ivector_config(name, context))
@@ -143,7 +132,11 @@ def check_online_config(path: str, context: Context) -> Checked:
     return checked
 
 
-def _feature_dim(feature_type: str, options: dict[str, str]) -> int | None:
+def pitch_dim(options: dict[str, str]) -> int:
+    return sum(is_on(options, f"add-{name}", default=on) for name, on in _PITCH_FEATURES.items())
+
+
+def feature_dim(feature_type: str, options: dict[str, str]) -> int | None:
     if feature_type != "fbank":
         return number_option(options, "num-ceps", 13)
     bins = number_option(options, "num-mel-bins", 23)

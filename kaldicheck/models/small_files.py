@@ -4,10 +4,12 @@ import os
 import re
 
 from kaldicheck import codes
+from kaldicheck.kaldi.config_files import config_options
 from kaldicheck.kaldi.quoting import shell_path, shell_word
 from kaldicheck.models.context import Context
 from kaldicheck.models.files import open_file, unreadable
 from kaldicheck.models.logged_options import logged_options
+from kaldicheck.models.recipe.config import check_config
 from kaldicheck.models.record import Checked
 from kaldicheck.tables.formats.records import quoted
 
@@ -90,6 +92,14 @@ def read_options(directory: Checked, name: str, context: Context) -> dict[str, s
             codes.MALFORMED_LINE, problem, options_advice(directory, name, context), path=directory.path_of(name)
         )
     return None if problem else options
+
+
+def read_config(holder: Checked, path: str, context: Context, program: str | None = None) -> dict[str, str] | None:
+    """The options of a config file. None if it is damaged; its findings go to `holder`."""
+    config = check_config(path, context, program)
+    holder.findings += config.findings
+    data = read_small(Checked("", config.kind), path, context, None) if config.valid else None
+    return None if data is None else as_options(config_options(os.fsdecode(data)))
 
 
 def is_on(options: dict[str, str], name: str, *, default: bool) -> bool:

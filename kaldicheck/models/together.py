@@ -52,8 +52,18 @@ COMPARISONS = [
 ]
 
 
-def compare_all(paths: list[Checked], context: Context) -> list[Finding]:
-    """Among several of a kind, such as two models and their two graphs, each needs only one partner that fits."""
+def _holds(model: Checked, graph: Checked) -> bool:
+    """Whether the graph's directory lies in the model's, as exp/tri3/graph does."""
+    directory = model.path if model.parts else os.path.dirname(model.path)
+    graph_directory = graph.path if graph.kind == GRAPH_DIRECTORY else os.path.dirname(graph.path)
+    return os.path.abspath(directory) == os.path.dirname(os.path.abspath(graph_directory))
+
+
+def compare_all(paths: list[Checked], context: Context, *, all_decode: bool = True) -> list[Finding]:
+    """Among several of a kind, such as two models and their two graphs, each needs only one partner that fits.
+
+    Unless `all_decode`, as the models on one command line do, a model needs no graph but those in its own directory.
+    """
     findings = []
     for comparison in COMPARISONS:
         results = {
@@ -64,8 +74,9 @@ def compare_all(paths: list[Checked], context: Context) -> list[Finding]:
         }
         fitting = {pair for pair, found in results.items() if all(finding.severity == "note" for finding in found)}
         firsts, seconds = {i for i, _ in fitting}, {j for _, j in fitting}
-        firsts |= {i for i, first in enumerate(paths) if first.kind in comparison.optional}
+        are_spare = comparison.compare is compare_graph and not all_decode
+        firsts |= {i for i, first in enumerate(paths) if first.kind in comparison.optional or are_spare}
         for (i, j), found in results.items():
-            if (i, j) in fitting or i not in firsts or j not in seconds:
+            if (i, j) in fitting or i not in firsts or j not in seconds or (are_spare and _holds(paths[i], paths[j])):
                 findings += found
     return findings + check_ivectors_given(paths)

@@ -58,16 +58,16 @@ def is_symbol_table(sample: Sample) -> bool:
     return not sample.is_directory and (named or sample.head.split(None, 2)[:2] == [EPSILON, b"0"])
 
 
-def check_symbol_table(path: str, context: Context) -> Checked:
+def check_symbol_table(path: str, context: Context, *, shares_numbers: bool = False) -> Checked:
     """`content` is the SymbolTable, unless the file is damaged."""
     findings: list[Finding] = []
-    checked = read_symbol_table(path, TextReader(context, FaultCases(findings)))
+    checked = read_symbol_table(path, TextReader(context, FaultCases(findings)), shares_numbers=shares_numbers)
     checked.findings = findings
     return checked
 
 
-def read_symbol_table(path: str, reader: TextReader) -> Checked:
-    """Its findings go to the reader."""
+def read_symbol_table(path: str, reader: TextReader, *, shares_numbers: bool = False) -> Checked:
+    """Its findings go to the reader. With `shares_numbers`, several symbols may have one number."""
     checked = Checked(path, SYMBOL_TABLE)
     if _is_cut(path, reader.context):
         reader.faults.add(_CUT, path)
@@ -83,7 +83,7 @@ def read_symbol_table(path: str, reader: TextReader) -> Checked:
             return checked
     fields = data.split()
     ids = dict(zip(fields[::2], map(int, fields[1::2]), strict=True))
-    is_unique = 2 * len(ids) == 2 * len(set(ids.values())) == len(fields)
+    is_unique = 2 * len(ids) == len(fields) and (shares_numbers or len(ids) == len(set(ids.values())))
     if ids and (is_unique or not _report_repeats(data, path, reader.faults)):
         checked.content = SymbolTable(path, ids)
         checked.description, checked.facts = counted(len(ids), "symbol"), {"symbols": len(ids)}

@@ -180,6 +180,8 @@ def read_file(source: Source) -> Iterator[FstHeader | Arcs]:
     for number in range(count):
         cursor.offset += 5 if number else 0  # the nonterminal that this one stands for
         yield (header := read_header(source, cursor.offset))
+        if is_grammar and not header.has_plain_arcs:
+            raise corrupt(_DAMAGED_HEADER)
         if not header.is_known:
             return
         cursor.offset = yield from read_arcs(source, header)
