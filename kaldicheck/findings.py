@@ -52,6 +52,9 @@ class StageView:
     cpu_seconds: float | None = None
     peak_memory: int | None = None
 
+    def __post_init__(self) -> None:
+        self.argv = SECRETS.hidden_in_words(self.argv)
+
 
 @dataclass
 class Finding:
@@ -110,8 +113,6 @@ class Finding:
         self.path, self.subject = (text and SECRETS.hidden_in(text) for text in (self.path, self.subject))
         self.evidence = [SECRETS.hidden_in(line) for line in self.evidence]
         self.other_paths = [SECRETS.hidden_in(path) for path in self.other_paths]
-        for view in filter(None, [self.stage, *self.pipeline]):
-            view.argv = SECRETS.hidden_in_words(view.argv)
         return self
 
     def add_path(self, path: str) -> None:

@@ -1,7 +1,8 @@
 """Hides passwords, tokens and keys in command lines and in lines of logs. No other module knows what a secret is.
 
 A secret is told by its place: after a name such as `--password`, in a URL, or in a header. One that a command line or
-an environment has shown is also hidden wherever else it turns up.
+an environment has shown is also hidden wherever else it turns up. The diagnosis works on the words as they were, since
+a password may also be the name of a file; they are hidden as they go into a finding or a journal.
 """
 
 import os
@@ -10,20 +11,19 @@ from collections.abc import Iterable, Mapping
 
 HIDDEN = "***"
 
-# How a secret's name ends. After a doubtful one, a recipe may just as well give a file, a symbol or a number.
-_SURE = ("password", "passwd", "passphrase", "sshpass", "secret", "apikey", "api_key", "access_key", "secret_key")
-_DOUBTFUL = ("token", "_pass", "_pwd", "_auth", "authorization", "credential", "credentials", "cookie", "_pat", "_key")
-_NO_PASSWORDS = ("_key", *(f"{which}_pass" for which in ("first", "second", "one", "two", "last", "final", "multi")))
-_SIGNS_OF_A_NAME = ("pass", "secret", "key", "token", "pwd", "auth", "credential", "cookie", "_pat", "-pat")
-_ENDINGS = "|".join(ending.strip("_").replace("_", "[-_]") for ending in (*_SURE, *_DOUBTFUL))
+# Parts of a secret's name. After a doubtful one, a recipe may just as well give a file, a symbol or a number.
+_SURE = r"passw(?:or)?d|passphrase|sshpass|secret|(?:api|access|subscription)_?key|(?<![a-z])bearer"
+_DOUBTFUL = r"token|(?<![a-z])(?:pass|(?<=\w_)pwd|auth|authorization|credentials?|cookie|pat|(?<=\w_)key)"
+_ABOUT_A_SECRET = r"(?:^|_)(?:file|path|dir|type|list|table|name|id|len|length|size|url|sock|max|min|num)(?:_|$)"
+_SIGNS_OF_A_NAME = ("pass", "secret", "key", "token", "pwd", "auth", "credential", "cookie", "_pat", "-pat", "bearer")
 
 # Each pattern follows the words of which a text must have one, which spares most text the search. A null byte parts the
 # words of a command line, and the last group that matches is the secret.
 _PLACES = (
     (
-        ("authorization", "cookie", "x-", "-key", "-token"),
-        r"(?i)\b(?:authorization|cookie|x-[\w-]{0,40}(?:key|token|secret|auth)|(?:api|private)-(?:key|token))[\"']?: *"
-        r"[\"']?(?:(?:bearer|basic|token|digest|oauth|negotiate) +)?((?:[^\s\0'\";]+; *)*[^\s\0'\"]+)",
+        ("authorization", "cookie", "key", "token", "secret", "auth"),
+        r"(?i)(?<![\w/.-])(?:(?:proxy-)?authorization|cookie|apikey|[\w-]{1,40}-(?:key|token|secret|auth))[\"']?: *"
+        r"[\"']?(?:(?:bearer|basic|token) +)?([^\s\0'\"][^\n\0'\"]*)",
     ),
     (("bearer",), r"\bBearer +([\w.~+/=-]{8,})"),
     (("://",), r"://[^\s\0/:@]*:([^\s\0/]+)@|\bhttps?://([\w-]{20,})@|hooks\.slack\.com/services/([\w/]+)"),
@@ -34,7 +34,8 @@ _PLACES = (
     ),
     (
         ("curl",),
-        r"\bcurl\b[^|\n]{0,2000}?[ \0](?:-[a-zA-Z]*[uU][ \0]?|--(?:proxy-)?user[ \0=])[\"']?[^\s\0:'\"]*:([^\s\0'\"]+)",
+        r"\bcurl\b[^|\n]{0,2000}?[ \0](?:-[a-zA-Z]*[uU][ \0]?|--(?:proxy-)?user[ \0=])"
+        r"(?:(?<=\0)[^\0:]*:([^\0]+)|[\"'][^\s:'\"]*:([^\n'\"]+)|[^\s:]*:([^\s\0]+))",
     ),
     (("sshpass", "mysql"), r"\b(?:sshpass[ \0]-p[ \0]?|mysql\w*(?:[ \0][^|\n]{0,200}?)?[ \0]-p)[\"']?([^\s\0'\"]+)"),
     (
@@ -43,14 +44,15 @@ _PLACES = (
     ),
     (
         _SIGNS_OF_A_NAME,
-        rf"(?i)(?<![\w.-])(?P<name>(?P<option>-)?[\w.-]{{0,60}}(?:{_ENDINGS}))"
+        rf"(?i)(?<![\w./-])(?P<name>(?P<option>-)?(?=[\w.-]{{0,60}}(?:{'|'.join(_SIGNS_OF_A_NAME)}))[\w.-]{{1,80}})"
         r"""(?:=|["']: ?|: (?=\S+$)|(?(option) +(?!-)|(?!)))(?:'([^'\n\0]+)'|"([^"\n\0]+)"|([^\s\0'"|&;,)]+))""",
     ),
 )
-_NO_SECRET = r"(?i:true|false|none|null|yes|no)|[$`].*|\*+|<.*>"
-_FILE_NAME = r".*/.*|.*\.[a-z]{2,5}"
-_RANDOM = r"(?=.*\d)(?=.*[A-Za-z])[^\s/]{12,}|(?=.*\d)(?=.*[a-z])(?=.*[A-Z])(?:(?!/)[\w+/=]{24,}|[A-Za-z\d+/]{40})"
-_SHORTEST_DOUBTFUL, _SHORTEST_LEARNT = 8, 6
+_NO_SECRET = r"(?i:true|false|none|null|yes|no)|\$(?:[A-Z_][A-Z\d_]*|[{(].*)|`.*|\*+|<.*>"
+_FILE_NAME = r"[~.]*/.*|.*\.[a-z]{2,5}|[a-z][a-z\d_.-]*/[\w./-]*"
+_KEY_WITH_A_SLASH = r"(?=.*\d)(?=.*[A-Z])[A-Za-z\d+/]{40}"  # as one in 64 of AWS's starts
+_PLAIN_WORD = r"[a-z_]+|[A-Z_]+"
+_SHORTEST_DOUBTFUL, _SHORTEST_LEARNT, _LONGEST_WORD = 8, 6, 14
 _MAX_LEARNT = 100  # of the first, and again of the latest
 _MAX_VARIABLES = 20_000
 
@@ -72,22 +74,27 @@ class Secrets:
 
     def hidden_in_words(self, words: list[str]) -> list[str]:
         """The same list if it has no secret."""
+        hidden = self._without_learnt(self.learn_from_words(words))
+        return words if hidden == "\0".join(words) else hidden.split("\0")
+
+    def learn_from_words(self, words: list[str]) -> str:
+        """Returns them joined by null bytes, without what their places give away."""
         line = "\0".join(words)
         found: list[str] = []
         has_name = any(map(line.lower().__contains__, _SIGNS_OF_A_NAME))
         hidden = _hidden_by_place("\0".join(_hidden_values(words, found)) if has_name else line, found)
         self.learn(found)
-        hidden = self._without_learnt(hidden)
-        return words if hidden == line else hidden.split("\0")
+        return hidden
 
     def _without_learnt(self, text: str) -> str:
         if not self._knows_own_environment:
             self._knows_own_environment = True
             self.learn(secrets_in(os.environ))
         for value in sorted((value for value in self.values if value in text), key=len, reverse=True):
-            # A password such as "speech" may also be part of a path, which the diagnosis has to find.
+            # A password such as "speech" is no reason to spoil data/speech/text.
             alone = rf"(?<![\w/.-]){re.escape(value)}(?![\w/-]|\.\w)"
-            text = text.replace(value, HIDDEN) if re.fullmatch(_RANDOM, value) else re.sub(alone, HIDDEN, text)
+            is_plain = len(value) < _LONGEST_WORD and value.isalpha() and value.islower()
+            text = re.sub(alone, HIDDEN, text) if is_plain else text.replace(value, HIDDEN)
         return text
 
 
@@ -118,24 +125,28 @@ def secrets_in(environ: Mapping[str, str]) -> list[str]:
 
 
 def _is_secret(name: str, value: str) -> bool:
-    name = "_" + name.lower().lstrip("-").replace("-", "_").replace(".", "_")
-    if not name.endswith((*_SURE, *_DOUBTFUL)) or name == "_key" or not value:
+    """A variable in capitals may have the telling part anywhere in its name, and any value but a file's name."""
+    if not (value and any(map(name.lower().__contains__, _SIGNS_OF_A_NAME))):
         return False
-    if name.endswith(_DOUBTFUL) and not name.endswith(_SURE):
-        if value.startswith("/") or len(value) < _SHORTEST_DOUBTFUL or " " in value or value.isdigit():
-            return False
-        if name.endswith(_NO_PASSWORDS) or re.fullmatch(_FILE_NAME, value):
-            return bool(re.fullmatch(_RANDOM, value)) and not re.search(r"\.[a-z]{2,5}$", value)
-    elif value.startswith(("/", "./", "../", "~/")):
-        return bool(re.fullmatch(_RANDOM, value))
-    return not re.fullmatch(_NO_SECRET, value)
+    is_variable, name = name.isupper(), name.lower().lstrip("-").replace("-", "_").replace(".", "_")
+    end = "(?:_|$)" if is_variable else "$"
+    if re.search(_ABOUT_A_SECRET, name) or re.fullmatch(_NO_SECRET, value):
+        return False
+    if re.search(rf"(?:{_SURE}){end}", name):
+        return not value.startswith(("/", "./", "../", "~/")) or bool(re.fullmatch(_KEY_WITH_A_SLASH, value))
+    if not re.search(rf"(?:{_DOUBTFUL}){end}", name) or re.fullmatch(_FILE_NAME, value):
+        return False
+    if is_variable and "key" not in name:
+        return True
+    is_telling = len(value) >= _SHORTEST_DOUBTFUL and " " not in value and not value.isdigit()
+    return is_telling and not (re.fullmatch(_PLAIN_WORD, value) and len(value) < _LONGEST_WORD)
 
 
 def _hidden_values(words: list[str], found: list[str]) -> Iterable[str]:
     """In a list of words the end of a value is known, even if it has spaces."""
     for before, word in zip(["", *words], words, strict=False):
         name, _, value = word.partition("=")
-        if before.startswith("-") and "=" not in before and not word.startswith("-") and _is_secret(before, word):
+        if before.startswith("-") and "=" not in before and not word.startswith("--") and _is_secret(before, word):
             found.append(word)
             yield HIDDEN
         elif not re.fullmatch(r"-\w*c", before) and re.fullmatch(r"[\w.+-]+", name) and _is_secret(name, value):
@@ -152,7 +163,7 @@ def _hidden_by_place(text: str, found: list[str], places: Iterable[tuple[tuple[s
         if not _is_secret(name, value) if name else re.fullmatch(_NO_SECRET, value):
             return match[0]
         if not match[0].startswith(("?", "&")):  # each of a million URLs may have a signature of its own
-            found.append(value)
+            found.append(value if name else value.rpartition(" ")[2])  # a header may start with a scheme
         return match.string[match.start() : match.start(group)] + HIDDEN + match.string[match.end(group) : match.end()]
 
     has = text.lower().__contains__

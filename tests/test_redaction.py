@@ -19,6 +19,14 @@ LINES = [
     "curl -H 'authorization: Basic {}==' host/a.wav",
     "curl -H 'X-Api-Key: {}' host/a.wav",
     "curl -H 'Cookie: a=1; session={}' host/a.wav",
+    "curl -H 'Authorization: ApiKey {}' host/a.wav",
+    "curl -H 'Authorization: AWS id:{}' host/a.wav",
+    "curl -H 'Ocp-Apim-Subscription-Key: {}' host/a.wav",
+    "curl -H 'apikey: {}' host/a.wav",
+    "curl --oauth2-bearer {} host/a.wav",
+    "curl -u 'alice:pass {}' host/a.wav",
+    "env PASSWORD_LDC={} ./run.sh",
+    "train.py --password '${}x'",
     "curl -s -u alice:{} host/a.wav",
     "curl -su alice:{} host/a.wav",
     "sshpass -p {} ssh host cat a.wav",
@@ -57,6 +65,8 @@ def test_a_printed_config(line):
         "env PWD=/data/Librispeech960/Experiment2/s5 ./run.sh",
         'ERROR (gmm-copy[5.5]:ExpectToken():io-funcs.cc:200) Expected token "<DIMENSION>", got instead "<X>".',
         "WARNING (apply-cmvn[5.5]:main():apply-cmvn.cc:118) No normalization statistics available for key spk1_000001",
+        "prepare.py --oov-token SPOKEN_NOISE --decode-pass rescoring",
+        "cat: data/cookie: Is a directory",
         "cat: secret: Permission denied",
         "utt1 MY PASSWORD IS SWORDFISH",
     ],
@@ -92,3 +102,24 @@ def test_the_secrets_of_an_environment_are_told_once():
     environ = f"PWD=/a/Bb1cccccccccccccccccccccccc\0TOKENS=data/t\0HF_TOKEN={SECRET}\0proxy=http://me:hunter22@host\0"
     assert sorted(environments.new_secrets(environ.encode())) == [SECRET, "hunter22"]
     assert environments.new_secrets(environ.encode() + b"A=1\0") == []
+
+
+@pytest.mark.parametrize(
+    "variable",
+    ["DB_PASS=hunter2", "DB_PASS=84629173", "A_TOKEN=ab3/Kq9+zXw81Lm0Pq==", "A_TOKEN=ZqxWvKpLmRtAbCdEf",
+     "ZIP_PASSWORD=Summer24x", "A_PASSWORD=$ecret99x", "HF_TOKEN_READ=abc123def", "PASSWORD_LDC=a b c d1",
+     "AWS_SECRET_ACCESS_KEY=/Jalr1UtnFEMIK7MDENGbPxRfiCYEXAMPLEKEY12"],
+)  # fmt: skip
+def test_a_variables_secret_is_hidden_inside_other_words(variable):
+    secrets, value = Secrets(), variable.partition("=")[2]
+    secrets.learn(Environments().new_secrets(variable.encode()))
+    assert secrets.hidden_in_words([f"-P{value}", f"host/{value}/a"]) == ["-P***", "host/***/a"]
+
+
+@pytest.mark.parametrize(
+    "variable",
+    ["TOKEN_TYPE=phonemes", "TOKEN=data/lang_BPE500/tokens", "TOKENIZERS_PARALLELISM=disabled", "MAX_TOKEN=20000000",
+     "SSH_AUTH_SOCK=agent.123456", "OLDPWD=/a/Bb1", "PWD=/a/Bb1", "SORT_KEY=duration", "BYPASS=everything"],
+)  # fmt: skip
+def test_a_variable_that_holds_none(variable):
+    assert Environments().new_secrets(variable.encode()) == []

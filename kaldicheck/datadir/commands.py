@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from kaldicheck.errors import CannotCheck
 from kaldicheck.files.limits import MAX_RECORD_BYTES
 from kaldicheck.host.environ import original_environ
+from kaldicheck.redaction import SECRETS
 
 _KEPT_OUTPUT = 1 << 20
 _KEPT_ERRORS = 400
@@ -53,7 +54,7 @@ class AudioCommandRunner:
                 start_new_session=True,
             )
         except OSError as error:
-            raise CannotCheck(f"cannot start {command[:80]!r}: {error.strerror}") from error
+            raise CannotCheck(f"cannot start {SECRETS.hidden_in(command)[:80]!r}: {error.strerror}") from error
         result = CommandResult()
         with shell:
             try:

@@ -10,6 +10,7 @@ from typing import Literal
 from kaldicheck.codes import Code
 from kaldicheck.datadir.toolkits import OTHER_TOOLKIT_HINT
 from kaldicheck.findings import MAX_LISTED_KEYS, Finding, MergedFindings, Severity
+from kaldicheck.redaction import SECRETS
 from kaldicheck.units import counted
 
 _LONGEST_QUOTE = 80
@@ -119,7 +120,7 @@ def _case_text(key: bytes | None, line: int | None, detail: str) -> str:
 
 
 def shortened(text: bytes) -> str:
-    whole = os.fsdecode(text[: 4 * _LONGEST_QUOTE + 4])
+    whole = SECRETS.hidden_in(os.fsdecode(text[:4000]))  # half of a secret could not be told later
     return whole if len(whole) <= _LONGEST_QUOTE else whole[:_LONGEST_QUOTE] + "..."
 
 

@@ -43,7 +43,7 @@ def killed(failure: Failure) -> Finding | None:
     message = f"{stage.program} was killed by {signal_name(number)}"
     advice = "find who sent it: a scheduler's limit, a watchdog or a person"
     if stage.was_ended_by_job:
-        message, advice = f"{message}, sent by another process of the command", "look for a `timeout` or `kill`"
+        message, advice = f"{message}, sent by a process of the command", "look for a `timeout` or `kill`"
     elif number == signal.SIGKILL and stage.oom_killed is None:
         advice = (
             "the OOM killer, a scheduler and `kill -9` all do that: see `dmesg` and the scheduler's record of the job"

@@ -17,7 +17,6 @@ from kaldicheck.kaldi.command import table_file
 from kaldicheck.kaldi.programs import is_fst_program, is_known_program
 from kaldicheck.kaldi.scripts import source_patterns
 from kaldicheck.kaldi.specifier import parse_rspecifier
-from kaldicheck.redaction import HIDDEN, SECRETS
 from kaldicheck.stages import DiskState, Stage
 from kaldicheck.supervise.observe import Signature, signature
 from kaldicheck.tables.peek import peek_record
@@ -25,6 +24,7 @@ from kaldicheck.tables.scp import ScpLine, read_lines
 
 if TYPE_CHECKING:
     from kaldicheck.engine.checked_files import CheckedFiles
+    from kaldicheck.engine.giving_way import GivingWay
     from kaldicheck.tables.odd_records import OddRecords
     from kaldicheck.tables.scan import ScanResult
 
@@ -43,11 +43,12 @@ _SHARE_OF_TIME = 0.05  # at which a spent budget comes back
 class FileEvidence:
     """`after_the_fact` is for old logs: a file that is absent now, or a disk as it is now, proves nothing then.
 
-    With `has_own_thread` nothing waits for the answers, so each question gets its time however many came before.
+    With `giving_way` the questions are asked beside a job, on a thread of their own. Nothing waits for the answers, so
+    each gets its time however many came before.
     """
 
-    def __init__(self, after_the_fact: bool = False, has_own_thread: bool = False) -> None:
-        self._after_the_fact, self._has_own_thread = after_the_fact, has_own_thread
+    def __init__(self, after_the_fact: bool = False, giving_way: "GivingWay | None" = None) -> None:
+        self._after_the_fact, self._giving_way = after_the_fact, giving_way
         self._budget = _SECONDS_AT_ONCE
         self._last_spent = time.monotonic()
         self._kaldi_directory: str | None = None
@@ -157,14 +158,9 @@ class FileEvidence:
 
     def entries(self, path: str, cwd: str | None, wanted: Collection[str]) -> dict[str, str]:
         wanted, found = set(wanted), {}
-        # A command that had a secret is wanted as it was recorded. Hiding takes long, so first its words are compared.
-        hidden = [text.split(HIDDEN) for text in wanted if HIDDEN in text]
         with contextlib.suppress(OSError):
             for line in self._lines(_or_its_source(path, cwd), cwd):
-                value = line.value.removesuffix("|").rstrip()
-                if hidden and any(all(part in value for part in parts) for parts in hidden):
-                    value = SECRETS.hidden_in(value)
-                if line.key in wanted or value in wanted:
+                if line.key in wanted or line.value.removesuffix("|").rstrip() in wanted:
                     found[line.key] = line.value
                     if len(found) >= MAX_LISTED_KEYS:
                         break
@@ -238,14 +234,14 @@ class FileEvidence:
             options = ScanOptions(
                 cwd=cwd, quick=quick, certain_only=True, deadline=deadline, max_records=max_records, for_kaldi=for_kaldi
             )
-            return scan_table(rspecifier, options)
+            return (self._giving_way.scan if self._giving_way else scan_table)(rspecifier, options)
 
     @contextlib.contextmanager
     def _spending(self) -> Iterator[float]:
         start = time.monotonic()
         self._budget = min(_SECONDS_AT_ONCE, self._budget + (start - self._last_spent) * _SHARE_OF_TIME)
         try:
-            yield start + (_SECONDS_A_QUESTION if self._has_own_thread else min(self._budget, _SECONDS_A_QUESTION))
+            yield start + (_SECONDS_A_QUESTION if self._giving_way else min(self._budget, _SECONDS_A_QUESTION))
         finally:
             self._last_spent = time.monotonic()
             self._budget = max(0, self._budget - (self._last_spent - start))

@@ -13,6 +13,7 @@ from kaldicheck.findings import NO_MESSAGE, Finding, Report, StageView
 from kaldicheck.host.environ import original_environ
 from kaldicheck.kaldi.programs import SUBMITTERS
 from kaldicheck.kaldi.scripts import script_path
+from kaldicheck.redaction import SECRETS
 from kaldicheck.stages import Stage, signal_name
 from kaldicheck.supervise.notes import internal_error
 from kaldicheck.supervise.open_stages import Batch
@@ -129,7 +130,8 @@ class LiveRun:
             from kaldicheck.engine.live_diagnosis import LiveDiagnosis
             from kaldicheck.engine.read_back import ReadBack
 
-            read_back = ReadBack(self.session.held_file, self._moved_files) if self._settings.verify else None
+            verifies, is_patient = self._settings.verify, self._settings.strict
+            read_back = ReadBack(self.session.held_file, self._moved_files, is_patient) if verifies else None
             self._diagnosis = LiveDiagnosis(self._settings.max_loss, self._settings.ignore, read_back)
         return self._diagnosis
 
@@ -218,7 +220,7 @@ class LiveRun:
         findings, pipes = [], []
         try:
             if self._diagnosis:
-                self._diagnosis.collect_last_verified(self._settings.strict, self.session.must_end)
+                self._diagnosis.collect_last_verified(self.session.must_end)
                 findings, pipes = self._diagnosis.diagnoser.findings(), self._diagnosis.diagnoser.pipes
                 self._record_losses(self._diagnosis)
         except Exception as error:
@@ -228,7 +230,7 @@ class LiveRun:
         if command.failed and not any(finding.severity == "error" for finding in findings):
             findings += self._bare_failure(command)
         facts = {
-            "command": self.session.shown_argv,
+            "command": SECRETS.hidden_in_words(self.session.argv),
             "exit_code": command.outcome.exit_code,
             "signal": command.outcome.signal,
             "interrupted": self._was_interrupted(command)

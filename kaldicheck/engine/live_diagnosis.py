@@ -100,8 +100,8 @@ class LiveDiagnosis:
         for when, finding in self.read_back.results() if self.read_back else ():
             self.diagnoser.add(finding, when)
 
-    def collect_last_verified(self, is_patient: bool, must_end: Callable[[], bool]) -> None:
-        for when, finding in self.read_back.last_results(is_patient, must_end) if self.read_back else ():
+    def collect_last_verified(self, must_end: Callable[[], bool]) -> None:
+        for when, finding in self.read_back.last_results(must_end) if self.read_back else ():
             self.diagnoser.add(finding, when)
 
 

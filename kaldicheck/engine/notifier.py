@@ -12,6 +12,7 @@ from kaldicheck import codes
 from kaldicheck.findings import Finding, Report
 from kaldicheck.host.environ import original_environ
 from kaldicheck.host.supervisors import NOTIFIER_NAME
+from kaldicheck.redaction import SECRETS
 from kaldicheck.render.failure import run_lines
 from kaldicheck.render.runs import all_clear_lines, running_lines, where_lines
 from kaldicheck.render.style import Style
@@ -85,7 +86,8 @@ class Notifier:
             self._note_failures(process.finish(_SECONDS_TO_FINISH))
 
     def _send(self, process: SideProcess, lines: list[str]) -> None:
-        where = where_lines(self._command.argv, self._command.cwd or "", os.uname().nodename, self._command.started)
+        words = SECRETS.hidden_in_words(self._command.argv)
+        where = where_lines(words, self._command.cwd or "", os.uname().nodename, self._command.started)
         process.send("notification", _STYLE.encode([*lines, "", *where]))
 
     def _note_failures(self, reasons: list[str] | None) -> None:

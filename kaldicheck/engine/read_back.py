@@ -17,10 +17,10 @@ from kaldicheck.diagnose.graph import Graph
 from kaldicheck.diagnose.inputs import find_fault
 from kaldicheck.diagnose.views import pipeline_around, stage_view
 from kaldicheck.engine.file_evidence import FileEvidence
+from kaldicheck.engine.giving_way import GivingWay, NotNow
 from kaldicheck.engine.moved_files import MovedFiles
 from kaldicheck.engine.silent_faults import may_hide_a_fault
 from kaldicheck.findings import MAX_LISTED_KEYS, Finding, StageView
-from kaldicheck.host.disk import disk_state
 from kaldicheck.kaldi.command import files_written_by, parse_command
 from kaldicheck.kaldi.python_tables import named_tables
 from kaldicheck.kaldi.table import Kind
@@ -29,16 +29,14 @@ from kaldicheck.stages import Stage
 from kaldicheck.supervise import cpu_time
 from kaldicheck.supervise.held_file import HeldFile
 from kaldicheck.supervise.notes import internal_error
-from kaldicheck.supervise.observe import Signature, signature
+from kaldicheck.supervise.observe import Signature
 
 if TYPE_CHECKING:
     from kaldicheck.engine.logged_results import LoggedResults
-    from kaldicheck.tables.scan import ScanResult
 
 _SECONDS_AT_THE_END = 10.0
 _SECONDS_PUT_OFF = 1.0
 _MAX_QUEUED = 2000
-_ROOM_TO_SPARE = 256 << 20  # more than a job can write while a file that it has removed is still being closed
 # The log of a probability of zero is -Inf, and no fault.
 _MAY_BE_LOGS = ("loglikes", "matrix", "vector", "number", "posteriors")
 
@@ -49,21 +47,17 @@ class _Task(NamedTuple):
     check: Callable[[], Finding | None]
 
 
-class _NotNow(Exception):
-    """The task is to be tried again."""
-
-
 class ReadBack:
-    def __init__(self, held_file: HeldFile, moved_files: MovedFiles) -> None:
-        self._held_file, self._moved_files = held_file, moved_files
+    def __init__(self, held_file: HeldFile, moved_files: MovedFiles, is_patient: bool) -> None:
+        """With `is_patient` nothing is left out, however long the queue and the wait at the end may get."""
+        self._way, self._moved_files, self._is_patient = GivingWay(held_file), moved_files, is_patient
         self._queue: deque[_Task] = deque()
         self._put_off: deque[tuple[float, _Task]] = deque()  # with the time to try again, by time.monotonic
         self._found: deque[tuple[float, Finding]] = deque()
         self._lock = threading.Lock()
         self._worker: threading.Thread | None = None
         self._unchecked: deque[str] = deque(maxlen=MAX_LISTED_KEYS)
-        self._command_has_ended = self._is_stopped = False
-        self._evidence = FileEvidence(has_own_thread=True)
+        self._evidence = FileEvidence(giving_way=self._way)
         self._told: set[Hashable] = set()
         self._read: deque[Signature] = deque(maxlen=_MAX_QUEUED)
         self._missed: deque[Signature] = deque(maxlen=_MAX_QUEUED)
@@ -97,29 +91,30 @@ class ReadBack:
 
     def results(self) -> list[tuple[float, Finding]]:
         """What was found since the last call, each with its stage's end."""
-        while self._put_off and (self._command_has_ended or self._put_off[0][0] < time.monotonic()):
+        while self._put_off and (self._way.command_has_ended or self._put_off[0][0] < time.monotonic()):
             self._enqueue(self._put_off.popleft()[1])
         return [self._found.popleft() for _ in range(len(self._found))]
 
-    def last_results(self, is_patient: bool, must_end: Callable[[], bool]) -> list[tuple[float, Finding]]:
-        """Waits for what is left, without a limit if `is_patient`, and says what was not reached."""
-        self._command_has_ended = True
-        found, deadline = self.results(), math.inf if is_patient else time.monotonic() + _SECONDS_AT_THE_END
+    def last_results(self, must_end: Callable[[], bool]) -> list[tuple[float, Finding]]:
+        """Waits for what is left, and says what was not reached."""
+        self._way.command_has_ended = True
+        found, deadline = self.results(), math.inf if self._is_patient else time.monotonic() + _SECONDS_AT_THE_END
         while ((worker := self._worker) or self._put_off) and time.monotonic() < deadline and not must_end():
             if worker:
                 worker.join(0.1)
             found += self.results()
         left = [*self._unchecked, *(task.subject for task in [*self._queue, *(task for _, task in self._put_off)])]
-        self._is_stopped = True
+        self._way.is_stopped = True
         return found + self.results() + ([(time.time(), _out_of_time(left))] if left else [])
 
     def stop(self) -> None:
-        self._is_stopped = True
+        self._way.is_stopped = True
         cpu_time.interrupt(self._worker)
 
     def _enqueue(self, task: _Task) -> None:
         with self._lock:
-            if self._is_stopped or len(self._queue) + len(self._put_off) >= _MAX_QUEUED:
+            is_full = not self._is_patient and len(self._queue) + len(self._put_off) >= _MAX_QUEUED
+            if self._way.is_stopped or is_full:
                 self._unchecked.append(task.subject)
                 return
             self._queue.append(task)
@@ -133,7 +128,7 @@ class ReadBack:
                 try:
                     if finding := task.check():
                         self._found.append((task.when, finding))
-                except _NotNow:
+                except NotNow:
                     self._put_off.append((time.monotonic() + _SECONDS_PUT_OFF, task))
                 except Exception as error:
                     self._found.append((task.when, internal_error(error)))
@@ -142,7 +137,7 @@ class ReadBack:
     def _next_task(self) -> _Task | None:
         """It stays in the queue until it is done."""
         with self._lock:
-            if self._queue and not self._is_stopped:
+            if self._queue and not self._way.is_stopped:
                 return self._queue[0]
             self._worker = None
             return None
@@ -184,44 +179,23 @@ class ReadBack:
         return self._verify_output(stage, path, True, upstream, pipeline)
 
     def _name_now(self, stage: Stage, path: str) -> str | None:
-        """None if the job has changed or removed the file. Raises _NotNow while word of an `mv` may be on its way."""
+        """None if the job has changed or removed the file. Raises NotNow while word of an `mv` may be on its way."""
         name = self._moved_files.find(path, stage.cwd or os.getcwd(), stage.written[path])
-        if not (name or self._command_has_ended or stage.written[path] in self._missed):
+        if not (name or self._way.command_has_ended or stage.written[path] in self._missed):
             self._missed.append(stage.written[path])
-            raise _NotNow
+            raise NotNow
         return name
-
-    def _scan(self, stage: Stage, name: str, logs: bool) -> "ScanResult":
-        """Raises _NotNow if the job changes the file meanwhile, or may need its space."""
-        from kaldicheck.tables.scan import ScanOptions, scan_table
-
-        path = os.path.join(stage.cwd or "", name)
-        before = signature(path)
-
-        def give_way(*_progress: object) -> None:
-            if self._is_stopped or self._held_file.is_wanted or signature(path) != before:
-                raise _NotNow
-
-        options = ScanOptions(
-            for_kaldi=None if stage.is_kaldi else False,
-            cwd=stage.cwd,
-            allows_minus_inf=logs,
-            certain_only=True,
-            progress=give_way,
-        )
-        with self._held_file.holding(path) as may_open:
-            if not self._command_has_ended and not (may_open and disk_state(path).free > _ROOM_TO_SPARE):
-                raise _NotNow
-            result = scan_table(f"ark:{name}", options)
-        give_way()
-        return result
 
     def _verify_output(
         self, stage: Stage, path: str, logs: bool, upstream: list[Stage], pipeline: list[StageView]
     ) -> Finding | None:
+        from kaldicheck.tables.scan import ScanOptions
+
         if not (name := self._name_now(stage, path)):
             return None
-        result = self._scan(stage, name, logs)
+        for_kaldi = None if stage.is_kaldi else False
+        options = ScanOptions(for_kaldi=for_kaldi, cwd=stage.cwd, allows_minus_inf=logs, certain_only=True)
+        result = self._way.scan(f"ark:{name}", options)
         self._read.append(stage.written[path])
         # The script may print into a redirected file too, which is no damage to the stage's part of it.
         wanted = (codes.NON_FINITE,) if path == stage.streams.stdout_file else (codes.TABLE_TRUNCATED, codes.NON_FINITE)

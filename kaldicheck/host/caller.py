@@ -26,11 +26,12 @@ def take_back_state() -> None:
     if (count := notes.pop(b"VARIABLES", None)) is None:
         os.environb.update({_NOTE + name: value for name, value in notes.items()})  # such as _KALDICHECK_COMPLETE
         return
+    from_bash = dict(os.environb)
     os.environb.clear()
     for number in range(int(count)):
-        name, is_variable, value = notes[b"%d" % number].partition(b"=")
-        if name and is_variable:
-            os.environb.setdefault(name, value)
+        name, has_value, value = notes[b"%d" % number].partition(b"=")
+        if name and (has_value or name in from_bash):
+            os.environb.setdefault(name, value if has_value else from_bash[name])
     with contextlib.suppress(OSError), open("/proc/self/comm", "wb") as name_in_ps:
         name_in_ps.write(b"kaldicheck")
 

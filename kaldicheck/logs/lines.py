@@ -44,12 +44,14 @@ class LogLine(NamedTuple):
 
 
 def split_lines(text: str, longest: int = MAX_LINE) -> Iterator[str]:
-    for line in _GLUED.sub("\n", SECRETS.hidden_in(_COLOUR.sub("", text))).split("\n"):
+    for line in _GLUED.sub("\n", _COLOUR.sub("", text)).split("\n"):
         if line := line.strip():
             yield clipped(line, longest)
 
 
 def clipped(line: str, longest: int = MAX_LINE) -> str:
+    if len(line) > longest:
+        line = SECRETS.hidden_in(line)  # half of a secret could not be told later
     return line if len(line) <= longest else f"{line[: longest // 2]} ... {line[-longest // 2 :]}"
 
 

@@ -35,9 +35,13 @@ class GroupBridge:
         self._inner, self._terminal = command, _Terminal()
         (questions, self._asking), (self._answers, answering) = os.pipe(), os.pipe()
         supervisor, is_orphaned = os.getpid(), _is_orphaned()
+        # The rest of a pipeline, such as a pager, is likelier to need the terminal than the job is.
+        self._is_for_the_job = not any(procfs.pipe_number(procfs.link("self", f"fd/{fd}")) for fd in (1, 2))
 
         def serve() -> None:
-            _Bridge(command, supervisor, is_orphaned).serve(questions, answering)
+            _Bridge(command, supervisor, is_orphaned, command if self._is_for_the_job else supervisor).serve(
+                questions, answering
+            )
 
         try:
             os.setpgid(command, command)
@@ -51,8 +55,19 @@ class GroupBridge:
 
     def attend(self) -> None:
         """A shell that brings a running job to the foreground sends no signal."""
-        if self._terminal.holder() == os.getpgrp():
+        if self._is_for_the_job and self._terminal.holder() == os.getpid():
             self.settle()
+
+    def undo_stop_if_orphaned(self, number: int) -> bool:
+        """No shell would bring the job back, so alone it would not have stopped. Returns whether that is so."""
+        if number == signal.SIGSTOP or not _is_orphaned():
+            return False
+        if number in _WANTS_TERMINAL:
+            with contextlib.suppress(OSError):
+                os.setpgid(0, self._inner)  # that orphans the inner group too, whose read then fails as it would alone
+        for group in (self._inner, os.getpid()):
+            _signal_group(group, signal.SIGCONT)
+        return True
 
     def settle(self, question: bytes = _SETTLE) -> None:
         """Returns once every signal that has reached the inner group has had its effect on the outer one."""
@@ -112,9 +127,9 @@ class _Arrival(NamedTuple):
 
 
 class _Bridge:
-    def __init__(self, inner: int, supervisor: int, is_orphaned: bool) -> None:
+    def __init__(self, inner: int, supervisor: int, is_orphaned: bool, terminal_is_for: int) -> None:
         self._inner, self._outer, self._is_orphaned = inner, supervisor, is_orphaned
-        self._terminal, self._terminal_is_for = _Terminal(), inner
+        self._terminal, self._terminal_is_for = _Terminal(), terminal_is_for
         self._waiting: deque[_Arrival] = deque()
         self._has_left = False
         self._from_outer, reporting = os.pipe()

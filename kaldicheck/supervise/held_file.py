@@ -1,16 +1,17 @@
-"""Keeps the job from removing a file while kaldicheck reads it.
+"""Keeps the job from removing files while kaldicheck reads them.
 
 An open file keeps its space, and on NFS its directory cannot be removed. So the tracer holds a program such as `rm`
-at its start until the reader has let go. The two share one page of memory.
+at its start until the reader has let go. The two share some memory.
 """
 
-import contextlib
 import mmap
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 _REMOVERS_RUN, _IS_WANTED, _PATH = 0, 1, 2  # offsets
+_ROOM = 1 << 16
+_EVERYTHING = b"*"  # in the place of more paths than fit
 _PATIENCE = 2.0
 
 
@@ -18,20 +19,24 @@ class HeldFile:
     """Make it before the tracer starts."""
 
     def __init__(self) -> None:
-        self._shared = mmap.mmap(-1, _PATH + 4096 + 1)
+        self._shared = mmap.mmap(-1, _PATH + _ROOM)
+        self._end = _PATH
         self._removers: set[int] = set()
 
-    @contextlib.contextmanager
-    def holding(self, path: str) -> Iterator[bool]:
-        """For the reader. Gives False if it may not open the file now."""
-        name = os.fsencode(os.path.realpath(path))[:4096] + b"\0"
-        self._shared[_IS_WANTED] = False
-        self._shared[_PATH : _PATH + len(name)] = name
+    def hold(self, path: str) -> bool:
+        """For the reader, before it opens a file. False if it may not do that now."""
+        name, end = os.fsencode(os.path.realpath(path)) + b"\0\0", self._end
+        if end + len(name) < _ROOM:
+            self._end += len(name) - 1
+            self._shared[end : end + len(name)] = name
+        else:
+            self._shared[_PATH : _PATH + 3] = _EVERYTHING + b"\0\0"
         time.sleep(0)  # each side writes before it looks, and a system call keeps that order
-        try:
-            yield not self._shared[_REMOVERS_RUN]
-        finally:
-            self._shared[_PATH] = 0
+        return not self._shared[_REMOVERS_RUN]
+
+    def release(self) -> None:
+        """The reader has closed all."""
+        self._shared[_PATH : _PATH + 2], self._shared[_IS_WANTED], self._end = b"\0\0", False, _PATH
 
     @property
     def is_wanted(self) -> bool:
@@ -44,9 +49,10 @@ class HeldFile:
         self._removers.add(pid)
         self._shared[_REMOVERS_RUN] = True
         time.sleep(0)
-        held = os.fsdecode(self._shared[_PATH : self._shared.find(b"\0", _PATH)])
-        named = (os.path.realpath(os.path.join(f"/proc/{pid}/cwd", word)) for word in argv[1:])
-        if held and any(f"{held}/".startswith(f"{path}/") for path in named):
+        held = self._shared[_PATH : self._shared.find(b"\0\0", _PATH)]
+        named = (os.fsencode(os.path.realpath(os.path.join(f"/proc/{pid}/cwd", word))) for word in argv[1:])
+        listed = b"\0" + held.replace(b"\0", b"/\0") + b"/"
+        if held and (held == _EVERYTHING or any(b"\0" + path + b"/" in listed for path in named)):
             self._shared[_IS_WANTED], deadline = True, time.monotonic() + _PATIENCE
             while self._shared[_PATH] and time.monotonic() < deadline:
                 time.sleep(0.001)

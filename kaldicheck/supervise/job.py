@@ -114,6 +114,8 @@ class Job:
             self._bridge.settle()
             if os.waitid(os.P_PID, self.pid, os.WCONTINUED | os.WEXITED | os.WNOHANG | os.WNOWAIT):
                 return  # it only lacked the terminal
+            if self._bridge.undo_stop_if_orphaned(number):
+                return
         if relay:
             relay.flush(_FLUSH_SECONDS)
         self.signals.stop_too(number, whole_group)

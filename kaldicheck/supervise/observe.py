@@ -23,6 +23,8 @@ _LIMITS = {
     "u": resource.RLIMIT_NPROC,
 }
 
+RENAMERS = ("mv", "ln", "touch")  # after these, a file that a stage wrote has another name or time
+
 Signature = tuple[int, int, int]
 
 
@@ -38,7 +40,7 @@ def read_streams(pid: int) -> StreamTargets:
 
 def note_streams(stage: Stage, pid: int, parent_pid: int | None, targets: StreamTargets) -> None:
     stdin, stdout, stderr = targets
-    is_checked = stage.is_examined or stage.program in WORD_MAPPERS or stage.program == "mv"
+    is_checked = stage.is_examined or stage.program in WORD_MAPPERS or stage.program in RENAMERS
     if is_checked or stage.is_command or stage.program in LAUNCHERS:  # that of others matters only if they fail
         stage.cwd = procfs.link(pid, "cwd") or stage.cwd
     stage.executable = procfs.link(pid, "exe") if stage.is_kaldi else None

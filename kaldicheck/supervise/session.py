@@ -44,7 +44,7 @@ class Session:
         self.ending_since: float | None = None  # when `end_job` was called
         self.output_lost_since: float | None = None  # when a relay that has died was last seen alive
         self.open_stages = OpenStages()
-        self._argv = argv
+        self.argv = argv
         self.command = Stage(0, None, argv, is_command=True, started=time.time())
         self._observer = observer
         self._process_observer: ProcessObserver | None = None
@@ -78,8 +78,8 @@ class Session:
     ) -> None:
         """Raises CannotFork."""
         SECRETS.learn(secrets_in(environ))
-        self.shown_argv = self.command.argv = SECRETS.hidden_in_words(self._argv)
-        self._setup = setup = Setup(self._argv, environ, cwd, signals, self._observer.note)
+        SECRETS.learn_from_words(self.argv)
+        self._setup = setup = Setup(self.argv, environ, cwd, signals, self._observer.note)
         try:
             setup.start(supervisor, relays, stdout, self._pause_at_exec, self._with_usage)
         except OSError as error:
@@ -94,7 +94,7 @@ class Session:
             self._targets, self._process_observer = observe.read_streams(setup.job.pid), None
         self.job, self._source, self.command.pid = setup.job, setup.helper, setup.job.pid
         if self.supervisor != "trace":  # the tracer sees what the kernel makes of a "#!" line
-            self.command.rename(with_interpreter(self.shown_argv, environ, cwd))
+            self.command.rename(with_interpreter(self.argv, environ, cwd))
         self._capture = Capture(setup.relay)
         self._marks = self._capture.at_start(self.command, self._targets)
         self._named_files = observe.named_files(self.command) if self.command.is_python else {}
@@ -110,7 +110,7 @@ class Session:
         command = self.command
         command.ended, command.executed = time.time(), self.job.exec_error is None
         if not command.executed:
-            command.rename(self.shown_argv)  # no interpreter ran it
+            command.rename(self.argv)  # no interpreter ran it
         observe.note_status(command, status)
         self._pass_output_on()
         if (command.failed or command.is_examined) and self.supervisor != "outer":
@@ -223,12 +223,11 @@ class Session:
         self._relay_seen_alive = time.time()
 
     def _take(self, kind: Kind, payload: Any) -> None:
-        if kind in ("started", "ended"):
-            payload.argv = SECRETS.hidden_in_words(payload.argv)
         if kind == "forked":
             if (stage := self.open_stages.forked(*payload)) and self._process_observer:
                 self._guarded(self._process_observer.forked, stage)
         elif kind == "started":
+            SECRETS.learn_from_words(payload.argv)
             self.open_stages.started(payload)
             if self._process_observer:
                 self._guarded(self._process_observer.started, payload)

@@ -12,7 +12,9 @@ from kaldicheck.supervise.limits import lacks_processes
 
 ENDING = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM)
 _HELD_BACK = signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}
-_FROM_A_TERMINAL = {*ENDING, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU, signal.SIGCONT, signal.SIGWINCH}
+# What the kernel sends to one process on its caller's behalf: a hang-up, and an alarm that the caller left running. The
+# keys of a terminal reach a whole group, and all else from the kernel is about this process.
+_FOR_THE_COMMAND = (signal.SIGHUP, signal.SIGCONT, signal.SIGALRM)
 _MISTAKEN_WITHIN = 1.0  # for this long, the command's copy of a group's signal may be taken for another
 
 
@@ -114,9 +116,8 @@ class SignalForwarder:
             if number == signal.SIGCONT:
                 self.resumed = now
             self.window_changed |= number in (signal.SIGWINCH, signal.SIGCONT)
-            is_own = sender in (os.getpid(), self._member.pid if self._member else None)
-            # An alarm that the caller left running is the command's; all else from the kernel is about this process.
-            if not is_own and (sender or caught.si_code <= 0 or number in _FROM_A_TERMINAL or number == signal.SIGALRM):
+            is_own = sender in (os.getpid(), self._bridge, self._member.pid if self._member else None)
+            if not is_own and (sender or caught.si_code <= 0 or number in _FOR_THE_COMMAND):
                 self._waiting.append(_Arrival(number, sender, now))
 
     def _ask_the_group(self) -> None:

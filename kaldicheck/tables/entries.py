@@ -10,7 +10,7 @@ from kaldicheck.tables.formats.audio.records import read_audio_file
 from kaldicheck.tables.formats.kaldiio_records import NPY_MAGIC
 from kaldicheck.tables.formats.records import MAX_KEY_BYTES, NONE, Damage, Flaw, Record, corrupt, cut, quoted
 from kaldicheck.tables.formats.structured import key_before
-from kaldicheck.tables.inputs import NotRegular, failure_flaw, open_regular, plain_output, resolve
+from kaldicheck.tables.inputs import NotRegular, failure_flaw, plain_output, resolve
 from kaldicheck.tables.objects import HEAD, MARK, read_object
 from kaldicheck.tables.record_index import Place
 from kaldicheck.tables.scan_state import ScanState
@@ -63,7 +63,7 @@ class Entries:
             return self._open[path]
         if len(self._open) == MAX_OPEN_FILES:
             self._close(*self._open.popitem(last=False))
-        source = self._open[path] = open_regular(path, self._state.options.cwd, self._state.pulse)
+        source = self._open[path] = self._state.open_file(path)
         return source
 
     def close(self) -> None:

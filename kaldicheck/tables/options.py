@@ -42,4 +42,5 @@ class ScanOptions:
     run_commands: bool = False  # run commands, and read pipes and devices, wherever they are named
     read_streams: bool = False  # the specifier itself may name stdin, a pipe or a device
     supervise: CommandRunner | None = None  # runs a command that is the specifier itself
+    before_opening: Callable[[str], None] | None = None  # gets the path of each file; like `progress`, it may raise
     progress: ProgressCallback | None = None

@@ -19,7 +19,7 @@ from kaldicheck.tables.archive import walk_archive
 from kaldicheck.tables.confirm import confirmed
 from kaldicheck.tables.faults import TableFaults
 from kaldicheck.tables.formats.records import Flaw
-from kaldicheck.tables.inputs import NotRegular, failure_flaw, open_regular, plain_output, resolve
+from kaldicheck.tables.inputs import NotRegular, failure_flaw, plain_output, resolve
 from kaldicheck.tables.names import table_input
 from kaldicheck.tables.options import CommandOutput, ScanOptions
 from kaldicheck.tables.record_index import DAMAGED, Column, Place, RecordIndex
@@ -146,7 +146,7 @@ class _Scan:
             return self._command.stream
         if name.path is not None:
             try:
-                return cleanup.enter_context(closing(open_regular(name.path, options.cwd, self.state.pulse)))
+                return cleanup.enter_context(closing(self.state.open_file(name.path)))
             except NotRegular:
                 if streams:
                     return cleanup.enter_context(open(resolve(name.path, options.cwd), "rb", buffering=0))

@@ -13,6 +13,7 @@ from kaldicheck.files import limits
 from kaldicheck.tables.batches import RecordLayout
 from kaldicheck.tables.faults import TableFaults
 from kaldicheck.tables.formats.records import KIND_NOUNS, NONE, Flaw, Record, a_kind
+from kaldicheck.tables.inputs import open_regular, resolve
 from kaldicheck.tables.objects import Reading
 from kaldicheck.tables.odd_lines import OddLines
 from kaldicheck.tables.options import ScanOptions
@@ -43,6 +44,12 @@ class ScanState:
             raise Stop("the time allowed ran out")
         if self.options.progress:
             self.options.progress(len(self.index), self.share_done())
+
+    def open_file(self, path: str) -> FileSource:
+        """Raises OSError or NotRegular."""
+        if self.options.before_opening:
+            self.options.before_opening(resolve(path, self.options.cwd))
+        return open_regular(path, self.options.cwd, self.pulse)
 
     def room(self) -> int | None:
         """How many more records may be read. Call it only when there is one: it raises Stop at the limit."""

@@ -10,6 +10,7 @@ from kaldicheck.files.limits import MAX_SCP_LINE_BYTES
 from kaldicheck.files.reading import line_blocks
 from kaldicheck.kaldi.quoting import shell_path
 from kaldicheck.kaldi.specifier import parse_rxfilename
+from kaldicheck.redaction import SECRETS
 from kaldicheck.tables.batches import RecordLayout, screen_entries
 from kaldicheck.tables.entries import MAX_OPEN_FILES, Entries
 from kaldicheck.tables.formats.records import NONE, Flaw, Record
@@ -76,7 +77,7 @@ class _ScpWalk:
         elif not value:
             problem = "has nothing after it on its line, where Kaldi stops reading"
         elif name.kind == "invalid":
-            problem = f"points to '{os.fsdecode(value[:200])}', which {name.problem}"
+            problem = f"points to '{SECRETS.hidden_in(os.fsdecode(value[:4000]))[:200]}', which {name.problem}"
         else:
             record = self._entries.check(key, name, line)
             return None if name.range else record

@@ -54,6 +54,7 @@ def _situations(chance: random.Random) -> dict[str, str]:
 
 def _privileged(chance: random.Random) -> dict[str, str]:
     gift = chance.choice(["chmod 4755", "chmod 4711", "chmod 2755", "chmod 2711", "setcap cap_net_raw+ep"])
+    gift = chance.choice([gift, gift, "chmod 711 helper; setcap cap_net_raw+p"])
     shown = "./helper -E '^(Name|Uid|Gid|Cap[EP]|SigBlk)' /proc/self/status; echo $?"
     other_user = "setpriv --reuid 65533 --regid 65533 --clear-groups"
     docker = "setpriv --bounding-set -sys_ptrace"

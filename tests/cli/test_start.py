@@ -37,3 +37,10 @@ def test_an_ignored_sigpipe_reaches_a_job_on_its_node_and_a_wrapped_program(supe
         kaldicheck cmd --supervisor {supervisor} ./run.pl cmd.log {state}""")
     masks = [Path(name).read_text().partition("SigIgn:")[2].split()[0] for name in ("alone", "run", "cmd.log")]
     assert masks == [masks[0]] * 3
+
+
+def test_an_environment_that_would_not_fit_twice():
+    fill = "for n in {1..9}; do export V$n=$(printf %131060s); done; eval \"f() { : $(printf %3000s | tr ' ' x); }\""
+    result = sh(f"ulimit -s 8192; {fill}; export -f f; env -u _ env | cksum; env -u _ kaldicheck run env | cksum")
+    alone, supervised = result.out.splitlines()
+    assert (supervised, result.err) == (alone, "")

@@ -54,4 +54,4 @@ def test_a_timeout_that_kills_kaldi_is_named():
     Path("job.sh").write_text("mkfifo empty; timeout -s KILL 0.5 copy-feats ark:empty ark:out; true")
     result = sh(RUN)
     assert (result.status, result.codes) == (65, ["killed"])
-    assert result.first["message"] == "copy-feats was killed by SIGKILL, sent by another process of the command"
+    assert result.first["message"] == "copy-feats was killed by SIGKILL, sent by a process of the command"

@@ -50,6 +50,11 @@ def test_the_utterance_is_still_found_by_a_command_that_holds_a_secret():
     assert (result.first["keys"], SECRET in Path("report.json").read_text()) == (["u1"], False)
 
 
+def test_a_password_that_is_also_a_files_name_changes_no_check():
+    job = "echo 'u1 [ 1 nan ]' | copy-feats ark:- ark:speech"
+    assert sh(f'DB_PASSWORD=speech kaldicheck run --json report.json -c "{job}"').codes == ["non-finite"]
+
+
 def test_the_password_of_a_healthy_step():
     Path("step.sh").write_text("sleep 0.1")
     result = sh(f"kaldicheck run --json report.json -c 'bash step.sh --password {SECRET}; true'; {REPORTS}")

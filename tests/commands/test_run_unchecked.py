@@ -9,6 +9,11 @@ from support import WAIT, python, sh
 RUN = "kaldicheck run --json report.json"
 TRACER = "$(awk '/TracerPid/ { print $2 }' /proc/$$/status)"
 MOVES = [
+    "mv --target-directory=done/far/away tmp/a.tmp; mv done/far/away/a.{tmp,ark}",
+    "ln -s tmp link; mv link/a.tmp done/far/away/a.ark",
+    "ln tmp/a.tmp done/far/away/a.ark; rm tmp/a.tmp",
+    "mv tmp/a.tmp a.ark; touch -d tomorrow a.ark",
+    python("import os; os.rename('tmp/a.tmp', 'done/a.ark')"),
     "mv tmp/a.tmp tmp/a.ark",
     "mv tmp/a.tmp done/a.ark",
     "mv -t done tmp/a.tmp; mv done/a.tmp done/a.ark",
@@ -22,7 +27,9 @@ pytestmark = pytest.mark.usefixtures("work", "kaldi")
 @pytest.mark.parametrize("move", MOVES)
 @pytest.mark.parametrize(("value", "expected"), [("nan", ["non-finite"]), ("2", [])])
 def test_a_renamed_archive_is_followed(move, value, expected):
-    Path("job.sh").write_text(f"mkdir tmp done; echo 'u1 [ 1 {value} ]' | copy-feats ark:- ark:tmp/a.tmp; {move}")
+    Path("job.sh").write_text(
+        f"mkdir -p tmp done/far/away; echo 'u1 [ 1 {value} ]' | copy-feats ark:- ark:tmp/a.tmp; {move}"
+    )
     result = sh(f"{RUN} --strict bash job.sh")
     assert (result.codes, result.status) == (expected, 65 if expected else 0)
     assert all(finding["path"].endswith("a.ark") for finding in result.report["findings"])
@@ -43,10 +50,11 @@ read_back._SECONDS_AT_THE_END = 0; sys.argv = {words!r}; cli.main()"""
     assert result.err.endswith("not checked in full: out.ark\n") == (code == "unchecked")
 
 
-def test_rm_waits_until_the_archive_is_closed():
+@pytest.mark.parametrize("reader", ["copy-feats ark:- ark,t:a.ark", "cat > a.ark; compute-cmvn-stats ark:a.ark stats"])
+def test_rm_waits_until_the_archive_is_closed(reader):
     """On NFS a file that is still open keeps its directory from being removed."""
     is_open = "ls -l /proc/$PPID/fd | grep -q a.ark"
-    Path("job.sh").write_text(f"""seq -f 'u%.0f [ 1 2 ]' 1000000 | copy-feats ark:- ark,t:a.ark
+    Path("job.sh").write_text(f"""seq -f 'u%.0f [ 1 2 ]' 500000 | {reader}
         until {is_open}; do sleep 0.01; done; rm -v a.ark; ls -l /proc/$PPID/fd""")
     result = sh(f"{RUN} --strict bash job.sh", timeout=120)
     assert (result.status, "removed" in result.out, "deleted" in result.out) == (0, True, False)

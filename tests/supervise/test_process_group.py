@@ -54,3 +54,12 @@ open("ready", "w"); time.sleep(2); print(len(seen))""")
 def test_nothing_is_left_behind(run):
     is_gone = "for _ in {1..200}; do pgrep -g $! -r S > /dev/null || exit 0; sleep 0.05; done; exit 1"
     assert sh(f"setsid {run} true & wait $!; {is_gone}").status == 0
+
+
+def test_sigtstp_stops_nothing_where_no_shell_could_undo_it(run):
+    assert sh(f"setsid -w {run} sh -c 'kill -TSTP $$; echo on'", timeout=20).out == "on\n"
+
+
+def test_a_command_that_ends_its_own_group_is_said_to_have():
+    result = sh("set -m; kaldicheck run --json report.json -c 'trap \"kill 0\" EXIT'; exit $?")
+    assert (result.status, "sent by a process of the command" in result.first["message"]) == (143, True)

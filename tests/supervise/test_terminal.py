@@ -150,3 +150,18 @@ def test_ctrl_z_stays_without_effect_where_no_shell_could_undo_it(terminal):
 def test_an_interactive_shell_keeps_its_job_control(terminal):
     terminal.type("PS1='inner''> ' kaldicheck run dash\n", "inner> ")
     terminal.type("echo flags-$-\n", "flags-smi")
+
+
+def test_a_pager_that_ignores_sigttin_keeps_the_keyboard(terminal, run):
+    Path("job.sh").write_text("echo line; until [ -e paged ]; do sleep 0.02; done")
+    Path("pager.sh").write_text("trap '' TTIN; read line; echo paging; read key < /dev/tty; echo got-$key; touch paged")
+    terminal.type(f"{run} sh job.sh | sh pager.sh\n", "paging")
+    terminal.type("a\n", "got-a")
+
+
+def test_a_job_whose_shell_has_left_gets_an_error_from_the_terminal(terminal, run):
+    Path("job.sh").write_text("until [ -e left ]; do sleep 0.02; done; read x < /dev/tty; echo went-on")
+    terminal.type("PS1='inner''> ' bash --norc\n", "inner> ")
+    terminal.type(f"{run} sh -c 'echo started$((1+1)); exec sh job.sh' &\n", "started2")
+    terminal.type("exit\n", "ready> ")
+    terminal.type("touch left\n", "went-on")

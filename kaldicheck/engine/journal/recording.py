@@ -41,7 +41,7 @@ class Journal:
         self._relay, self._launched, self._directory = relay, launched, directory
         summary = {
             "id": self.id,
-            "command": clipped(command.argv),
+            "command": clipped(SECRETS.hidden_in_words(command.argv)),
             "directory": directory,
             "host": os.uname().nodename,
             "pid": os.getpid(),

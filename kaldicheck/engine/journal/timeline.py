@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from kaldicheck.engine.journal.peak_memory import PeakMemory
 from kaldicheck.kaldi.programs import LAUNCHERS
 from kaldicheck.kaldi.scripts import RETRIER, script_arguments
+from kaldicheck.redaction import SECRETS
 from kaldicheck.runs import Job, Step
 from kaldicheck.stages import Stage
 
@@ -224,7 +225,7 @@ def _step(process: Process, work: Work, cpu: float) -> Step:
         words = own_words(process.launch.call)
     else:
         words = script_arguments(work.stage.argv)
-    arguments, half = shlex.join(words), _ARGUMENTS_LENGTH // 2
+    arguments, half = shlex.join(SECRETS.hidden_in_words(words)), _ARGUMENTS_LENGTH // 2
     if len(arguments) > _ARGUMENTS_LENGTH:
         arguments = f"{arguments[:half]} ... {arguments[-half:]}"
     stage, peak = process.stage, max(work.memory.value, work.largest_job)

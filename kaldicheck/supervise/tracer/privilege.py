@@ -11,7 +11,7 @@ import signal
 from kaldicheck.supervise import procfs
 from kaldicheck.supervise.tracer import ptrace
 
-_SIGPROCMASK, _EXECVE = 14, 59
+_SIGPROCMASK, _ACCESS, _EXECVE = 14, 21, 59
 _AT_SECURE, _AT_EXECFN = 23, 31
 _UNBLOCKABLE = 1 << signal.SIGKILL - 1 | 1 << signal.SIGSTOP - 1
 _ALL_SIGNALS = (1 << 64) - 1
@@ -25,7 +25,7 @@ class Ended(Exception):
 def start_again_untraced(task: int, is_privileged: bool | None) -> None:
     """Detach a task that has stopped at exec. Raises Ended.
 
-    `is_privileged` is None if /proc hides the program; the kernel's flag on its stack then decides.
+    `is_privileged` is None if /proc hides the program. A second exec does an ordinary one no harm.
     """
     at_exec, mask = ptrace.registers(task), ptrace.signal_mask(task)
     if at_exec is None or mask is None:
@@ -39,14 +39,19 @@ def start_again_untraced(task: int, is_privileged: bool | None) -> None:
         path = from_kernel[_AT_EXECFN]
         if is_privileged:
             path = _own_path(task, path, program.first_call.stack - _BELOW_THE_STACK)
-        elif from_kernel.get(_AT_SECURE):  # a script is among the words of its interpreter, and gains nothing
-            is_privileged = program.text_at(path) not in procfs.argv(task)[1:3]
-        if is_privileged:
+        elif program.text_at(path) in _interpreted(procfs.argv(task)):
+            path = program.word_at(words) if from_kernel.get(_AT_SECURE) else 0  # its interpreter is what gains
+        if path and program.call(_ACCESS, [path, os.X_OK]) == 0:
             ptrace.set_registers(task, program.first_call.entering(_EXECVE, [path, words, variables]))
     ptrace.set_signal_mask(task, mask)
     ptrace.resume(ptrace.DETACH, task)
     if program.was_told_to_stop:
         os.kill(task, signal.SIGSTOP)
+
+
+def _interpreted(argv: list[str]) -> list[str]:
+    """The words that may be a script, which the kernel has put behind its interpreter and that one's option."""
+    return [word for word in argv[1:3] if word != argv[0]]
 
 
 def _own_path(task: int, given: int, spare: int) -> int:
@@ -68,6 +73,7 @@ class _Program:
     def __init__(self, task: int) -> None:
         self._task = task
         self.was_told_to_stop = False
+        self._mask_after_call = 0
         self._step()  # out of the exec
         self.first_call = self._step()
 
@@ -97,13 +103,17 @@ class _Program:
         return self._as_mask(address) | self._as_mask(address + 1) << 8 & _UNBLOCKABLE
 
     def _as_mask(self, address: int) -> int:
-        ptrace.set_registers(self._task, self.first_call.entering(_SIGPROCMASK, [signal.SIG_SETMASK, address, 0, 8]))
-        error, mask = self._step().result, ptrace.signal_mask(self._task)
+        if error := self.call(_SIGPROCMASK, [signal.SIG_SETMASK, address, 0, 8]):
+            raise OSError(-error, "its stack cannot be read")
+        return self._mask_after_call
+
+    def call(self, number: int, arguments: list[int]) -> int:
+        """Have it make this call, and come back to its first."""
+        ptrace.set_registers(self._task, self.first_call.entering(number, arguments))
+        result, self._mask_after_call = self._step().result, ptrace.signal_mask(self._task) or 0
         ptrace.set_registers(self._task, self.first_call.calling(self.first_call.number, self.first_call.arguments))
         self._step()
-        if error or mask is None:
-            raise OSError(-error, "its stack cannot be read")
-        return mask
+        return result
 
     def _step(self) -> ptrace.Registers:
         """On to the next start or end of a call."""

@@ -107,7 +107,7 @@ class Recorder:
             stage.note_over_file_limit()
         elif number == signal.SIGWINCH and self._capture.relay:
             self._capture.relay.resize()  # before the job asks for the new size
-        elif number in ENDING and job.get(sender or 0, process) is not process:
+        elif number in ENDING and sender in job and (stage.is_command or job[sender] is not process):
             stage.note_signal_from_job(number)
         if stage.is_command and sender:
             self._sender.send("signalled", (number, sender, time.time()), at_once=True)
