@@ -36,12 +36,9 @@ def _shown(script: str, cwd: str | None) -> str:
 
 def script_of(caller: Stage, below: Stage, evidence: Evidence) -> Script:
     """What a shell runs. It is empty if that cannot be read, and for any other program."""
-    path = script_path(caller.argv) if is_shell(caller.argv) else None
-    return (
-        _read(path, caller, below, evidence)
-        if path
-        else read_script(shell_text(caller.argv) or _job_text(caller, below))
-    )
+    if is_shell(caller.argv) and (path := script_path(caller.argv)):
+        return _read(path, caller, below, evidence)
+    return read_script(shell_text(caller.argv) or _job_text(caller, below))
 
 
 def _job_text(shell: Stage, below: Stage) -> str:

@@ -118,7 +118,8 @@ class Diagnoser:
     def add(self, finding: Finding, when: float, source: Stage | None = None) -> None:
         """`source` is the stage whose failure it is, which a script may yet try again."""
         report = functools.partial(self._add, finding, when, source)
-        if not (finding.lost and finding.stage and self.passes.defers(finding.stage.log or "", report, source)):
+        log = finding.stage.log if finding.lost and finding.stage else None
+        if not (log and self.passes.defers(finding, log, report, source)):
             report()
 
     def _add(self, finding: Finding, when: float, source: Stage | None = None) -> None:

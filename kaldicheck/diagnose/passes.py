@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from kaldicheck import codes
+from kaldicheck.findings import Finding
 from kaldicheck.kaldi.iterations import alignment_pass, iteration_of
 from kaldicheck.kaldi.programs import LAUNCHERS
 from kaldicheck.stages import Stage
@@ -28,9 +30,8 @@ class Passes:
             return
         training = self._trainings.setdefault(current.training, _Training(current.number))
         training.latest = max(training.latest, current.number)
-        callers = stage.callers if stage else ()
-        above = max((at + 1 for at, caller in enumerate(callers) if caller.program in LAUNCHERS), default=0)
-        training.script = callers[above].id if callers[above:] else training.script
+        scripts = (caller.id for caller in (stage.callers if stage else ()) if "train" in caller.program)
+        training.script = next(scripts, training.script)
 
     def note_end(self, stage: Stage) -> None:
         if not stage.failed and (stage.is_kaldi or stage.program in LAUNCHERS):
@@ -39,8 +40,10 @@ class Passes:
                 self.note_success(log, stage)
         self._finish([name for name, training in self._trainings.items() if training.script == stage.id])
 
-    def defers(self, log: str, report: Report, stage: Stage | None) -> bool:
-        """Whether the loss in this log depends on a pass. If so, `report` is called once it is known to be lasting."""
+    def defers(self, loss: Finding, log: str, report: Report, stage: Stage | None) -> bool:
+        """Whether a loss in this log depends on a pass. If so, `report` is called once it is known to be lasting."""
+        if loss.code != codes.RECORDS_LOST:  # no further pass mends a file
+            return False
         self.note_success(log, stage)
         iteration = iteration_of(log)
         if not (iteration and (training := self._trainings.get(iteration.training))):

@@ -86,8 +86,10 @@ class StepLosses:
     def _settle(self, step: Step) -> None:
         """Kaldi's scripts tolerate a loss over a whole step, so one job's share is not judged alone."""
         found, total = self._losses.pop(step, []), self._totals.pop(step, 0)
-        report = functools.partial(self._report, found, total or None)
-        if found and not self._passes.defers(found[0].culprit.streams.log or "", report, found[0].culprit):
+        if not found:
+            return
+        first, report = found[0], functools.partial(self._report, found, total or None)
+        if not self._passes.defers(first.reason, first.culprit.streams.log or "", report, first.culprit):
             report()
 
     def _report(self, found: list[losses.Loss], total: int | None) -> None:

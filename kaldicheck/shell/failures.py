@@ -109,7 +109,7 @@ class Failures:
             fate = agreed(map(self.fate, waits)) if keeps_id else UNCLEAR
             if fate.on_failure == "handled":
                 return fate
-            return UNCLEAR if waits else self._untested(chain)
+            return UNCLEAR if waits else GOES_ON
         if later and (looked_at := self._looked_at(chain, later[0], is_hidden)):
             return looked_at
         return self.fate(chain.parent) if chain.parent and not (later or is_hidden) else self._untested(chain)

@@ -34,6 +34,7 @@ FATES = {
         "set -o pipefail; set +o pipefail; CALL | b || true",
         "( set -o pipefail; b ); CALL | b || true",
         "CALL &\nwait",
+        "start() { CALL & }\nstart\nwait",
         "x=$(CALL)",
         "b || CALL",
         "if b; then CALL; fi",
