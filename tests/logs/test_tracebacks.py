@@ -210,6 +210,7 @@ PIECES = [
 
 
 @given(st.lists(st.tuples(st.sampled_from(["", "", "[rank1]: ", "x "]), st.sampled_from(PIECES)), max_size=60))
+@example([("", PIECES[1]), ("", f"Original {HEADING}"), ("x ", "ValueError: x")])
 def test_any_order_of_lines_gives_exceptions_that_were_printed(lines):
     reader = TracebackReader()
     for prefix, text in lines:

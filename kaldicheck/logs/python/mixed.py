@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 _NAME = r"(?:[A-Z][a-z\d]*)*?(?:Error|Exception)"
 # Not one in a sentence or a line of source code, which may be glued on too.
-_PRINTED_NAME = re.compile(rf"(?<!\w )(?<![A-Z]){_NAME}(?![a-z]*[(,)])")
+_PRINTED_NAME = re.compile(rf"(?<!\w )(?<![A-Z])(?!(?<=[a-z])Error){_NAME}(?![a-z]*[(,)])")
 _RAISE = re.compile(rf" *raise [\w.]*{_NAME}(?:\(.*?\)(?=$|[A-Z:]|raise|  )|$)?")
 _CARETS = re.compile(r"^[ ~^]+")
 _MODULE = re.compile(r"(?:[a-z_]\w*\.)*")
