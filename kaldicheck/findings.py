@@ -11,7 +11,6 @@ from typing import Any, Literal
 
 from kaldicheck import codes
 from kaldicheck.codes import Code
-from kaldicheck.errors import CannotCheck as CannotCheck  # released here, so programs and pickles name it here
 from kaldicheck.redaction import SECRETS
 from kaldicheck.renderers import RENDERERS
 
