@@ -43,12 +43,14 @@ _SHARE_OF_TIME = 0.05  # at which a spent budget comes back
 class FileEvidence:
     """`after_the_fact` is for old logs: a file that is absent now, or a disk as it is now, proves nothing then.
 
-    With `giving_way` the questions are asked beside a job, on a thread of their own. Nothing waits for the answers, so
-    each gets its time however many came before.
+    Questions share a budget of time, unless `is_thorough`: then each gets its own, however many came before.
+    `giving_way` is for those that are asked beside a job.
     """
 
-    def __init__(self, after_the_fact: bool = False, giving_way: "GivingWay | None" = None) -> None:
-        self._after_the_fact, self._giving_way = after_the_fact, giving_way
+    def __init__(
+        self, after_the_fact: bool = False, is_thorough: bool = False, giving_way: "GivingWay | None" = None
+    ) -> None:
+        self._after_the_fact, self._is_thorough, self._giving_way = after_the_fact, is_thorough, giving_way
         self._budget = _SECONDS_AT_ONCE
         self._last_spent = time.monotonic()
         self._kaldi_directory: str | None = None
@@ -241,7 +243,7 @@ class FileEvidence:
         start = time.monotonic()
         self._budget = min(_SECONDS_AT_ONCE, self._budget + (start - self._last_spent) * _SHARE_OF_TIME)
         try:
-            yield start + (_SECONDS_A_QUESTION if self._giving_way else min(self._budget, _SECONDS_A_QUESTION))
+            yield start + (_SECONDS_A_QUESTION if self._is_thorough else min(self._budget, _SECONDS_A_QUESTION))
         finally:
             self._last_spent = time.monotonic()
             self._budget = max(0, self._budget - (self._last_spent - start))

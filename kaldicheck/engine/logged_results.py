@@ -35,7 +35,7 @@ class LoggedResults:
     def __init__(self, *, in_full: bool = False) -> None:
         """Unless `in_full`, it reads a sample of each step's logs, for a few seconds at a time."""
         self._in_full = in_full
-        self._evidence = FileEvidence(after_the_fact=True)
+        self._evidence = FileEvidence(after_the_fact=True, is_thorough=in_full)
         self._objectives = Objectives(has_linear_objective)
         self._told: set[object] = set()
 

@@ -57,7 +57,7 @@ class ReadBack:
         self._lock = threading.Lock()
         self._worker: threading.Thread | None = None
         self._unchecked: deque[str] = deque(maxlen=MAX_LISTED_KEYS)
-        self._evidence = FileEvidence(giving_way=self._way)
+        self._evidence = FileEvidence(is_thorough=True, giving_way=self._way)
         self._told: set[Hashable] = set()
         self._read: deque[Signature] = deque(maxlen=_MAX_QUEUED)
         self._missed: deque[Signature] = deque(maxlen=_MAX_QUEUED)
