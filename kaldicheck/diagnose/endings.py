@@ -19,7 +19,9 @@ _CRASHES = frozenset({signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGIL
 
 def over_a_limit(failure: Failure) -> Finding | None:
     stage, limits = failure.stage, failure.limits
-    if stage.signals.over_file_limit or stage.outcome.signal == signal.SIGXFSZ:
+    # Where SIGXFSZ is ignored, only a tracer sees it. The file then stops at the very limit.
+    has_reached = stage.said.having("write") and any(size == limits.get("f") for _, size, _ in stage.written.values())
+    if stage.signals.over_file_limit or stage.outcome.signal == signal.SIGXFSZ or has_reached:
         limit = f" of {size_text(limits['f'])}" if "f" in limits else ""
         path = next(iter(stage.written), stage.streams.stdout_file)
         message = f"{stage.program} reached the file size limit{limit}" + (f" in {path}" if path else "")

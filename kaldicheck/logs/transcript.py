@@ -64,7 +64,9 @@ def signatures(stage: Stage) -> set[str]:
 def infer_broken_pipe(stage: Stage, sinks: list[int]) -> None:
     """Where no tracer saw SIGPIPE, tell it from the status or the words. `sinks` lead to its output commands."""
     outputs = [message.fields["output"] for message in stage.said.having("write") if "output" in message.fields]
-    command = parse_command(stage.argv)
+    # Two stages of one program that share a stream each get the other's lines too.
+    own = [output for output in outputs if names_standard_output(output) or output.strip("'") in " ".join(stage.argv)]
+    outputs, command = own or outputs, parse_command(stage.argv)
     complains = stage.failed and bool(stage.said.having("write")) and not stage.said.having("cause")
     to_command = any("|" in output for output in outputs) or (
         not outputs and any("|" in out.word for out in command.outputs)

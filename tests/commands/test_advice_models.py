@@ -115,7 +115,7 @@ def test_a_recipe_runs_after_the_repair(odd, damage):
     succeed(rf"""mkdir -p "$P"/local k/egs/wsj/s5/{{steps,utils}}; root=$PWD/k; cd "$P"; ln -s $root/egs/wsj/s5/* .
         echo "export KALDI_ROOT=$root" > path.sh; printf '. ./path.sh\nlocal/a.sh\nsteps/b.sh\n' > run.sh
         printf '#!/bin/bash\ntrue\n' | tee local/a.sh > steps/b.sh; chmod +x run.sh local/a.sh steps/b.sh; {damage}""")
-    follow(f"{CHECK} --run-commands")  # only path.sh knows where Kaldi is
+    follow(CHECK.replace("check --json", "check --run-commands --json"))  # only path.sh knows where Kaldi is
     succeed('cd "$P"; bash -e run.sh')
     assert "echo x" not in damage or (odd / "steps.~1~").read_text() == "x\n"
 
