@@ -35,6 +35,7 @@ _SYSCALL_ENTRY = struct.Struct("B23x4Q")
 KNOWS_REGISTERS = os.uname().machine == "x86_64" and struct.calcsize("P") == 8
 _ALL_REGISTERS = struct.Struct("27q")  # struct user_regs_struct
 _ARGUMENTS, _RESULT, _NUMBER, _NEXT, _SEGMENT, _STACK = (14, 13, 12, 7, 9, 8), 10, 15, 16, 17, 19
+_ARGUMENTS_OF_I386 = (5, 11, 12, 13, 14, 4)
 _NATIVE_SEGMENT, _SYSCALL_BYTES = 0x33, 2
 
 
@@ -44,13 +45,22 @@ class Registers(NamedTuple):
     values: tuple[int, ...]
 
     @property
+    def is_native(self) -> bool:
+        """False for a 32-bit program."""
+        return self.values[_SEGMENT] == _NATIVE_SEGMENT
+
+    @property
+    def _places(self) -> tuple[int, ...]:
+        return _ARGUMENTS if self.is_native else _ARGUMENTS_OF_I386
+
+    @property
     def number(self) -> int:
         """Negative if it is in no call."""
         return self.values[_NUMBER]
 
     @property
     def arguments(self) -> list[int]:
-        return [self.values[place] for place in _ARGUMENTS]
+        return [self.values[place] for place in self._places]
 
     @property
     def result(self) -> int:
@@ -71,11 +81,11 @@ class Registers(NamedTuple):
     def calling(self, number: int, arguments: list[int]) -> "Registers":
         """Back on the instruction that made the call, to make this one."""
         back = {_NEXT: self.values[_NEXT] - _SYSCALL_BYTES, _RESULT: number, _NUMBER: -1}
-        return self._changed(back | dict(zip(_ARGUMENTS, arguments, strict=False)))
+        return self._changed(back | dict(zip(self._places, arguments, strict=False)))
 
     def entering(self, number: int, arguments: list[int]) -> "Registers":
         """For a task that has stopped on its way into a call, to make this one instead."""
-        return self._changed({_NUMBER: number} | dict(zip(_ARGUMENTS, arguments, strict=False)))
+        return self._changed({_NUMBER: number} | dict(zip(self._places, arguments, strict=False)))
 
     def _changed(self, changes: dict[int, int]) -> "Registers":
         return Registers(tuple(changes.get(place, value) for place, value in enumerate(self.values)))
@@ -125,10 +135,14 @@ def signal_sender(pid: int) -> int | None:
 
 def registers(pid: int) -> Registers | None:
     """None unless the task runs x86-64 code."""
+    found = registers_of_any_program(pid)
+    return found if found and found.is_native else None
+
+
+def registers_of_any_program(pid: int) -> Registers | None:
     if not KNOWS_REGISTERS or _ptrace(_GET_REGISTERS, pid, 0, _address) < 0:
         return None
-    values = _ALL_REGISTERS.unpack_from(_buffer)
-    return Registers(values) if values[_SEGMENT] == _NATIVE_SEGMENT else None
+    return Registers(_ALL_REGISTERS.unpack_from(_buffer))
 
 
 def set_registers(pid: int, new: Registers) -> None:
