@@ -52,9 +52,9 @@ def record_path(log: str) -> str:
 
 def open_as_private_as(log: str, path: str) -> BinaryIO:
     """For writing. What is kept beside a log quotes it, so nobody may read it who may not read the log."""
-    like = os.stat(log)
     file = open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_NOFOLLOW, 0o600), "wb")  # noqa: SIM115
     with contextlib.suppress(OSError):  # it then stays the owner's alone
+        like = os.stat(log)
         os.fchown(file.fileno(), -1, like.st_gid)
         has_acl = "system.posix_acl_access" in os.listxattr(log) + os.listxattr(file.fileno())
         os.fchmod(file.fileno(), 0o600 | like.st_mode & (0o004 if has_acl else 0o044))

@@ -44,6 +44,7 @@ INSPECTIONS = {
     "kaldicheck run": (["copy-feats scp:absent ark:o"], "file-missing"),
     "python -m zipfile": ([], "BadZipFile"),
     "chmod +x": (['"$P/text" && ls -l "$P/text"'], "-rwx"),
+    "chmod go-w": (["$(chmod 666 tokens.txt; echo tokens.txt) && ls -l tokens.txt"], "-rw-r--r--"),
     "df -": (['"$P"'], "Use%"),
     "du --inodes": (['"$P"'], r"^\d+\t"),
     "ls -l": (['"$P/text"'], "-rw"),

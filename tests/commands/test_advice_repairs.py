@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 from commands.advice_inventory import closing_commands
@@ -47,7 +48,7 @@ REPAIRS = [
         r"printf '\nexport {}=run.pl\n' >> {}",
         r"""mkdir -p "$P"/{steps,utils}; cd "$P"; printf 'export a=1' > cmd.sh; : > path.sh
         script run.sh $'. ./cmd.sh\n. ./path.sh\n$train_cmd a.log true'""",
-        f'{CHECK} && cd "$P" && ./run.sh',
+        f'{CHECK.replace("check --json", "check --run-commands --json")} && cd "$P" && ./run.sh',
     ),
     (
         "sed -i '{}' {}",
@@ -91,7 +92,7 @@ TESTED_BY = {
     "utils/fix_data_dir.sh {}": DATA_DIRECTORY,
     "utils/utt2spk_to_spk2utt.pl < {} > {}": DATA_DIRECTORY,
     "utils/{}_to_{}.pl < {} > {}": DATA_DIRECTORY,
-    "utils/mkgraph.sh{} {} {} {}": "test_the_graph_that_is_offered_fits_the_model",
+    "utils/{}{} {} {} {}": "test_the_graph_that_is_offered_fits_the_model",
     "utils/prepare_lang.sh --phone-symbol-table {} keeps its numbers": "test_the_phones_keep_their_numbers",
 }
 
@@ -179,6 +180,19 @@ def test_the_graph_that_is_offered_fits_the_model():
     step += " exp/modèle/{} data exp/modèle/decode"
     succeed(sh(f"{RUN} {step.format('graph')}").first["advice"].partition(": ")[2])
     assert succeed(f"{RUN} {step.format('graph2')}").report["verdict"] != "failed"
+
+
+@pytest.mark.checkout
+@pytest.mark.usefixtures("trained")
+def test_the_lookahead_graph_that_is_offered_fits_the_model(monkeypatch):
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(Path(shutil.which("fstconvert")).resolve().parents[1] / "lib/fst"))
+    succeed("gmm-init-mono data/lang/topo 39 exp/final.mdl exp/tree")
+    succeed("utils/mkgraph_lookahead.sh data/lang_é exp exp/modèle/graph")
+    check = "kaldicheck check --json report.json data/lang_é exp/modèle exp/modèle/{}"
+    command = sh(check.format("graph")).first["advice"].partition(": ")[2]
+    assert command.startswith("utils/mkgraph_lookahead.sh")
+    succeed(command)
+    assert succeed(check.format("graph2")).report["verdict"] != "failed"
 
 
 @pytest.mark.checkout
