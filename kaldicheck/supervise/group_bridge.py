@@ -132,6 +132,7 @@ class _Bridge:
         self._terminal, self._terminal_is_for = _Terminal(), terminal_is_for
         self._waiting: deque[_Arrival] = deque()
         self._has_left = False
+        self._suspended_until = 0.0  # by time.monotonic; the job may also catch Ctrl-Z and go on
         self._from_outer, reporting = os.pipe()
         bridge = os.getpid()
         self._lookout = own_process.start(
@@ -200,12 +201,16 @@ class _Bridge:
             return
         if arrival.number in _WANTS_TERMINAL and self._terminal.holder() in (self._inner, self._outer):
             self._terminal_is_for = arrival.group
-            self._place_terminal()
-            _signal_group(arrival.group, signal.SIGCONT)
+            if time.monotonic() > self._suspended_until:  # else SIGCONT would undo a Ctrl-Z that came at the same time
+                self._place_terminal()
+                _signal_group(arrival.group, signal.SIGCONT)
         elif arrival.number == signal.SIGTSTP and self._is_orphaned:
             _signal_group(arrival.group, signal.SIGCONT)
         else:
-            if arrival.number == signal.SIGCONT:
+            if arrival.number == signal.SIGTSTP:
+                self._suspended_until = time.monotonic() + PATIENCE
+            elif arrival.number == signal.SIGCONT:
+                self._suspended_until = 0.0
                 self._place_terminal()
             _signal_group(other, arrival.number)
 
