@@ -132,6 +132,7 @@ class _Bridge:
         self._terminal, self._terminal_is_for = _Terminal(), terminal_is_for
         self._waiting: deque[_Arrival] = deque()
         self._has_left = False
+        self._continued = -PATIENCE  # when a group that had stopped for the terminal was last continued
         self._suspended_until = 0.0  # by time.monotonic; the job may also catch Ctrl-Z and go on
         self._from_outer, reporting = os.pipe()
         bridge = os.getpid()
@@ -203,16 +204,29 @@ class _Bridge:
             self._terminal_is_for = arrival.group
             if time.monotonic() > self._suspended_until:  # else SIGCONT would undo a Ctrl-Z that came at the same time
                 self._place_terminal()
-                _signal_group(arrival.group, signal.SIGCONT)
+                self._continue_members(arrival.group)
         elif arrival.number == signal.SIGTSTP and self._is_orphaned:
             _signal_group(arrival.group, signal.SIGCONT)
         else:
             if arrival.number == signal.SIGTSTP:
                 self._suspended_until = time.monotonic() + PATIENCE
+                if time.monotonic() < self._continued + PATIENCE:
+                    _signal_group(arrival.group, signal.SIGTSTP)
             elif arrival.number == signal.SIGCONT:
                 self._suspended_until = 0.0
                 self._place_terminal()
             _signal_group(other, arrival.number)
+
+    def _continue_members(self, group: int) -> None:
+        """SIGCONT discards a Ctrl-Z that has just come. So the bridge's own two are spared, and can repeat that."""
+        self._continued = time.monotonic()
+        if not procfs.read(1, "stat"):  # /proc hides some processes
+            _signal_group(group, signal.SIGCONT)
+            return
+        for pid in map(int, filter(str.isdecimal, os.listdir("/proc"))):
+            with contextlib.suppress(OSError):
+                if pid not in (os.getpid(), self._lookout) and os.getpgid(pid) == group:
+                    os.kill(pid, signal.SIGCONT)
 
     def _place_terminal(self) -> None:
         wanted = self._terminal_is_for
